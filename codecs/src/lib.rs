@@ -1,0 +1,1 @@
+//! Parsers and encoders for the formats that mqgate speaks. No I/O and no broker types.

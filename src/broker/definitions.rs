@@ -1,0 +1,131 @@
+//! The one model of objects that MQSC, TOML and flags all feed. Defaults are IBM MQ's.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// The largest message that any definition may allow.
+pub const MESSAGE_LENGTH_MAX: u32 = 100 * 1024 * 1024;
+const MESSAGE_LENGTH_DEFAULT: u32 = 4 * 1024 * 1024;
+/// Always defined, so that an undeliverable message has somewhere to go.
+pub const SYSTEM_DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";
+pub const SYSTEM_CHANNEL: &str = "SYSTEM.DEF.SVRCONN";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definitions {
+    pub manager: ManagerDefinition,
+    pub queues: BTreeMap<String, QueueDefinition>,
+    pub channels: BTreeMap<String, ChannelDefinition>,
+}
+
+impl Definitions {
+    /// A queue manager that has only its system objects.
+    pub fn new(name: &str) -> Self {
+        let dead_letters = QueueDefinition {
+            depth_max: 999_999_999,
+            message_length_max: MESSAGE_LENGTH_MAX,
+            ..QueueDefinition::default()
+        };
+        Self {
+            manager: ManagerDefinition {
+                name: name.to_owned(),
+                description: String::new(),
+                dead_letter_queue: Some(SYSTEM_DEAD_LETTER_QUEUE.to_owned()),
+                message_length_max: MESSAGE_LENGTH_DEFAULT,
+                uncommitted_max: 10_000,
+                handles_max: 256,
+            },
+            queues: BTreeMap::from([(SYSTEM_DEAD_LETTER_QUEUE.to_owned(), dead_letters)]),
+            channels: BTreeMap::from([(SYSTEM_CHANNEL.to_owned(), ChannelDefinition::default())]),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ManagerDefinition {
+    pub name: String,
+    pub description: String,
+    pub dead_letter_queue: Option<String>,
+    pub message_length_max: u32,
+    /// Puts and gets in one transaction.
+    pub uncommitted_max: u32,
+    /// Objects that one session can have open.
+    pub handles_max: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueueDefinition {
+    pub description: String,
+    pub depth_max: u32,
+    pub message_length_max: u32,
+    pub default_priority: u8,
+    pub default_persistent: bool,
+    pub sequence: DeliverySequence,
+    pub put_enabled: bool,
+    pub get_enabled: bool,
+    /// Whether several handles may be open for input at once.
+    pub shareable: bool,
+    /// What an open for input "as the queue defines" means.
+    pub default_exclusive: bool,
+    /// Stored for clients, which move a poison message themselves. 0 is off.
+    pub backout_threshold: u32,
+    pub backout_queue: Option<String>,
+    pub property_control: PropertyControl,
+}
+
+impl Default for QueueDefinition {
+    fn default() -> Self {
+        Self {
+            description: String::new(),
+            depth_max: 5000,
+            message_length_max: MESSAGE_LENGTH_DEFAULT,
+            default_priority: 0,
+            default_persistent: false,
+            sequence: DeliverySequence::Priority,
+            put_enabled: true,
+            get_enabled: true,
+            shareable: true,
+            default_exclusive: false,
+            backout_threshold: 0,
+            backout_queue: None,
+            property_control: PropertyControl::Compatible,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeliverySequence {
+    Priority,
+    Fifo,
+}
+
+/// Whether a getter that states no wish receives a message's properties.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PropertyControl {
+    /// Only those of a message that a JMS client could have sent.
+    Compatible,
+    None,
+    All,
+    Force,
+}
+
+/// A server-connection channel: the name that an MQ client connects by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ChannelDefinition {
+    pub description: String,
+    pub message_length_max: u32,
+    /// Zero turns heartbeats off.
+    pub heartbeat: Duration,
+    /// Conversations on one socket.
+    pub sharing: u32,
+}
+
+impl Default for ChannelDefinition {
+    fn default() -> Self {
+        Self {
+            description: String::new(),
+            message_length_max: MESSAGE_LENGTH_DEFAULT,
+            heartbeat: Duration::from_secs(300),
+            sharing: 10,
+        }
+    }
+}

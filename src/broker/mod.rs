@@ -1,0 +1,3 @@
+//! The broker core.
+
+pub mod definitions;

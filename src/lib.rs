@@ -1,0 +1,4 @@
+//! A JMS/MQ compatibility gateway.
+
+pub mod broker;
+pub mod store;
