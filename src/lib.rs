@@ -1,4 +1,5 @@
 //! A JMS/MQ compatibility gateway.
 
 pub mod broker;
+pub mod config;
 pub mod store;

@@ -1,0 +1,160 @@
+//! The configuration once every source is merged and checked.
+//!
+//! Every queue that a route names is defined, and a route cannot hold a setting that its kind of
+//! peer or its direction lacks.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Endpoint;
+use crate::broker::definitions::Definitions;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub dev: bool,
+    pub data_dir: PathBuf,
+    pub listen: Listen,
+    pub definitions: Definitions,
+    /// In order of name.
+    pub peers: Vec<Peer>,
+}
+
+/// The ports to open. Port 0 asks the system for a free one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Listen {
+    pub mq: Option<SocketAddr>,
+    pub http: Option<SocketAddr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Peer {
+    Amqp(AmqpPeer),
+    Mqtt(MqttPeer),
+}
+
+pub type AmqpPeer = PeerOf<AmqpTarget, AmqpSource>;
+pub type MqttPeer = PeerOf<MqttTarget, MqttSource>;
+
+impl Peer {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Amqp(peer) => &peer.name,
+            Self::Mqtt(peer) => &peer.name,
+        }
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        match self {
+            Self::Amqp(peer) => &peer.endpoint,
+            Self::Mqtt(peer) => &peer.endpoint,
+        }
+    }
+
+    /// The local queues that this peer's outbound routes drain.
+    pub fn outbound_queues(&self) -> Vec<&str> {
+        match self {
+            Self::Amqp(peer) => peer.outbound.iter().map(|route| &*route.queue).collect(),
+            Self::Mqtt(peer) => peer.outbound.iter().map(|route| &*route.queue).collect(),
+        }
+    }
+}
+
+/// A broker and its routes, in the order of the file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PeerOf<Target, Source> {
+    /// 1 to 48 characters from `A-Z a-z 0-9 _ -`, so it can be part of a topic or a queue name.
+    pub name: String,
+    pub endpoint: Endpoint,
+    pub outbound: Vec<OutboundRoute<Target>>,
+    pub inbound: Vec<InboundRoute<Source>>,
+}
+
+/// From a local queue to a peer. A queue has at most one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OutboundRoute<Target> {
+    pub queue: String,
+    pub target: Target,
+    pub order: Order,
+    pub cod: Cod,
+    /// How long a message that asked for COD waits for its receipt. Never zero.
+    pub receipt_timeout: Duration,
+    pub unroutable: Unroutable,
+    pub body: Body,
+}
+
+/// From a peer to a local queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InboundRoute<Source> {
+    pub source: Source,
+    pub queue: String,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AmqpTarget {
+    /// Empty for the default exchange, where the routing key names a queue and is not empty.
+    pub exchange: String,
+    pub routing_key: String,
+    /// Whether to create the exchange, or the queue behind the default exchange.
+    pub declare: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AmqpSource {
+    pub queue: String,
+    /// Whether to create the queue.
+    pub declare: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MqttTarget {
+    /// Has no wildcard.
+    pub topic: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MqttSource {
+    /// Overlaps no other filter of its peer. May begin with `$share/GROUP/`.
+    pub filter: String,
+}
+
+/// Which messages must wait for the confirm of an earlier one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Order {
+    /// One message per key is unconfirmed at a time.
+    #[default]
+    Key,
+    /// The whole queue is one key.
+    Strict,
+    /// A full window per key: safe against lost connections, but not against refusals.
+    Pipelined,
+}
+
+/// The event that raises a COD.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cod {
+    /// The consumer's receipt or reply.
+    #[default]
+    Receipt,
+    /// The peer's confirm.
+    Handoff,
+}
+
+/// What becomes of a message for which the peer has no queue or subscriber.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unroutable {
+    #[default]
+    Hold,
+    DeadLetter,
+    Drop,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Body {
+    /// By the message's format or content type.
+    #[default]
+    Auto,
+    Text,
+    Bytes,
+}
