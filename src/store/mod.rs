@@ -4,6 +4,8 @@
 //! The journal does not know what an entry means. Requests are submitted now and complete later,
 //! so a slow disk never stalls the caller.
 
+pub mod file;
+
 use bytes::Bytes;
 
 /// Names an entry. The broker chooses it and never uses it twice.

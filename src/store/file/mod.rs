@@ -1,0 +1,161 @@
+//! The journal in local files: a segmented append-only log with group commit.
+//!
+//! A commit is answered only after it is synced, reads never wait for a sync, and damage is refused
+//! rather than skipped. `docs/storage.md` gives the format and the recovery rules.
+
+mod chain;
+mod compaction;
+mod disk;
+mod error;
+mod format;
+mod index;
+mod log;
+mod reader;
+mod recovery;
+mod spares;
+#[cfg(test)]
+mod tests;
+mod threads;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+use std::thread::JoinHandle;
+
+use parking_lot::Mutex;
+
+use self::disk::Dir;
+pub use self::error::Error as OpenError;
+use self::index::Index;
+use self::log::Log;
+use self::threads::{Input, Outlet, Reads};
+use super::{Completion, EntryId, Journal, Request, StoreId};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The size of a segment file in a new store, held between 1 KiB and 1 GiB. An existing store
+    /// keeps its own.
+    pub segment_size: u32,
+    /// The disk counts as full once it has less than this, or an eighth of its size if that is
+    /// smaller, left. It is the room for large entries that are already on their way.
+    pub headroom: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            segment_size: 8 << 20,
+            headroom: 256 << 20,
+        }
+    }
+}
+
+/// A read finds any entry that had not been ended when it was submitted. It does not wait for the
+/// writer, so it may also find one whose end is submitted and not yet written.
+pub struct FileJournal {
+    store_id: StoreId,
+    index: Arc<Mutex<Index>>,
+    writer: Sender<Input>,
+    /// `None` only while dropping.
+    reader: Option<Sender<Reads>>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl FileJournal {
+    /// Creates or recovers the store in `dir`, and locks it. Blocks meanwhile.
+    ///
+    /// `recovered` gets the id and head of each live entry, in no particular order. `complete` is
+    /// called from the journal's threads, one call at a time, and must not block.
+    pub fn open(
+        dir: &Path,
+        options: Options,
+        recovered: impl FnMut(EntryId, &[u8]),
+        complete: impl Fn(Vec<Completion>) + Send + Sync + 'static,
+    ) -> Result<Self, OpenError> {
+        Self::start(Dir::lock(dir)?, &options, recovered, complete)
+    }
+
+    pub fn store_id(&self) -> StoreId {
+        self.store_id
+    }
+
+    fn start(
+        dir: Dir,
+        options: &Options,
+        mut recovered: impl FnMut(EntryId, &[u8]),
+        complete: impl Fn(Vec<Completion>) + Send + 'static,
+    ) -> Result<Self, OpenError> {
+        let chain = recovery::open(dir.clone(), options.segment_size, &mut recovered)?;
+        let (writer, inputs) = channel();
+        let (reader, reads) = channel();
+        let (order_sender, orders) = channel();
+        let mut journal = Self {
+            store_id: chain.control().store,
+            index: chain.index.clone(),
+            writer: writer.clone(),
+            reader: Some(reader),
+            threads: Vec::new(),
+        };
+        let log = Log::new(chain, options.headroom);
+        let outlet = Outlet::new(Box::new(complete));
+        let mut spawn = |name: &str, work: Box<dyn FnOnce(Dir, Outlet) + Send>| {
+            let (own_dir, outlet) = (dir.clone(), outlet.clone());
+            let builder = std::thread::Builder::new().name(format!("journal-{name}"));
+            let thread = builder.spawn(move || work(own_dir, outlet));
+            let thread = thread.map_err(disk::failed("start a thread for", &dir.path))?;
+            journal.threads.push(thread);
+            Ok::<(), OpenError>(())
+        };
+        spawn(
+            "write",
+            Box::new(move |_, out| out.finish(threads::write(log, &inputs, &order_sender, &out))),
+        )?;
+        spawn(
+            "read",
+            Box::new(move |dir, out| out.finish(threads::read(&dir, &reads, &out))),
+        )?;
+        spawn(
+            "spares",
+            Box::new(move |dir, _| threads::make_spares(&dir, orders, &writer)),
+        )?;
+        Ok(journal)
+    }
+}
+
+/// Takes out the reads and fixes where each will find its bytes, so that they need nothing from
+/// the writer and nothing it does later can disturb them.
+fn take_reads(index: &mut Index, requests: &mut Vec<Request>) -> Reads {
+    let mut reads = Vec::new();
+    requests.retain(|request| {
+        match request {
+            Request::Stage(entry) => index.hold_unwritten(entry),
+            Request::Read(id) => reads.push((*id, index.source(*id))),
+            Request::Abandon(_) | Request::Commit(_) => {}
+        }
+        !matches!(request, Request::Read(_))
+    });
+    reads
+}
+
+impl Journal for FileJournal {
+    fn submit(&mut self, mut requests: Vec<Request>) {
+        let reads = take_reads(&mut self.index.lock(), &mut requests);
+        // A thread is gone only after it has reported a failure, and nothing completes after that.
+        if !requests.is_empty() {
+            let _ = self.writer.send(Input::Requests(requests));
+        }
+        if let Some(reader) = self.reader.as_ref().filter(|_| !reads.is_empty()) {
+            let _ = reader.send(reads);
+        }
+    }
+}
+
+impl Drop for FileJournal {
+    fn drop(&mut self) {
+        self.reader = None;
+        let _ = self.writer.send(Input::Close);
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
+    }
+}

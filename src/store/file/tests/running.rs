@@ -1,0 +1,200 @@
+//! The journal with its threads, mostly on the real file system.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::path::Path;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use super::*;
+use crate::store::file::disk::Dir;
+use crate::store::file::format::Name;
+use crate::store::file::{FileJournal, OpenError, Options};
+use crate::store::{Completion, Journal};
+
+/// Only so that a hang fails.
+const PATIENCE: Duration = Duration::from_secs(120);
+const SEGMENT: u32 = 64 << 10;
+
+struct Running {
+    journal: FileJournal,
+    heads: BTreeMap<EntryId, Bytes>,
+    completions: Receiver<Vec<Completion>>,
+    waiting: VecDeque<Completion>,
+}
+
+impl Running {
+    fn open(path: &Path) -> Result<Self, OpenError> {
+        Self::start(Dir::lock(path)?, SEGMENT)
+    }
+
+    fn start(dir: Dir, segment_size: u32) -> Result<Self, OpenError> {
+        let options = Options {
+            segment_size,
+            headroom: 0,
+        };
+        let (sender, completions) = channel();
+        let mut heads = BTreeMap::new();
+        let journal = FileJournal::start(
+            dir,
+            &options,
+            |id, head| assert!(heads.insert(id, Bytes::copy_from_slice(head)).is_none()),
+            move |batch| drop(sender.send(batch)),
+        )?;
+        Ok(Self {
+            journal,
+            heads,
+            completions,
+            waiting: VecDeque::new(),
+        })
+    }
+
+    fn next(&mut self) -> Completion {
+        if self.waiting.is_empty() {
+            self.waiting = self.completions.recv_timeout(PATIENCE).unwrap().into();
+        }
+        self.waiting.pop_front().unwrap()
+    }
+
+    fn commit(&mut self, requests: Vec<Request>) {
+        let Some(Request::Commit(Commit { id, .. })) = requests.last().cloned() else {
+            panic!("the last request must be a commit");
+        };
+        self.journal.submit(requests);
+        assert_eq!(self.next(), Completion::Synced(id));
+    }
+
+    fn read(&mut self, id: EntryId) -> Option<Bytes> {
+        self.journal.submit(vec![Request::Read(id)]);
+        match self.next() {
+            Completion::Read(read, body) if read == id => body,
+            other => panic!("not the answer to a read: {other:?}"),
+        }
+    }
+
+    fn recovered(&mut self) -> Contents {
+        let heads = self.heads.clone().into_iter();
+        heads
+            .map(|(id, head)| (id, (head, self.read(id).unwrap())))
+            .collect()
+    }
+}
+
+fn refusal(path: &Path) -> String {
+    Running::open(path).err().expect("it opened").to_string()
+}
+
+#[test]
+fn committed_entries_and_the_store_id_survive_a_restart_and_nothing_else_does() {
+    let parent = tempfile::tempdir().unwrap();
+    let path = parent.path().join("not/yet/there");
+    let mut store = Running::open(&path).unwrap();
+    let store_id = store.journal.store_id();
+    (1..=3).for_each(|number| store.commit(put(number, 1000)));
+    store.commit(vec![Request::Stage(entry(4, 10)), commit(4, [], [2])]);
+    assert_eq!(store.read(id(2)), None);
+    assert_eq!(store.read(id(4)), Some(noise(4, 10)));
+    drop(store);
+
+    let mut store = Running::open(&path).unwrap();
+    assert_eq!(store.journal.store_id(), store_id);
+    assert_eq!(store.recovered(), contents([1, 3], 1000));
+    assert_eq!(store.read(id(4)), None);
+}
+
+#[test]
+fn dropping_the_journal_finishes_what_was_submitted() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut store = Running::open(dir.path()).unwrap();
+    (1..=300).for_each(|number| store.journal.submit(put(number, 2000)));
+    drop(store.journal);
+    let answers: Vec<_> = store.completions.iter().flatten().collect();
+    let synced = (1..=300).map(|number| Completion::Synced(CommitId(number)));
+    assert_eq!(answers, synced.collect::<Vec<_>>());
+    let recovered = Running::open(dir.path()).unwrap().recovered();
+    assert_eq!(recovered, contents(1..=300, 2000));
+}
+
+#[test]
+fn entries_and_commits_may_be_empty_or_larger_than_a_segment() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut store = Running::open(dir.path()).unwrap();
+    let sized = |number, head_len, body_len| Entry {
+        head: noise(0, head_len),
+        ..entry(number, body_len)
+    };
+    let kept = [sized(1, 0, 0), sized(2, 100, 1 << 20), sized(3, 70_000, 1)];
+    let staged = kept.iter().cloned().chain((4..20_000).map(|n| entry(n, 0)));
+    store.journal.submit(staged.map(Request::Stage).collect());
+    store.commit(vec![commit(1, 1..20_000, [])]);
+    store.commit(vec![commit(2, [], 4..20_000)]);
+    drop(store);
+    let expected = Contents::from(kept.map(|e| (e.id, (e.head, e.body))));
+    assert!(Running::open(dir.path()).unwrap().recovered() == expected);
+}
+
+#[test]
+fn a_directory_in_use_is_refused_by_name_until_it_is_released() {
+    let dir = tempfile::tempdir().unwrap();
+    let first = Running::open(dir.path()).unwrap();
+    let expected = format!("{:?} is in use by another process", dir.path());
+    assert!(refusal(dir.path()).contains(&expected));
+    drop(first);
+    assert!(Running::open(dir.path()).is_ok());
+}
+
+#[test]
+fn a_newer_format_is_refused_as_such() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("store"), b"mqgstore\x02\0\0\0").unwrap();
+    assert!(refusal(dir.path()).contains("has store format 2"));
+}
+
+#[test]
+fn segments_without_their_control_file_are_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    Running::open(dir.path()).unwrap().commit(put(1, 10));
+    let control = dir.path().join("store");
+    fs::remove_file(&control).unwrap();
+    assert!(refusal(dir.path()).contains(&format!("{control:?} is missing")));
+    assert!(!control.exists());
+}
+
+#[test]
+fn damage_found_by_a_read_is_a_failure_that_names_the_file_and_offset() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut store = Running::open(dir.path()).unwrap();
+    store.commit(put(1, 500));
+    let path = dir.path().join(Name::Segment(1).text());
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[300] ^= 1;
+    fs::write(&path, bytes).unwrap();
+    store.journal.submit(vec![Request::Read(id(1))]);
+    let place = format!("{path:?} is damaged at offset 40");
+    assert!(matches!(store.next(), Completion::Failed(why) if why.contains(&place)));
+    store.journal.submit(put(2, 10));
+    drop(store.journal);
+    assert_eq!(store.completions.iter().count(), 0);
+    assert!(refusal(dir.path()).contains(&place));
+}
+
+#[test]
+fn one_stuck_entry_stays_readable_and_does_not_pin_the_disk() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut store = Running::open(dir.path()).unwrap();
+    store.commit(put(1, 5000));
+    for number in 2..400 {
+        let mut requests = put(number, 20_000);
+        requests.extend([Request::Read(id(1)), Request::Read(id(number))]);
+        requests.push(commit(number, [], [number]));
+        store.journal.submit(requests);
+        let answers = [(); 4].map(|()| store.next());
+        assert!(answers.contains(&Completion::Read(id(1), Some(noise(1, 5000)))));
+        assert!(answers.contains(&Completion::Read(id(number), Some(noise(number, 20_000)))));
+    }
+    drop(store);
+    // 122 segments' worth went through.
+    assert!(fs::read_dir(dir.path()).unwrap().count() < 40);
+    let recovered = Running::open(dir.path()).unwrap().recovered();
+    assert_eq!(recovered, contents([1], 5000));
+}
