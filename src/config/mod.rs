@@ -1,7 +1,179 @@
 //! Turns flags, variables, the TOML file and MQSC scripts into one checked [`Config`].
+//!
+//! Loading only reads files: it opens no port and creates nothing. It reports all mistakes at once.
 
+mod catalog;
+mod diagnostics;
 mod endpoint;
+mod file;
+mod flags;
 mod model;
+mod mqsc;
+mod source;
+mod topics;
+mod values;
 
-pub use endpoint::{Endpoint, Login, Protocol, Secret};
-pub use model::*;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::rc::Rc;
+
+use self::catalog::Catalog;
+use self::diagnostics::Report;
+pub use self::diagnostics::{Diagnostic, Excerpt, Mistakes, Severity};
+pub use self::endpoint::{Endpoint, Login, Protocol, Secret};
+use self::file::{File, Settings};
+pub use self::flags::Flags;
+pub use self::model::*;
+use self::source::{Place, Source};
+
+const NAME_DEFAULT: &str = "QM1";
+const DATA_DIR_DEFAULT: &str = "mqgate-data";
+const MQ_PORT_DEFAULT: u16 = 1414;
+const HTTP_PORT_DEFAULT: u16 = 9157;
+const DEV_OBJECTS: &str = include_str!("dev.mqsc");
+
+/// The configuration, and warnings about what in it has no effect.
+pub fn load(flags: &Flags) -> Result<(Config, Vec<Diagnostic>), Mistakes> {
+    let mut report = Report::default();
+    let config = match &flags.config {
+        Some(path) => resolve_file(path, flags, &mut report),
+        None => Some(resolve(None, Path::new(""), flags, &mut report)),
+    };
+    match config {
+        Some(config) => Ok((config, report.finish()?)),
+        None => Err(report.into_mistakes()),
+    }
+}
+
+fn resolve_file(path: &Path, flags: &Flags, report: &mut Report) -> Option<Config> {
+    let source = read(path, &Place::Flag("--config"), report)?;
+    let document = file::parse(&source, report)?;
+    let directory = path.parent().unwrap_or(Path::new(""));
+    Some(resolve(
+        Some(File::new(&source, &document)),
+        directory,
+        flags,
+        report,
+    ))
+}
+
+fn resolve(
+    mut file: Option<File<'_>>,
+    directory: &Path,
+    flags: &Flags,
+    report: &mut Report,
+) -> Config {
+    let mut settings = match &mut file {
+        Some(file) => file.settings(directory, report),
+        None => settings_without_file(),
+    };
+    apply_flags(&mut settings, flags, report);
+
+    let mut catalog = Catalog::new(settings.name.as_deref().unwrap_or(NAME_DEFAULT));
+    if settings.dev {
+        let source = Source::new("dev mode".to_owned(), DEV_OBJECTS.to_owned());
+        mqsc::apply(&source, &mut catalog, report);
+    }
+    for script in &settings.scripts {
+        if let Some(source) = read(&script.value, &script.place, report) {
+            mqsc::apply(&source, &mut catalog, report);
+        }
+    }
+    if let Some(file) = &mut file {
+        file.define_queues(&mut catalog, report);
+    }
+    for name in &flags.queue {
+        if let Some(name) = report.accept(&Place::Flag("--queue"), values::object_name(name.trim()))
+        {
+            catalog.queue(&name.value);
+        }
+    }
+    let definitions = catalog.finish(report);
+
+    Config {
+        dev: settings.dev,
+        listen: listen(&settings, report),
+        data_dir: settings
+            .data_dir
+            .unwrap_or_else(|| directory.join(DATA_DIR_DEFAULT)),
+        peers: file
+            .map(|file| file.finish(&definitions, report))
+            .unwrap_or_default(),
+        definitions,
+    }
+}
+
+fn read(path: &Path, named_at: &Place, report: &mut Report) -> Option<Rc<Source>> {
+    let source = Source::read(path).map_err(|cause| format!("cannot read {path:?}: {cause}"));
+    Some(report.accept(named_at, source)?.value)
+}
+
+fn settings_without_file() -> Settings {
+    let loopback = |flag, port| Some(Place::Flag(flag).holding((Ipv4Addr::LOCALHOST, port).into()));
+    Settings {
+        dev: true,
+        listen_mq: loopback("--listen-mq", MQ_PORT_DEFAULT),
+        listen_http: loopback("--listen-http", HTTP_PORT_DEFAULT),
+        ..Settings::default()
+    }
+}
+
+fn apply_flags(settings: &mut Settings, flags: &Flags, report: &mut Report) {
+    if let Some(name) = &flags.name {
+        let name = report.accept(&Place::Flag("--name"), values::object_name(name));
+        settings.name = name.map(|name| name.value);
+    }
+    if flags.data_dir.is_some() {
+        settings.data_dir.clone_from(&flags.data_dir);
+    }
+    for (flag, text, setting) in [
+        ("--listen-mq", &flags.listen_mq, &mut settings.listen_mq),
+        (
+            "--listen-http",
+            &flags.listen_http,
+            &mut settings.listen_http,
+        ),
+    ] {
+        if let Some(text) = text {
+            *setting = report.accept(&Place::Flag(flag), values::listen_address(text));
+        }
+    }
+    let scripts = flags
+        .mqsc
+        .iter()
+        .map(|path| Place::Flag("--mqsc").holding(path.clone()));
+    settings.scripts.extend(scripts);
+}
+
+fn listen(settings: &Settings, report: &mut Report) -> Listen {
+    let (mq, http) = (settings.listen_mq.as_ref(), settings.listen_http.as_ref());
+    for address in [mq, http].into_iter().flatten() {
+        if !address.value.ip().to_canonical().is_loopback() && !settings.allow_anonymous {
+            let message = format!(
+                "{} is not on loopback, and this version has no logins; to let in anyone who can \
+                 reach it, put allow_anonymous = true at the top of the configuration file",
+                address.value
+            );
+            report.error(&address.place, message);
+        }
+    }
+    if let (Some(mq), Some(http)) = (mq, http)
+        && collide(mq.value, http.value)
+    {
+        let message = format!(
+            "the MQ and HTTP listeners cannot share port {}",
+            mq.value.port()
+        );
+        report.error(&http.place, message);
+    }
+    Listen {
+        mq: mq.map(|address| address.value),
+        http: http.map(|address| address.value),
+    }
+}
+
+fn collide(left: SocketAddr, right: SocketAddr) -> bool {
+    let either_is_any = left.ip().is_unspecified() || right.ip().is_unspecified();
+    let same_host = left.ip() == right.ip() || (either_is_any && left.is_ipv4() == right.is_ipv4());
+    same_host && left.port() == right.port() && left.port() != 0
+}

@@ -1,0 +1,219 @@
+//! `mqgate check`: validates the configuration and lists what it defines.
+
+use std::io::{self, Write};
+
+use serde_json::{Map, Value, json};
+
+use super::{Outcome, load_config};
+use crate::broker::definitions::{ChannelDefinition, QueueDefinition};
+use crate::config::{Config, Flags, InboundRoute, OutboundRoute, Peer};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    flags: Flags,
+
+    /// Print one JSON object a line, with every attribute
+    #[arg(long)]
+    json: bool,
+}
+
+/// One line of output, in both forms.
+struct Item {
+    kind: &'static str,
+    summary: String,
+    fields: Value,
+}
+
+pub(super) fn run(arguments: &Arguments) -> Outcome {
+    let config = load_config(&arguments.flags)?;
+    match print(items(&config), arguments.json) {
+        // A reader such as `head` has seen enough; the configuration is still valid.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => Ok(result?),
+    }
+}
+
+fn print(items: Vec<Item>, as_json: bool) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    for item in items {
+        if as_json {
+            writeln!(out, "{}", merged(json!({ "kind": item.kind }), item.fields))?;
+        } else {
+            writeln!(out, "{:<8} {}", item.kind, item.summary)?;
+        }
+    }
+    if !as_json {
+        writeln!(out, "The configuration is valid.")?;
+    }
+    Ok(())
+}
+
+fn merged(first: Value, second: Value) -> Value {
+    let fields = [first, second].into_iter().flat_map(|value| match value {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    });
+    Value::Object(fields.collect())
+}
+
+fn items(config: &Config) -> Vec<Item> {
+    let mut items = vec![manager(config)];
+    for (protocol, address) in [("mq", config.listen.mq), ("http", config.listen.http)] {
+        items.extend(address.map(|address| Item {
+            kind: "listener",
+            summary: format!("{protocol} on {address}"),
+            fields: json!({ "protocol": protocol, "address": address }),
+        }));
+    }
+    items.extend(config.definitions.queues.iter().map(queue));
+    items.extend(config.definitions.channels.iter().map(channel));
+    for peer in &config.peers {
+        items.push(Item {
+            kind: "peer",
+            summary: format!("{} at {}", peer.name(), peer.endpoint()),
+            fields: json!({ "name": peer.name(), "url": peer.endpoint().to_string() }),
+        });
+        items.extend(routes(peer));
+    }
+    items
+}
+
+fn manager(config: &Config) -> Item {
+    let manager = &config.definitions.manager;
+    let mode = if config.dev { " in dev mode" } else { "" };
+    Item {
+        kind: "manager",
+        summary: format!("{}{mode}, with data in {:?}", manager.name, config.data_dir),
+        fields: json!({
+            "name": manager.name,
+            "description": manager.description,
+            "dev": config.dev,
+            "data_dir": config.data_dir.to_string_lossy(),
+            "dead_letter_queue": manager.dead_letter_queue,
+            "max_message_length": manager.message_length_max,
+            "max_uncommitted": manager.uncommitted_max,
+            "max_handles": manager.handles_max,
+        }),
+    }
+}
+
+fn queue((name, queue): (&String, &QueueDefinition)) -> Item {
+    let (depth, length) = (queue.depth_max, queue.message_length_max);
+    Item {
+        kind: "queue",
+        summary: format!("{name}, up to {depth} messages of {length} bytes"),
+        fields: json!({
+            "name": name,
+            "description": queue.description,
+            "max_depth": depth,
+            "max_message_length": length,
+            "default_priority": queue.default_priority,
+            "default_persistent": queue.default_persistent,
+            "sequence": word(queue.sequence),
+            "put_enabled": queue.put_enabled,
+            "get_enabled": queue.get_enabled,
+            "shareable": queue.shareable,
+            "default_exclusive": queue.default_exclusive,
+            "backout_threshold": queue.backout_threshold,
+            "backout_queue": queue.backout_queue,
+            "property_control": word(queue.property_control),
+        }),
+    }
+}
+
+fn channel((name, channel): (&String, &ChannelDefinition)) -> Item {
+    Item {
+        kind: "channel",
+        summary: name.clone(),
+        fields: json!({
+            "name": name,
+            "description": channel.description,
+            "max_message_length": channel.message_length_max,
+            "heartbeat_seconds": channel.heartbeat.as_secs(),
+            "shared_conversations": channel.sharing,
+        }),
+    }
+}
+
+fn routes(peer: &Peer) -> Vec<Item> {
+    let name = peer.name();
+    match peer {
+        Peer::Amqp(peer) => {
+            let sent = peer.outbound.iter().map(|route| {
+                let target = &route.target;
+                let to = json!({ "exchange": target.exchange, "routing_key": target.routing_key });
+                outbound(route, name, to, target.declare)
+            });
+            let received = peer.inbound.iter().map(|route| {
+                inbound(
+                    route,
+                    name,
+                    json!({ "queue": route.source.queue }),
+                    route.source.declare,
+                )
+            });
+            sent.chain(received).collect()
+        }
+        Peer::Mqtt(peer) => {
+            let sent = peer
+                .outbound
+                .iter()
+                .map(|route| outbound(route, name, json!({ "topic": route.target.topic }), false));
+            let received = peer
+                .inbound
+                .iter()
+                .map(|route| inbound(route, name, json!({ "topic": route.source.filter }), false));
+            sent.chain(received).collect()
+        }
+    }
+}
+
+fn outbound<Target>(route: &OutboundRoute<Target>, peer: &str, to: Value, declare: bool) -> Item {
+    Item {
+        kind: "route",
+        summary: format!("{} -> {peer} ({})", route.queue, address(&to)),
+        fields: json!({
+            "from": { "queue": route.queue },
+            "to": merged(json!({ "peer": peer }), to),
+            "order": word(route.order),
+            "cod": word(route.cod),
+            "receipt_timeout": humantime::format_duration(route.receipt_timeout).to_string(),
+            "declare": declare,
+            "unroutable": word(route.unroutable),
+            "body": word(route.body),
+        }),
+    }
+}
+
+fn inbound<Source>(route: &InboundRoute<Source>, peer: &str, from: Value, declare: bool) -> Item {
+    Item {
+        kind: "route",
+        summary: format!("{peer} ({}) -> {}", address(&from), route.queue),
+        fields: json!({
+            "from": merged(json!({ "peer": peer }), from),
+            "to": { "queue": route.queue },
+            "declare": declare,
+            "body": word(route.body),
+        }),
+    }
+}
+
+fn address(fields: &Value) -> String {
+    let fields = fields.as_object().into_iter().flatten();
+    let named = fields.filter(|(_, value)| *value != "");
+    let parts: Vec<_> = named.map(|(key, value)| format!("{key} {value}")).collect();
+    parts.join(", ")
+}
+
+/// A variant's name as the configuration spells it: `DeadLetter` is `dead-letter`.
+fn word(variant: impl std::fmt::Debug) -> String {
+    let mut word = String::new();
+    for letter in format!("{variant:?}").chars() {
+        if letter.is_uppercase() && !word.is_empty() {
+            word.push('-');
+        }
+        word.push(letter.to_ascii_lowercase());
+    }
+    word
+}

@@ -1,0 +1,58 @@
+//! The command line. Data goes to standard output; errors and warnings go to standard error.
+
+mod check;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::config::{self, Config, Flags, Mistakes};
+
+/// How a command ends. An error is printed, and makes the exit status 1.
+type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+/// A JMS/MQ compatibility gateway
+#[derive(Parser)]
+#[command(name = "mqgate", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Validate the configuration and show what it defines
+    Check(check::Arguments),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Check(arguments) => check::run(&arguments),
+    };
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    let label = if error.is::<Mistakes>() {
+        ""
+    } else {
+        "error: "
+    };
+    print_diagnostic(format_args!("{label}{error}"));
+    ExitCode::FAILURE
+}
+
+/// Loads the configuration and prints its warnings.
+fn load_config(flags: &Flags) -> Result<Config, Mistakes> {
+    let (config, warnings) = config::load(flags)?;
+    for warning in warnings {
+        print_diagnostic(format_args!("{warning}\n"));
+    }
+    Ok(config)
+}
+
+/// Unlike `eprintln!`, this does not panic when standard error is closed.
+fn print_diagnostic(text: std::fmt::Arguments<'_>) {
+    let _ = writeln!(io::stderr(), "{text}");
+}

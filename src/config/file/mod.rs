@@ -1,0 +1,146 @@
+//! The TOML file. It is read in two steps, since its queues and routes build on the MQSC scripts
+//! that its settings name.
+
+mod peers;
+mod routes;
+mod table;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use toml::de::DeTable;
+
+use self::table::{Entry, Table};
+use super::catalog::Catalog;
+use super::diagnostics::{Report, quoted, unsupported};
+use super::source::{Placed, Source};
+use super::{Peer, values};
+use crate::broker::definitions::Definitions;
+
+/// The settings that flags can override or add to.
+#[derive(Default)]
+pub(super) struct Settings {
+    pub name: Option<String>,
+    pub data_dir: Option<PathBuf>,
+    pub dev: bool,
+    pub allow_anonymous: bool,
+    pub scripts: Vec<Placed<PathBuf>>,
+    pub listen_mq: Option<Placed<SocketAddr>>,
+    pub listen_http: Option<Placed<SocketAddr>>,
+}
+
+/// Nothing if the syntax is wrong: what a parser recovers would raise misleading errors.
+pub(super) fn parse<'a>(source: &'a Rc<Source>, report: &mut Report) -> Option<DeTable<'a>> {
+    let (document, errors) = DeTable::parse_recoverable(&source.text);
+    let mut lines = std::collections::HashSet::new();
+    for error in &errors {
+        let span = error.span().unwrap_or_default();
+        if lines.insert(source.line_number(span.start)) {
+            report.error(&source.place(span), error.message());
+        }
+    }
+    errors.is_empty().then(|| document.into_inner())
+}
+
+pub(super) struct File<'a>(Table<'a>);
+
+impl<'a> File<'a> {
+    pub fn new(source: &'a Rc<Source>, document: &'a DeTable<'a>) -> Self {
+        Self(Table::new(source, document, source.place(0..0)))
+    }
+
+    pub fn settings(&mut self, directory: &Path, report: &mut Report) -> Settings {
+        let root = &mut self.0;
+        let path = |text: &str| {
+            if text.is_empty() || text.contains(char::is_control) {
+                return Err("a path cannot be empty or hold control characters; \
+                    put one with backslashes in 'single quotes'"
+                    .to_owned());
+            }
+            Ok(directory.join(text))
+        };
+        let scripts = root.entry("mqsc").into_iter().flat_map(Entry::elements);
+        let mut settings = Settings {
+            scripts: scripts
+                .filter_map(|script| script.read(report, path))
+                .collect(),
+            name: root
+                .read("name", report, values::object_name)
+                .map(|name| name.value),
+            data_dir: root.read("data_dir", report, path).map(|path| path.value),
+            dev: root.switch("dev", report),
+            allow_anonymous: root.switch("allow_anonymous", report),
+            ..Settings::default()
+        };
+        if let Some(mut listen) = root.entry("listen").and_then(|entry| entry.table(report)) {
+            settings.listen_mq = listen.read("mq", report, values::listen_address);
+            settings.listen_http = listen.read("http", report, values::listen_address);
+            if let Some(openwire) = listen.read("openwire", report, values::listen_address) {
+                let reason = unsupported("OpenWire");
+                report.warn(
+                    &openwire.place,
+                    format!("this port is not opened: {reason}"),
+                );
+            }
+            listen.finish(report);
+        }
+        settings
+    }
+
+    pub fn define_queues(&mut self, catalog: &mut Catalog, report: &mut Report) {
+        let queues = self.0.entry("queues").and_then(|entry| entry.table(report));
+        for entry in queues.iter().flat_map(Table::entries) {
+            define_queue(entry.key, &entry, catalog, report);
+        }
+    }
+
+    /// Reads the peers and routes, and reports every key that no step has used.
+    pub fn finish(mut self, definitions: &Definitions, report: &mut Report) -> Vec<Peer> {
+        let peers = routes::read(&mut self.0, definitions, report);
+        self.0
+            .refuse_unsupported(&["faults", "cluster", "strict_rights"], report);
+        self.0.finish(report);
+        peers
+    }
+}
+
+fn define_queue(name: &str, entry: &Entry<'_>, catalog: &mut Catalog, report: &mut Report) {
+    let checked = report.accept(&entry.key_place, values::object_name(name));
+    let (Some(_), Some(mut table)) = (checked, entry.table(report)) else {
+        return;
+    };
+    let queue = catalog.queue(name);
+    if let Some(depth) = table.read("max_depth", report, |text| {
+        values::number(text, values::COUNT)
+    }) {
+        queue.depth_max = depth.value;
+    }
+    let size = |text: &str| values::size(text, values::MESSAGE_LENGTH);
+    if let Some(length) = table.read("max_message_length", report, size) {
+        queue.message_length_max = length.value;
+    }
+    table.refuse_unsupported(
+        &["unit_of_work", "distributed", "forward_delay", "order_by"],
+        report,
+    );
+
+    // To TOML, `[queues.A.B]` is a table inside queue A, and leaves it unclear whether A is meant
+    // to be a queue too. The queue is still defined, so that its routes raise no further errors.
+    for inner in table.entries().filter(|inner| !table.knows(inner.key)) {
+        let Some(nested) = inner.as_table() else {
+            table.check_known(&inner, report);
+            continue;
+        };
+        let name = format!("{name}.{}", inner.key);
+        let mut deeper = nested.entries().map(|deeper| deeper.as_table().is_some());
+        if deeper.next() != Some(true) || deeper.any(|is_table| !is_table) {
+            let message = format!(
+                "a name with dots needs quotes: write [queues.{}]",
+                quoted(&name)
+            );
+            report.error(&inner.key_place, message);
+        }
+        define_queue(&name, &inner, catalog, report);
+    }
+}

@@ -1,0 +1,354 @@
+//! Routes: each is checked alone, then against those before it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::peers::{self, Peers, looping_queue};
+use super::table::{Entry, Table};
+use crate::broker::definitions::Definitions;
+use crate::config::catalog::defined;
+use crate::config::diagnostics::{Report, quoted, unsupported};
+use crate::config::source::Place;
+use crate::config::{
+    AmqpSource, AmqpTarget, Body, Cod, InboundRoute, MqttSource, MqttTarget, Order, OutboundRoute,
+    Peer, Unroutable, topics, values,
+};
+
+const RECEIPT_TIMEOUT_DEFAULT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const OUTBOUND_KEYS: [&str; 4] = ["order", "cod", "receipt_timeout", "unroutable"];
+const ORDERS: &[(&str, Order)] = &[
+    ("key", Order::Key),
+    ("strict", Order::Strict),
+    ("pipelined", Order::Pipelined),
+];
+const CODS: &[(&str, Cod)] = &[("receipt", Cod::Receipt), ("handoff", Cod::Handoff)];
+const UNROUTABLES: &[(&str, Unroutable)] = &[
+    ("hold", Unroutable::Hold),
+    ("dead-letter", Unroutable::DeadLetter),
+    ("drop", Unroutable::Drop),
+];
+const BODIES: &[(&str, Body)] = &[
+    ("auto", Body::Auto),
+    ("text", Body::Text),
+    ("bytes", Body::Bytes),
+];
+
+pub(super) fn read(
+    root: &mut Table<'_>,
+    definitions: &Definitions,
+    report: &mut Report,
+) -> Vec<Peer> {
+    let mut peers = peers::read(root, report);
+    let mut reader = RouteReader {
+        definitions,
+        report,
+        drained: BTreeMap::new(),
+    };
+    for entry in root.entry("routes").into_iter().flat_map(Entry::elements) {
+        if let Some(route) = entry.table(reader.report) {
+            reader.route(route, &mut peers);
+        }
+    }
+    if let Some((queue, place)) =
+        looping_queue(&peers).and_then(|queue| reader.drained.get_key_value(queue))
+    {
+        reader.report.error(
+            place,
+            format!("the routes form a loop: what leaves {queue} returns to it"),
+        );
+    }
+    peers.into_values().flatten().collect()
+}
+
+struct RouteReader<'a> {
+    definitions: &'a Definitions,
+    report: &'a mut Report,
+    /// The queues that have an outbound route, and where it names them.
+    drained: BTreeMap<String, Place>,
+}
+
+impl RouteReader<'_> {
+    fn route(&mut self, mut route: Table<'_>, peers: &mut Peers) {
+        let [from, to] =
+            ["from", "to"].map(|key| route.require_entry(key, self.report)?.table(self.report));
+        match (from, to) {
+            (Some(from), Some(to)) if from.has("peer") != to.has("peer") => {
+                if to.has("peer") {
+                    self.outbound(&mut route, from, to, peers);
+                } else {
+                    self.inbound(&mut route, from, to, peers);
+                }
+            }
+            (Some(_), Some(_)) => self.report.error(
+                &route.place,
+                "a route joins a local queue and a peer: exactly one of from and to has the key peer",
+            ),
+            _ => {}
+        }
+        // These are valid keys even where an earlier mistake kept them from being read.
+        for key in OUTBOUND_KEYS.into_iter().chain(["declare", "body"]) {
+            route.entry(key);
+        }
+        route.finish(self.report);
+    }
+
+    fn outbound(
+        &mut self,
+        route: &mut Table<'_>,
+        from: Table<'_>,
+        mut to: Table<'_>,
+        peers: &mut Peers,
+    ) {
+        let from_place = from.place.clone();
+        let queue = self.local_queue(from);
+        let dead_letter_queue = &self.definitions.manager.dead_letter_queue;
+        if let Some(queue) = &queue {
+            if dead_letter_queue.as_ref() == Some(queue) {
+                let message = "the dead-letter queue cannot have an outbound route: \
+                    what the peer refuses would return to it";
+                self.report.error(&from_place, message);
+            } else if self
+                .drained
+                .insert(queue.clone(), from_place.clone())
+                .is_some()
+            {
+                self.report.error(
+                    &from_place,
+                    format!("queue {queue} already has an outbound route"),
+                );
+            }
+        }
+        let unroutable = route.read("unroutable", self.report, |text| {
+            match values::choice(text, UNROUTABLES)? {
+                Unroutable::DeadLetter if dead_letter_queue.is_none() => {
+                    Err("there is no dead-letter queue: DEADQ is blank".to_owned())
+                }
+                choice => Ok(choice),
+            }
+        });
+        let timeout = route.read("receipt_timeout", self.report, values::duration);
+        let settings = OutboundSettings {
+            queue,
+            order: self.choice(route, "order", ORDERS),
+            cod: self.choice(route, "cod", CODS),
+            receipt_timeout: timeout.map_or(RECEIPT_TIMEOUT_DEFAULT, |timeout| timeout.value),
+            unroutable: unroutable.map(|choice| choice.value).unwrap_or_default(),
+            body: self.choice(route, "body", BODIES),
+        };
+        match self.peer(&mut to, peers) {
+            Some(Peer::Amqp(peer)) => {
+                let target = self.amqp_target(route, &mut to);
+                peer.outbound.extend(settings.route_to(target));
+            }
+            Some(Peer::Mqtt(peer)) => {
+                let topic = self.mqtt_topic(route, &mut to, topics::topic);
+                peer.outbound
+                    .extend(settings.route_to(topic.map(|topic| MqttTarget { topic })));
+            }
+            None => return,
+        }
+        to.finish(self.report);
+    }
+
+    fn inbound(
+        &mut self,
+        route: &mut Table<'_>,
+        mut from: Table<'_>,
+        to: Table<'_>,
+        peers: &mut Peers,
+    ) {
+        for key in OUTBOUND_KEYS {
+            route.refuse(
+                key,
+                self.report,
+                format!("{key} applies only to a route to a peer"),
+            );
+        }
+        let queue = self.local_queue(to);
+        let body = self.choice(route, "body", BODIES);
+        match self.peer(&mut from, peers) {
+            Some(Peer::Amqp(peer)) => {
+                let source = self.amqp_source(route, &mut from, &peer.inbound);
+                let route = source.zip(queue).map(|(source, queue)| InboundRoute {
+                    source,
+                    queue,
+                    body,
+                });
+                peer.inbound.extend(route);
+            }
+            Some(Peer::Mqtt(peer)) => {
+                let filter = self.mqtt_topic(route, &mut from, |text| {
+                    disjoint_filter(text, &peer.inbound)
+                });
+                let source = filter.map(|filter| MqttSource { filter });
+                let route = source.zip(queue).map(|(source, queue)| InboundRoute {
+                    source,
+                    queue,
+                    body,
+                });
+                peer.inbound.extend(route);
+            }
+            None => return,
+        }
+        from.finish(self.report);
+    }
+
+    fn choice<T: Copy + Default>(
+        &mut self,
+        route: &mut Table<'_>,
+        key: &'static str,
+        choices: &[(&str, T)],
+    ) -> T {
+        let choice = route.read(key, self.report, |text| values::choice(text, choices));
+        choice.map(|choice| choice.value).unwrap_or_default()
+    }
+
+    fn local_queue(&mut self, mut end: Table<'_>) -> Option<String> {
+        if let Some(topic) = end.entry("topic") {
+            self.report.error(
+                &topic.key_place,
+                unsupported("a route to or from a local topic"),
+            );
+            return None;
+        }
+        let queue = end.require("queue", self.report, |name| {
+            defined("queue", name, &self.definitions.queues).map(|_| name.to_owned())
+        });
+        end.finish(self.report);
+        Some(queue?.value)
+    }
+
+    fn peer<'p>(&mut self, end: &mut Table<'_>, peers: &'p mut Peers) -> Option<&'p mut Peer> {
+        let name = end.require("peer", self.report, |name| {
+            defined("peer", name, peers).map(|_| name.to_owned())
+        })?;
+        peers.get_mut(&name.value)?.as_mut()
+    }
+
+    /// Reports keys that belong to another kind of peer or direction; true if there were any.
+    fn misplaced(&mut self, end: &mut Table<'_>, keys: &[&'static str], advice: &str) -> bool {
+        for key in keys {
+            end.refuse(
+                key,
+                self.report,
+                format!("{key} does not apply here: {advice}"),
+            );
+        }
+        keys.iter().any(|key| end.has(key))
+    }
+
+    fn amqp_target(&mut self, route: &mut Table<'_>, to: &mut Table<'_>) -> Option<AmqpTarget> {
+        let declare = route.switch("declare", self.report);
+        let [exchange, routing_key] = ["exchange", "routing_key"].map(|key| match to.entry(key) {
+            Some(entry) => Some(entry.read(self.report, short_string)?.value),
+            None => Some(String::new()),
+        });
+        let advice = "a route to an AMQP peer names a routing_key, an exchange or both";
+        if self.misplaced(to, &["queue", "topic"], advice) {
+            return None;
+        }
+        let (exchange, routing_key) = (exchange?, routing_key?);
+        if exchange.is_empty() && routing_key.is_empty() {
+            self.report.error(&to.place, advice);
+            return None;
+        }
+        Some(AmqpTarget {
+            exchange,
+            routing_key,
+            declare,
+        })
+    }
+
+    fn amqp_source(
+        &mut self,
+        route: &mut Table<'_>,
+        from: &mut Table<'_>,
+        earlier: &[InboundRoute<AmqpSource>],
+    ) -> Option<AmqpSource> {
+        let declare = route.switch("declare", self.report);
+        let advice = "a route from an AMQP peer names a queue";
+        if self.misplaced(from, &["topic", "exchange", "routing_key"], advice) {
+            from.entry("queue");
+            return None;
+        }
+        let queue = from.require("queue", self.report, |name| {
+            if name.is_empty() {
+                Err(advice.to_owned())
+            } else if earlier.iter().any(|route| route.source.queue == name) {
+                Err(format!(
+                    "an earlier route reads {}: each would get only some messages",
+                    quoted(name)
+                ))
+            } else {
+                short_string(name)
+            }
+        });
+        Some(AmqpSource {
+            queue: queue?.value,
+            declare,
+        })
+    }
+
+    fn mqtt_topic(
+        &mut self,
+        route: &mut Table<'_>,
+        end: &mut Table<'_>,
+        parse: impl FnOnce(&str) -> Result<String, String>,
+    ) -> Option<String> {
+        if route.switch("declare", self.report) {
+            route.refuse(
+                "declare",
+                self.report,
+                "an MQTT peer has nothing to declare",
+            );
+        }
+        let advice = "a route with an MQTT peer names a topic";
+        if self.misplaced(end, &["queue", "exchange", "routing_key"], advice) && !end.has("topic") {
+            return None;
+        }
+        Some(end.require("topic", self.report, parse)?.value)
+    }
+}
+
+/// What an outbound route says, whatever its peer's protocol.
+struct OutboundSettings {
+    queue: Option<String>,
+    order: Order,
+    cod: Cod,
+    receipt_timeout: Duration,
+    unroutable: Unroutable,
+    body: Body,
+}
+
+impl OutboundSettings {
+    fn route_to<Target>(self, target: Option<Target>) -> Option<OutboundRoute<Target>> {
+        Some(OutboundRoute {
+            queue: self.queue?,
+            target: target?,
+            order: self.order,
+            cod: self.cod,
+            receipt_timeout: self.receipt_timeout,
+            unroutable: self.unroutable,
+            body: self.body,
+        })
+    }
+}
+
+fn short_string(text: &str) -> Result<String, String> {
+    if text.len() > usize::from(u8::MAX) || text.contains('\0') {
+        return Err("an AMQP name has at most 255 bytes and no NUL".to_owned());
+    }
+    Ok(text.to_owned())
+}
+
+fn disjoint_filter(text: &str, earlier: &[InboundRoute<MqttSource>]) -> Result<String, String> {
+    let filter = topics::filter(text)?;
+    let mut earlier = earlier.iter().map(|route| &route.source.filter);
+    match earlier.find(|other| topics::overlap(other, &filter)) {
+        Some(other) => Err(format!(
+            "this filter overlaps {} of an earlier route, so a message could arrive twice",
+            quoted(other)
+        )),
+        None => Ok(filter),
+    }
+}

@@ -1,0 +1,35 @@
+//! The flags that `serve` and `check` share, and the variables that stand for them.
+
+use std::path::PathBuf;
+
+/// Values are checked by [`load`](super::load), which reports them with all other mistakes.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Flags {
+    /// The TOML file. Without one: QM1 in dev mode, on loopback
+    #[arg(long, env = "MQGATE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// An MQSC script to apply after those that the file names; may be repeated
+    #[arg(long, env = "MQGATE_MQSC", value_name = "FILE")]
+    pub mqsc: Vec<PathBuf>,
+
+    /// A local queue to define; may be repeated, or be a list with commas
+    #[arg(long, env = "MQGATE_QUEUE", value_name = "NAME", value_delimiter = ',')]
+    pub queue: Vec<String>,
+
+    /// The queue manager's name [default: QM1]
+    #[arg(long, env = "MQGATE_NAME")]
+    pub name: Option<String>,
+
+    /// Where messages are kept [default: mqgate-data]
+    #[arg(long, env = "MQGATE_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+
+    /// The address for MQ clients [default without a file: 127.0.0.1:1414]
+    #[arg(long, env = "MQGATE_LISTEN_MQ", value_name = "ADDR")]
+    pub listen_mq: Option<String>,
+
+    /// The address for HTTP [default without a file: 127.0.0.1:9157]
+    #[arg(long, env = "MQGATE_LISTEN_HTTP", value_name = "ADDR")]
+    pub listen_http: Option<String>,
+}

@@ -1,0 +1,143 @@
+//! The attributes of each MQSC object type.
+
+use std::time::Duration;
+
+use super::attributes::{Attributes, choice, description, flag, number, optional_name, single};
+use crate::broker::definitions::{
+    ChannelDefinition, DeliverySequence, MESSAGE_LENGTH_MAX, ManagerDefinition, PropertyControl,
+    QueueDefinition,
+};
+use crate::config::values::{COUNT, MESSAGE_LENGTH};
+
+/// A row that stores what a reader makes of the parameter.
+macro_rules! field {
+    ($keywords:literal, $field:ident, $read:expr $(, $argument:expr)?) => {
+        ($keywords, |object, parameter| {
+            object.$field = $read(parameter $(, $argument)?)?;
+            Ok(())
+        })
+    };
+}
+
+const YES_NO: &[(&str, bool)] = &[("YES", true), ("NO", false)];
+const ENABLED: &[(&str, bool)] = &[("ENABLED", true), ("DISABLED", false)];
+const EXCLUSIVE: &[(&str, bool)] = &[("EXCL", true), ("SHARED", false)];
+const SEQUENCES: &[(&str, DeliverySequence)] = &[
+    ("PRIORITY", DeliverySequence::Priority),
+    ("FIFO", DeliverySequence::Fifo),
+];
+const PROPERTY_CONTROLS: &[(&str, PropertyControl)] = &[
+    ("COMPAT", PropertyControl::Compatible),
+    ("NONE", PropertyControl::None),
+    ("ALL", PropertyControl::All),
+    ("FORCE", PropertyControl::Force),
+];
+
+pub(super) const LOCAL_QUEUE: Attributes<QueueDefinition> = Attributes {
+    settable: &[
+        ("LIKE", |_, _| Ok(())),
+        ("REPLACE NOREPLACE FORCE", |_, parameter| {
+            flag(parameter).map(drop)
+        }),
+        field!("DESCR", description, description),
+        field!("MAXDEPTH", depth_max, number, COUNT),
+        field!("MAXMSGL", message_length_max, number, MESSAGE_LENGTH),
+        field!("DEFPSIST", default_persistent, choice, YES_NO),
+        field!("MSGDLVSQ", sequence, choice, SEQUENCES),
+        field!("PUT", put_enabled, choice, ENABLED),
+        field!("GET", get_enabled, choice, ENABLED),
+        field!("SHARE NOSHARE", shareable, flag),
+        field!("DEFSOPT", default_exclusive, choice, EXCLUSIVE),
+        field!("BOTHRESH", backout_threshold, number, COUNT),
+        field!("BOQNAME", backout_queue, optional_name),
+        field!("PROPCTL", property_control, choice, PROPERTY_CONTROLS),
+        ("DEFPRTY", |queue, parameter| {
+            queue.default_priority = number(parameter, 0..=9)? as u8;
+            Ok(())
+        }),
+    ],
+    guarded: &[],
+    implied: &[
+        ("USAGE", "NORMAL"),
+        ("CLUSTER CLUSNL INITQ PROCESS STREAMQ", ""),
+    ],
+    ignored: "ACCTQ CAPEXPRY CFSTRUCT CLCHNAME CLUSNL CLUSTER CLWLPRTY CLWLRANK CLWLUSEQ CMDSCOPE \
+        CUSTOM DEFBIND DEFPRESP DEFREADA DISTL HARDENBO NOHARDENBO IMGRCOVQ INDXTYPE INITQ \
+        MAXFSIZE MONQ NPMCLASS OTELPCTL OTELTRAC PROCESS QDEPTHHI QDEPTHLO QDPHIEV QDPLOEV \
+        QDPMAXEV QSGDISP QSVCIEV QSVCINT RETINTVL SCOPE STATQ STGCLASS STREAMQ STRMQOS TRIGDATA \
+        TRIGDPTH TRIGGER NOTRIGGER TRIGMPRI TRIGTYPE USAGE",
+};
+
+pub(super) const SERVER_CONNECTION: Attributes<ChannelDefinition> = Attributes {
+    settable: &[
+        ("CHLTYPE", |_, parameter| single(parameter).map(drop)),
+        ("LIKE", |_, _| Ok(())),
+        ("REPLACE NOREPLACE", |_, parameter| {
+            flag(parameter).map(drop)
+        }),
+        field!("DESCR", description, description),
+        field!("SHARECNV", sharing, number, COUNT),
+        ("MAXMSGL", |channel, parameter| {
+            // Zero leaves the limit to the queue manager.
+            channel.message_length_max = match number(parameter, MESSAGE_LENGTH)? {
+                0 => MESSAGE_LENGTH_MAX,
+                length => length,
+            };
+            Ok(())
+        }),
+        ("HBINT", |channel, parameter| {
+            channel.heartbeat = Duration::from_secs(number(parameter, 0..=999_999)?.into());
+            Ok(())
+        }),
+    ],
+    guarded: &[
+        (
+            "SSLCIPH SSLPEER MCAUSER SCYEXIT SENDEXIT RCVEXIT",
+            str::is_empty,
+        ),
+        // Zero instances is how an administrator closes a channel.
+        ("MAXINST MAXINSTC", |count| {
+            count.parse::<u32>().is_ok_and(|count| count > 0)
+        }),
+    ],
+    implied: &[("TRPTYPE", "TCP"), ("COMPHDR COMPMSG", "NONE")],
+    ignored: "CERTLABL CMDSCOPE COMPHDR COMPMSG DEFCDISP DISCINT KAINT MONCHL PUTAUT QSGDISP \
+        RCVDATA SCYDATA SENDDATA SSLCAUTH TRPTYPE",
+};
+
+pub(super) const MANAGER: Attributes<ManagerDefinition> = Attributes {
+    settable: &[
+        ("FORCE", |_, parameter| flag(parameter).map(drop)),
+        field!("DESCR", description, description),
+        field!("DEADQ", dead_letter_queue, optional_name),
+        field!(
+            "MAXMSGL",
+            message_length_max,
+            number,
+            32_768..=MESSAGE_LENGTH_MAX
+        ),
+        field!("MAXUMSGS", uncommitted_max, number, 1..=*COUNT.end()),
+        field!("MAXHANDS", handles_max, number, COUNT),
+    ],
+    guarded: &[
+        ("CONNAUTH CHADEXIT CLWLEXIT", str::is_empty),
+        ("CHLAUTH", |_| false),
+    ],
+    implied: &[("CHLAUTH CHAD", "DISABLED")],
+    ignored: "ACCTCONO ACCTINT ACCTMQI ACCTQ ACTIVREC ACTVCONO ACTVTRC AUTHOREV AUTHEVSC CCSID \
+        CERTLABL CERTVPOL CHAD CHADEV CHLEV CLWLDATA CLWLLEN CLWLMRUC CLWLUSEQ CMDEV CMDSCOPE \
+        CONFIGEV CUSTOM DEFCLXQ DEFXMITQ IMGINTVL IMGLOGLN IMGRCOVO IMGRCOVQ IMGSCHED INHIBTEV \
+        INITKEY IPADDRV KEYRPWD LOCALEV LOGGEREV MARKINT MAXPROPL MONACLS MONCHL MONQ OTELPCTL \
+        OTELTRAC PARENT PERFMEV PSCLUS PSMODE PSNPMSG PSNPRES PSRTYCNT PSSYNCPT REMOTEEV REPOS \
+        REPOSNL REVDNS ROUTEREC SCHINIT SCMDSERV SSLCRLNL SSLCRYP SSLEV SSLFIPS SSLKEYR SSLRKEYC \
+        STATACLS STATCHL STATINT STATMQI STATQ STRSTPEV SUITEB TREELIFE TRIGINT",
+};
+
+pub(super) const AUTHENTICATION: Attributes<()> = Attributes {
+    settable: &[],
+    guarded: &[("CHCKCLNT", |check| matches!(check, "NONE" | "OPTIONAL"))],
+    implied: &[],
+    ignored: "ADOPTCTX AUTHENMD AUTHORMD AUTHTYPE BASEDNG BASEDNU CHCKLOCL CLASSGRP CLASSUSR \
+        CMDSCOPE CONNAME DESCR FAILDLAY FINDGRP GRPFIELD LDAPPWD LDAPUSER LIKE NESTGRP OCSPURL \
+        QSGDISP REPLACE NOREPLACE SECCOMM SHORTUSR USRFIELD",
+};
