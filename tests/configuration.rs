@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 use std::fs;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -438,10 +439,21 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn damage_that_an_editor_does_not_show_is_named() {
+    assert_diagnostics(
+        toml,
+        "name =\u{a0}'A' <- error: no-break\ndata_dir = “a” <- error: typographic",
+    );
+    assert_diagnostics(mqsc, "DEF\u{200b} QL(A) <- error: invisible");
+    assert!(toml("\n").stderr.contains("\"a.toml\" is empty"));
+}
+
+#[test]
 fn published_scripts_load_or_are_refused_at_a_line_that_deserves_it() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/mqsc");
     let Ok(entries) = fs::read_dir(&folder) else {
-        return eprintln!("left out: {} is absent", folder.display());
+        // Written directly, since the harness hides `eprintln!` in a passing test.
+        return writeln!(io::stderr(), "left out: {} is absent", folder.display()).unwrap();
     };
     let causes = [
         "SET CHLAUTH",

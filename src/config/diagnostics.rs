@@ -4,6 +4,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::rc::Rc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
@@ -87,6 +88,26 @@ impl Report {
 
     pub fn warn(&mut self, place: &Place, message: impl Into<String>) {
         self.add(Severity::Warning, place, message.into());
+    }
+
+    /// Also names a character on the line that the excerpt would not give away.
+    pub fn syntax_error(&mut self, source: &Rc<Source>, span: Range<usize>, message: &str) {
+        let (_, line) = source
+            .line(source.line_number(span.start))
+            .unwrap_or_default();
+        let disguised = line.chars().find_map(|character| match character {
+            '\t' | ' ' => None,
+            '‘' | '’' | '“' | '”' => Some("a typographic quote"),
+            '\u{200b}'..='\u{200f}' | '\u{feff}' => Some("an invisible character"),
+            _ if character.is_control() => Some("a control character"),
+            _ if character.is_whitespace() => Some("a no-break or other special space"),
+            _ => None,
+        });
+        let note = disguised.map(|what| format!("; this line holds {what}"));
+        self.error(
+            &source.place(span),
+            format!("{message}{}", note.unwrap_or_default()),
+        );
     }
 
     /// The value, or nothing once its error is reported.

@@ -105,7 +105,11 @@ fn resolve(
 
 fn read(path: &Path, named_at: &Place, report: &mut Report) -> Option<Rc<Source>> {
     let source = Source::read(path).map_err(|cause| format!("cannot read {path:?}: {cause}"));
-    Some(report.accept(named_at, source)?.value)
+    let source = report.accept(named_at, source)?.value;
+    if source.text.trim().is_empty() {
+        report.warn(named_at, format!("{path:?} is empty"));
+    }
+    Some(source)
 }
 
 fn settings_without_file() -> Settings {

@@ -24,8 +24,9 @@ impl Source {
         if file.read_to_end(&mut bytes)? as u64 > FILE_LENGTH_MAX {
             return Err(io::Error::other("it is larger than 64 MiB"));
         }
-        let text = decode(&bytes)
-            .ok_or_else(|| io::Error::other("it is not text in UTF-8, UTF-16 or Windows-1252"))?;
+        let text = decode(&bytes).ok_or_else(|| {
+            io::Error::other("it holds a NUL, or is not text in UTF-8, UTF-16 or Windows-1252")
+        })?;
         Ok(Self::new(path.display().to_string(), text))
     }
 

@@ -37,7 +37,7 @@ pub(super) fn parse<'a>(source: &'a Rc<Source>, report: &mut Report) -> Option<D
     for error in &errors {
         let span = error.span().unwrap_or_default();
         if lines.insert(source.line_number(span.start)) {
-            report.error(&source.place(span), error.message());
+            report.syntax_error(source, span, error.message());
         }
     }
     errors.is_empty().then(|| document.into_inner())

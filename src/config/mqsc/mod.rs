@@ -77,9 +77,11 @@ pub(super) fn apply(source: &Rc<Source>, catalog: &mut Catalog, report: &mut Rep
     for command in mqsc::parse(&source.text) {
         match command {
             Ok(command) => script.run(catalog, &command),
-            Err(error) => script
-                .report
-                .error(&source.place(error.span), error.problem.to_string()),
+            Err(error) => {
+                script
+                    .report
+                    .syntax_error(source, error.span, &error.problem.to_string())
+            }
         }
     }
 }
