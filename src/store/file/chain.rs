@@ -203,9 +203,8 @@ impl Chain {
                 Change::Written(id) => index.release_unwritten(id),
                 Change::Abandon(id) => index.abandon(id),
                 Change::Commit(add, remove) => {
-                    if let Some(EntryId(id)) = add.into_iter().find(|id| !index.add(*id)) {
-                        let problem = format!("a commit adds entry {id}, which is not staged");
-                        return Err(Error::Invalid(problem));
+                    if let Some(id) = add.into_iter().find(|id| !index.add(*id)) {
+                        return Err(Error::not_staged(id));
                     }
                     remove.into_iter().for_each(|id| index.remove(id));
                 }

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::store::EntryId;
+
 pub(super) type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +43,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(super) fn not_staged(EntryId(id): EntryId) -> Self {
+        Self::Invalid(format!("a commit adds entry {id}, which is not staged"))
+    }
+
     /// Whether the same step can succeed once the disk has room.
     pub(super) fn is_no_room(&self) -> bool {
         matches!(self, Self::Io { cause, .. } if is_no_room(cause))

@@ -132,6 +132,10 @@ impl Index {
         }
     }
 
+    pub fn contains(&self, id: EntryId) -> bool {
+        self.unwritten.contains_key(&id) || self.first_parts.contains_key(&id)
+    }
+
     pub fn is_live(&self, id: EntryId) -> bool {
         self.first_parts.get(&id).is_some_and(|slot| slot.is_live())
     }

@@ -106,9 +106,7 @@ impl Log {
 
     /// Call about once a second: retries what a full disk refused, and marks what is synced.
     pub fn tick(&mut self) -> Result<()> {
-        if self.supply == Supply::Paused {
-            self.supply = Supply::Ready;
-        }
+        self.resume_supply();
         self.retry_due = true;
         self.measured_at = None;
         unless_no_room(self.chain.mark_synced())
@@ -210,6 +208,12 @@ impl Log {
     /// Appends all of the commit's pieces or none: a copy between them would carry a state that
     /// only the earlier pieces correct, and those are retired first.
     fn append_commit(&mut self, Commit { id, add, remove }: &mut Commit) -> Result<bool> {
+        // Once written, such a commit would be recovered without the entry.
+        let index = self.chain.index.lock();
+        if let Some(unknown) = add.iter().find(|id| !index.contains(**id)) {
+            return Err(Error::not_staged(*unknown));
+        }
+        drop(index);
         let total = add.len() + remove.len();
         let ids_max = piece_len(self.chain.control().segment_size) / 8;
         let piece = |from: usize| {
@@ -274,6 +278,12 @@ impl Log {
         Ok(Next::Now)
     }
 
+    fn resume_supply(&mut self) {
+        if self.supply == Supply::Paused {
+            self.supply = Supply::Ready;
+        }
+    }
+
     fn wants_spares(&self) -> bool {
         self.chain.spares.count() < RESERVE.max(self.spares_awaited)
     }
@@ -283,7 +293,11 @@ impl Log {
     }
 
     fn space_change(&mut self) -> Option<Space> {
-        self.reserve_short &= self.wants_spares();
+        if !self.wants_spares() {
+            // The next shortage must be noticed at once, not at the next tick.
+            self.reserve_short = false;
+            self.resume_supply();
+        }
         let extent = Some((self.chain.control().first, self.chain.control().last));
         if std::mem::replace(&mut self.measured_at, extent) != extent {
             let capacity = self.chain.dir.disk.capacity();

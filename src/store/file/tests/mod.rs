@@ -1,6 +1,11 @@
 //! Tests of the file journal, and what they share.
 
+mod crashes;
+mod damage;
+mod rig;
 mod running;
+mod sim;
+mod space;
 
 use std::collections::BTreeMap;
 

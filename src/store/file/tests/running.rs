@@ -6,11 +6,12 @@ use std::path::Path;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
+use super::sim::Sim;
 use super::*;
 use crate::store::file::disk::Dir;
 use crate::store::file::format::Name;
 use crate::store::file::{FileJournal, OpenError, Options};
-use crate::store::{Completion, Journal};
+use crate::store::{Completion, Journal, Space};
 
 /// Only so that a hang fails.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -197,4 +198,54 @@ fn one_stuck_entry_stays_readable_and_does_not_pin_the_disk() {
     assert!(fs::read_dir(dir.path()).unwrap().count() < 40);
     let recovered = Running::open(dir.path()).unwrap().recovered();
     assert_eq!(recovered, contents([1], 5000));
+}
+
+#[test]
+fn while_a_sync_is_held_reads_are_answered_and_commits_wait_to_share_the_next() {
+    let sim = Sim::new(0);
+    let mut store = Running::start(sim.dir(), SEGMENT).unwrap();
+    store.commit(put(1, 100));
+    let held = sim.hold_syncs();
+    store.journal.submit(put(2, 100));
+    held.wait_for_a_sync();
+    (3..=9).for_each(|number| store.journal.submit(put(number, 100)));
+    for number in 1..=9 {
+        // An early answer to a commit would arrive here, and fail the read.
+        assert_eq!(store.read(id(number)), Some(noise(number, 100)));
+    }
+    drop(held);
+    (2..=9).for_each(|number| assert_eq!(store.next(), Completion::Synced(CommitId(number))));
+    assert_eq!(sim.state().data_syncs, 3);
+}
+
+#[test]
+fn a_failed_sync_is_reported_and_nothing_completes_after_it() {
+    let sim = Sim::new(0);
+    let mut store = Running::start(sim.dir(), SEGMENT).unwrap();
+    store.commit(put(1, 100));
+    sim.state().fail_data_sync = true;
+    store.journal.submit(put(2, 100));
+    assert!(matches!(store.next(), Completion::Failed(why) if why.contains("cannot sync")));
+    store.journal.submit(put(3, 100));
+    store.journal.submit(vec![Request::Read(id(1))]);
+    drop(store.journal);
+    assert_eq!(store.completions.iter().count(), 0);
+}
+
+#[test]
+fn a_journal_on_a_full_disk_says_so_can_be_dropped_and_notices_room_unprompted() {
+    let sim = Sim::new(0);
+    sim.state().capacity = 20_000;
+    let mut store = Running::start(sim.dir(), SEGMENT).unwrap();
+    assert_eq!(store.next(), Completion::Space(Space::Full));
+    store.commit(put(1, 100));
+    store.journal.submit(put(2, 50_000));
+    drop(store.journal);
+    assert_eq!(store.completions.iter().count(), 0);
+
+    let mut store = Running::start(sim.dir(), SEGMENT).unwrap();
+    assert_eq!(store.next(), Completion::Space(Space::Full));
+    assert_eq!(store.recovered(), contents([1], 100));
+    sim.state().capacity = usize::MAX;
+    assert_eq!(store.next(), Completion::Space(Space::Available));
 }
