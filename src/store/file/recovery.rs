@@ -36,7 +36,7 @@ pub(super) fn open(
     let mut replay = Replay::default();
     let tail = replay.segments(&dir, &state)?;
     let synced = tail.as_ref().map_or(0, |(last, _)| last.end);
-    // The last run may have died before its latest names and control record were synced.
+    // The last run may have died before its control record was synced, or this may be a copy.
     dir.sync_names()?;
     control.replace(Control { synced, ..state })?;
     let mut spares = Spares::adopt(&dir, names, state.segment_size)?;
@@ -164,6 +164,8 @@ impl Replay {
                 if segment.end != header.previous_end {
                     return Err(file.damaged(segment.end, SYNCED_FRAME_BROKEN));
                 }
+                // Already done, unless the directory was just restored from a copy.
+                file.sync(SyncScope::All)?;
                 self.sealed.push(segment);
             }
             file.read(0, header.size, &mut self.buffer)?;

@@ -67,6 +67,19 @@ fn a_zeroed_block_or_a_truncated_file_in_a_closed_store_is_refused() {
 }
 
 #[test]
+fn a_store_restored_from_a_copy_is_durable_once_it_has_opened() {
+    let (original, expected, names) = closed_store();
+    let sim = Sim::new(0);
+    for name in names {
+        let file = sim.open(&name, true).unwrap();
+        file.write(0, original.state().file(&name)).unwrap();
+    }
+    assert_eq!(recovered(&sim), expected);
+    sim.cut_power(0.0);
+    assert_eq!(recovered(&sim), expected);
+}
+
+#[test]
 fn a_missing_first_middle_or_last_segment_is_refused() {
     let (sound, _, names) = closed_store();
     for name in names {

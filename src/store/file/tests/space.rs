@@ -119,12 +119,14 @@ fn a_full_disk_takes_what_is_in_flight_reopens_and_drains_in_any_order() {
         assert_eq!(rig.space, Space::Full);
         let mut numbers: Vec<u64> = (2..=count).collect();
         match order {
-            0 => {}
-            1 => numbers.reverse(),
+            0 | 1 => {}
+            2 | 3 => numbers.reverse(),
             seed => fastrand::Rng::with_seed(seed).shuffle(&mut numbers),
         }
-        for number in numbers {
-            rig.run(vec![commit(number, [], [number])]);
+        // Removals that come all at once outrun compaction, and must leave it room to work.
+        let at_once = if order % 2 == 0 { 1 } else { numbers.len() };
+        for batch in numbers.chunks(at_once) {
+            rig.run(batch.iter().map(|n| commit(*n, [], [*n])).collect());
         }
         assert_eq!(rig.space, Space::Available);
         assert!(sim.state().used() <= IDLE_SIZE_MAX);
