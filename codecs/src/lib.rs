@@ -1,3 +1,11 @@
 //! Parsers and encoders for the formats that mqgate speaks. No I/O and no broker types.
 
+pub mod ccsid;
+mod error;
+pub mod jms;
+pub mod mq;
 pub mod mqsc;
+mod wire;
+
+pub use error::{DecodeError, Problem};
+pub use wire::{AlwaysBig, ByteOrder, Chars, Octets, Version, Wire, length_field};

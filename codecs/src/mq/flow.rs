@@ -1,0 +1,129 @@
+//! Everything that one end of a channel can say to the other.
+
+use bytes::{Bytes, BytesMut};
+
+use super::{
+    ApiHeader, AsyncMessage, Call, Control, Credentials, Direction, InitialData, Notification,
+    RequestMessages, Segment, SegmentType, SocketAction, Status, UserId,
+};
+use crate::DecodeError;
+use crate::wire::{AlwaysBig, ByteOrder, Reader, Wire, length_field};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "calls are the common case, and are not worth an allocation"
+)]
+pub enum Flow {
+    InitialData(InitialData),
+    UserId(UserId),
+    Credentials(Credentials),
+    /// Without a body it acknowledges or closes, as the segment's control flags say.
+    Status(Option<Status>),
+    Heartbeat,
+    SocketAction(SocketAction),
+    RequestMessages(RequestMessages),
+    AsyncMessage(AsyncMessage),
+    Notification(Notification),
+    Call(Direction, ApiHeader, Call),
+    /// A flow whose body this crate does not know.
+    Other(SegmentType, Bytes),
+}
+
+impl Flow {
+    /// Parses a segment, or a call that has been reassembled.
+    pub fn parse(segment: &Segment, fap_level: u8) -> Result<Self, DecodeError> {
+        let (kind, direction) = match segment.kind.0 {
+            0x91..=0x9F => (
+                SegmentType(segment.kind.0 - SegmentType::REPLY_OFFSET),
+                Direction::Reply,
+            ),
+            _ => (segment.kind, Direction::Request),
+        };
+        let reader = &mut Reader::new(
+            kind.name().unwrap_or("segment"),
+            segment.body.clone(),
+            segment.order,
+        );
+        Ok(match kind {
+            SegmentType::INITIAL_DATA => Self::InitialData(reader.read("body")?),
+            SegmentType::USER_ID => Self::UserId(reader.read("body")?),
+            SegmentType::CONAUTH => Self::Credentials(Credentials::read(reader, fap_level)?),
+            SegmentType::STATUS => Self::Status(reader.read_if_any("body")?),
+            SegmentType::HEARTBEAT => Self::Heartbeat,
+            SegmentType::SOCKET_ACTION => Self::SocketAction(reader.read("body")?),
+            SegmentType::REQUEST_MSGS => Self::RequestMessages(reader.read("body")?),
+            SegmentType::ASYNC_MESSAGE => Self::AsyncMessage(AsyncMessage::read(
+                reader,
+                segment.control.contains(Control::FIRST),
+            )?),
+            SegmentType::NOTIFICATION => Self::Notification(reader.read("body")?),
+            SegmentType(0x81..=0x8F) => Self::Call(
+                direction,
+                reader.read("header")?,
+                Call::read(reader, kind, direction)?,
+            ),
+            _ => Self::Other(kind, reader.take_rest()),
+        })
+    }
+
+    /// Gives the type and body of its segment.
+    pub fn encode(&self, order: ByteOrder, fap_level: u8) -> (SegmentType, Bytes) {
+        let mut body = BytesMut::with_capacity(1024);
+        let out = &mut body;
+        let kind = match self {
+            Self::InitialData(data) => written(SegmentType::INITIAL_DATA, data, out, order),
+            Self::UserId(user) => written(SegmentType::USER_ID, user, out, order),
+            Self::Status(Some(status)) => written(SegmentType::STATUS, status, out, order),
+            Self::SocketAction(action) => written(SegmentType::SOCKET_ACTION, action, out, order),
+            Self::RequestMessages(request) => {
+                written(SegmentType::REQUEST_MSGS, request, out, order)
+            }
+            Self::Notification(notification) => {
+                written(SegmentType::NOTIFICATION, notification, out, order)
+            }
+            Self::Status(None) => SegmentType::STATUS,
+            Self::Heartbeat => SegmentType::HEARTBEAT,
+            Self::Credentials(credentials) => {
+                credentials.write(out, order, fap_level);
+                SegmentType::CONAUTH
+            }
+            Self::AsyncMessage(message) => {
+                message.write(out, order);
+                SegmentType::ASYNC_MESSAGE
+            }
+            Self::Call(direction, header, call) => write_call(*direction, header, call, out, order),
+            Self::Other(kind, body) => return (*kind, body.clone()),
+        };
+        (kind, body.freeze())
+    }
+}
+
+fn written(
+    kind: SegmentType,
+    body: &impl Wire,
+    out: &mut BytesMut,
+    order: ByteOrder,
+) -> SegmentType {
+    body.write(out, order);
+    kind
+}
+
+fn write_call(
+    direction: Direction,
+    header: &ApiHeader,
+    call: &Call,
+    out: &mut BytesMut,
+    order: ByteOrder,
+) -> SegmentType {
+    header.write(out, order);
+    call.write(out, order, direction);
+    if direction == Direction::Request {
+        return call.kind();
+    }
+    // A reply's header begins with its length, which is known only now.
+    let mut length = BytesMut::new();
+    AlwaysBig(length_field(28 + out.len())).write(&mut length, order);
+    out.iter_mut().zip(length).for_each(|(to, from)| *to = from);
+    SegmentType(call.kind().0.wrapping_add(SegmentType::REPLY_OFFSET))
+}

@@ -1,0 +1,28 @@
+//! IBM MQ: the channel protocol that clients speak, and the headers inside messages.
+
+mod call;
+mod descriptor;
+mod flow;
+mod handshake;
+mod headers;
+pub mod markup;
+mod object;
+mod options;
+mod reason;
+mod receive;
+mod rfh2;
+mod segment;
+mod spi;
+
+pub use call::*;
+pub use descriptor::*;
+pub use flow::*;
+pub use handshake::*;
+pub use headers::*;
+pub use object::*;
+pub use options::*;
+pub use reason::*;
+pub use receive::*;
+pub use rfh2::*;
+pub use segment::*;
+pub use spi::*;

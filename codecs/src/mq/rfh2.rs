@@ -1,0 +1,111 @@
+//! The MQRFH2 header, whose folders hold a message's properties and JMS fields.
+
+use bytes::BytesMut;
+
+use super::markup::Element;
+use super::{Coding, Format, Header};
+use crate::ccsid::Ccsid;
+use crate::wire::{Reader, Version, Wire, layout, length_field, pad};
+use crate::{DecodeError, Problem};
+
+layout! {
+    Rfh2Start("MQRFH2", b"RFH ") {
+        version: Version<2> = Version(2),
+        length: i32,
+        next: Coding,
+        flags: u32,
+        folder_ccsid: Ccsid = Ccsid::UTF_8,
+    }
+}
+
+const START_LENGTH: usize = 36;
+
+/// Folders stay text until they are asked for: most messages pass through unread, and a folder
+/// that nobody reads need not be valid markup.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rfh2 {
+    pub folders: Vec<Folder>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Folder(pub String);
+
+impl Folder {
+    pub fn name(&self) -> &str {
+        let text = self.0.trim_start().strip_prefix('<').unwrap_or_default();
+        text.split(['>', '/', ' ']).next().unwrap_or_default()
+    }
+
+    /// Whether MQ treats its elements as message properties.
+    pub fn holds_properties(&self) -> bool {
+        let start_tag = self.0.split('>').next().unwrap_or_default();
+        matches!(
+            self.name(),
+            "mcd" | "jms" | "usr" | "mqext" | "mqps" | "mq_usr"
+        ) || start_tag.contains("content='properties'")
+            || start_tag.contains("content=\"properties\"")
+    }
+
+    pub fn parse(&self) -> Result<Element, DecodeError> {
+        Element::parse("MQRFH2 folder", &self.0)
+    }
+}
+
+impl From<&Element> for Folder {
+    fn from(element: &Element) -> Self {
+        Self(element.to_text())
+    }
+}
+
+impl Rfh2 {
+    pub fn parse(header: &Header) -> Result<Self, DecodeError> {
+        let mut reader = Reader::new(
+            "MQRFH2",
+            header.bytes.clone(),
+            header.coding.encoding.order(),
+        );
+        let start: Rfh2Start = reader.read("start")?;
+        let mut folders = Vec::new();
+        while let Some(length) = reader.read_if_any::<i32>("folder_length")? {
+            let offset = reader.offset();
+            let bytes = reader.take("folder", length)?;
+            let text = start
+                .folder_ccsid
+                .decode(&bytes, reader.order)
+                .map_err(|error| {
+                    Problem::Invalid(error.to_string()).at("MQRFH2", "folder", offset)
+                })?;
+            folders.push(Folder(text.trim_end_matches([' ', '\0']).to_owned()));
+        }
+        Ok(Self { folders })
+    }
+
+    /// Encodes it as JMS clients do, big-endian and in UTF-8. [`super::Chain::join`] fills in what
+    /// follows it.
+    pub fn to_header(&self) -> Header {
+        let coding = Coding::utf8(Format::RFH2);
+        let order = coding.encoding.order();
+        let padded = |folder: &Folder| folder.0.len().next_multiple_of(4);
+        let length = START_LENGTH
+            + self
+                .folders
+                .iter()
+                .map(|folder| 4 + padded(folder))
+                .sum::<usize>();
+        let mut out = BytesMut::with_capacity(length);
+        Rfh2Start {
+            length: length_field(length),
+            ..Rfh2Start::default()
+        }
+        .write(&mut out, order);
+        for folder in &self.folders {
+            length_field(padded(folder)).write(&mut out, order);
+            out.extend_from_slice(folder.0.as_bytes());
+            pad(&mut out, 0, b' ');
+        }
+        Header {
+            coding,
+            bytes: out.freeze(),
+        }
+    }
+}
