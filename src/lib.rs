@@ -3,4 +3,7 @@
 pub mod broker;
 pub mod cli;
 pub mod config;
+pub mod engine;
+mod gateway;
+pub mod message;
 pub mod store;

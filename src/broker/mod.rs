@@ -1,3 +1,206 @@
-//! The broker core.
+//! The broker core: queues, transactions, ordering and reports.
+//!
+//! A synchronous state machine with no clock, socket or file, so a list of inputs replays any
+//! failure. A driver repeats three steps: [`Broker::advance`] to the present, any calls, and
+//! [`Broker::take_effects`].
+//!
+//! Nothing persistent is answered or becomes visible before its journal record is synced. A call
+//! that has to wait for that returns [`Progress::Pending`], and [`Event::Done`] follows.
 
+mod bodies;
 pub mod definitions;
+mod expiry;
+mod get;
+mod lanes;
+mod ledger;
+mod put;
+mod queue;
+mod receipts;
+mod records;
+mod recovery;
+mod refusal;
+mod reports;
+mod session;
+mod settle;
+mod status;
+#[cfg(test)]
+mod tests;
+mod work;
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+
+use crate::message::{Reporter, Timestamp};
+use crate::store::{Completion, Request, Space, StoreId};
+use bodies::{Bodies, Resume};
+use definitions::{ManagerDefinition, QueueDefinition};
+use expiry::Expiry;
+use ledger::Ledger;
+use queue::{Queue, QueueId};
+use receipts::Receipts;
+use session::{Handle, Session};
+use work::{Backouts, Unsynced};
+
+pub use get::{Delivery, Get, GetMode, Matching};
+pub use put::Accepted;
+pub use queue::Place;
+pub use receipts::{Receipt, Route, RouteOrder};
+pub use recovery::{Recovery, StoreFailure};
+pub use refusal::Refusal;
+pub use session::{Access, HandleId, Input, SessionId};
+pub use settle::Settlement;
+pub use status::QueueStatus;
+pub use work::Scope;
+
+pub struct Broker {
+    manager: ManagerDefinition,
+    store: StoreId,
+    now: Timestamp,
+    queues: HashMap<QueueId, Queue>,
+    queue_ids: HashMap<String, QueueId>,
+    sessions: HashMap<SessionId, Session>,
+    handles: HashMap<HandleId, Handle>,
+    /// The last number given to a queue, session or handle.
+    serial: u64,
+    ledger: Ledger,
+    unsynced: VecDeque<Unsynced>,
+    space: Space,
+    bodies: Bodies,
+    backouts: Backouts,
+    expiry: Expiry,
+    receipts: Receipts,
+    /// Gets to try, and queues whose waiting gets are to be tried.
+    runnable: VecDeque<HandleId>,
+    stirred: Vec<QueueId>,
+    events: Vec<(SessionId, Event)>,
+}
+
+/// The bounds that definitions do not set.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Bytes in memory of messages that are also on disk.
+    pub cache: usize,
+    /// Bytes in memory of non-persistent messages. The oldest overflow to disk.
+    pub non_persistent: usize,
+    /// Bytes handed to the journal and not known to be written. Past it, every put waits.
+    pub unwritten: u64,
+    /// Past it, the waits that are nearest their timeout end.
+    pub awaited_receipts: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        const MIB: usize = 1024 * 1024;
+        Self {
+            cache: 16 * MIB,
+            non_persistent: 16 * MIB,
+            unwritten: 32 * MIB as u64,
+            awaited_receipts: 1_000_000,
+        }
+    }
+}
+
+#[must_use]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Done,
+    /// Exactly one [`Event::Done`] follows. Those of puts, settlements, commits and rollbacks come
+    /// in the order of the session's calls.
+    Pending,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Done,
+    /// The one answer to a get. It is empty if there was no message.
+    Got(HandleId, Result<Vec<Delivery>, Refusal>),
+}
+
+#[derive(Debug, Default)]
+pub struct Effects {
+    pub requests: Vec<Request>,
+    pub events: Vec<(SessionId, Event)>,
+}
+
+impl Broker {
+    pub fn manager(&self) -> &ManagerDefinition {
+        &self.manager
+    }
+
+    pub fn store(&self) -> StoreId {
+        self.store
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    pub fn advance(&mut self, now: Timestamp) {
+        self.now = now;
+    }
+
+    /// When the driver must take effects again, even if nothing else happens.
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.expiry
+            .next_deadline()
+            .into_iter()
+            .chain(self.receipts.next_deadline())
+            .min()
+    }
+
+    /// An error means that the store cannot be trusted, and the process must stop.
+    pub fn handle_completion(&mut self, completion: Completion) -> Result<(), StoreFailure> {
+        match completion {
+            Completion::Synced(commit) => self.handle_synced(commit),
+            Completion::Space(space) => self.space = space,
+            Completion::Failed(cause) => return Err(StoreFailure::Journal(cause)),
+            Completion::Read(id, stored) => {
+                for resume in self.bodies.loaded(id, stored)? {
+                    match resume {
+                        Resume::Get(handle) => self.runnable.push_back(handle),
+                        Resume::Expiry(queue, place) => self.report_expired(queue, place),
+                        Resume::Receipt(session, receipt) => self.resume_receipt(session, *receipt),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs what the time and the calls since the last run have made due.
+    pub fn take_effects(&mut self) -> Effects {
+        self.end_overdue_waits();
+        self.expire();
+        self.serve_gets();
+        self.bodies.trim(&mut self.ledger);
+        Effects {
+            requests: self.ledger.take_requests(),
+            events: std::mem::take(&mut self.events),
+        }
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn add_queue(
+        &mut self,
+        name: &str,
+        definition: QueueDefinition,
+        route: Option<Route>,
+    ) -> QueueId {
+        let id = QueueId(self.next_serial());
+        self.queues.insert(id, Queue::new(name, definition, route));
+        self.queue_ids.insert(name.to_owned(), id);
+        id
+    }
+
+    fn reporter(&self) -> Reporter<'_> {
+        Reporter {
+            manager: &self.manager.name,
+            now: self.now,
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! The command line. Data goes to standard output; errors and warnings go to standard error.
 
 mod check;
+mod serve;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -22,6 +23,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the gateway
+    Serve(Flags),
     /// Validate the configuration and show what it defines
     Check(check::Arguments),
 }
@@ -29,6 +32,7 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let outcome = match Arguments::parse().command {
+        Command::Serve(flags) => serve::run(&flags),
         Command::Check(arguments) => check::run(&arguments),
     };
     let Err(error) = outcome else {

@@ -1,0 +1,167 @@
+//! Where messages are: a bounded number in memory, and the rest on disk until they are needed.
+//!
+//! The oldest leave memory first, so a backlog on one queue cannot push the live traffic of the
+//! others to disk.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
+
+use super::ledger::Ledger;
+use super::queue::{Place, QueueId};
+use super::{HandleId, Limits, Receipt, SessionId, StoreFailure};
+use crate::message::Message;
+use crate::store::EntryId;
+
+/// What goes on once a message has been read from disk, or has turned out to be gone.
+pub(super) enum Resume {
+    Get(HandleId),
+    Expiry(QueueId, Place),
+    Receipt(SessionId, Box<Receipt>),
+}
+
+pub(super) struct Bodies {
+    pub limits: Limits,
+    /// Copies of what the journal has.
+    cached: Shelf,
+    /// Non-persistent messages that exist nowhere else.
+    unstored: Shelf,
+    /// Non-persistent messages that the journal has as staged entries.
+    overflowed: HashSet<EntryId>,
+    loads: HashMap<EntryId, Load>,
+}
+
+#[derive(Default)]
+struct Load {
+    resumes: Vec<Resume>,
+    has_ended: bool,
+}
+
+impl Bodies {
+    pub fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            cached: Shelf::default(),
+            unstored: Shelf::default(),
+            overflowed: HashSet::default(),
+            loads: HashMap::default(),
+        }
+    }
+
+    /// Keeps a new message. A persistent one is staged under `head`, for a commit to add.
+    pub fn insert(
+        &mut self,
+        ledger: &mut Ledger,
+        id: EntryId,
+        message: Message,
+        head: impl FnOnce() -> Bytes,
+    ) {
+        if message.envelope.persistent {
+            ledger.stage(id, head(), message.to_stored());
+            self.cached.insert(id, message);
+        } else {
+            self.unstored.insert(id, message);
+        }
+    }
+
+    pub fn get(&self, id: EntryId) -> Option<&Arc<Message>> {
+        self.cached
+            .messages
+            .get(&id)
+            .or_else(|| self.unstored.messages.get(&id))
+    }
+
+    /// Whether a non-persistent message of this length would need the disk.
+    pub fn would_overflow(&self, length: usize) -> bool {
+        self.unstored.bytes + length > self.limits.non_persistent
+    }
+
+    pub fn load(&mut self, ledger: &mut Ledger, id: EntryId, resume: Option<Resume>) {
+        let load = self.loads.entry(id);
+        if matches!(load, Entry::Vacant(_)) {
+            ledger.read(id);
+        }
+        load.or_default().resumes.extend(resume);
+    }
+
+    pub fn loaded(
+        &mut self,
+        id: EntryId,
+        stored: Option<Bytes>,
+    ) -> Result<Vec<Resume>, StoreFailure> {
+        let Some(load) = self.loads.remove(&id) else {
+            return Ok(Vec::new());
+        };
+        if !load.has_ended {
+            let stored = stored.ok_or(StoreFailure::Missing(id.0))?;
+            let message = Message::from_stored(&stored)
+                .map_err(|error| StoreFailure::Unreadable(id.0, error.to_string()))?;
+            self.cached.insert(id, message);
+        }
+        Ok(load.resumes)
+    }
+
+    /// Call it as soon as an entry's end is submitted, since a read may find it gone from then on.
+    pub fn forget(&mut self, ledger: &mut Ledger, id: EntryId) {
+        self.cached.remove(id);
+        self.unstored.remove(id);
+        if self.overflowed.remove(&id) {
+            ledger.abandon(id);
+        }
+        if let Some(load) = self.loads.get_mut(&id) {
+            load.has_ended = true;
+        }
+    }
+
+    /// Only here do messages leave memory, so one that has just been read can always be used.
+    pub fn trim(&mut self, ledger: &mut Ledger) {
+        while self.cached.take_oldest_over(self.limits.cache).is_some() {}
+        while let Some((id, message)) = self.unstored.take_oldest_over(self.limits.non_persistent) {
+            ledger.stage(id, Bytes::new(), message.to_stored());
+            self.overflowed.insert(id);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Shelf {
+    messages: HashMap<EntryId, Arc<Message>>,
+    /// Oldest first. It may also name messages that have gone.
+    arrivals: VecDeque<EntryId>,
+    bytes: usize,
+}
+
+impl Shelf {
+    fn footprint(message: &Message) -> usize {
+        size_of::<Message>() + 128 + message.length()
+    }
+
+    fn insert(&mut self, id: EntryId, message: Message) {
+        if self.arrivals.len() > 2 * self.messages.len() + 64 {
+            self.arrivals.retain(|id| self.messages.contains_key(id));
+        }
+        self.remove(id);
+        self.bytes += Self::footprint(&message);
+        self.messages.insert(id, Arc::new(message));
+        self.arrivals.push_back(id);
+    }
+
+    fn remove(&mut self, id: EntryId) -> Option<Arc<Message>> {
+        self.messages
+            .remove(&id)
+            .inspect(|message| self.bytes -= Self::footprint(message))
+    }
+
+    fn take_oldest_over(&mut self, budget: usize) -> Option<(EntryId, Arc<Message>)> {
+        while self.bytes > budget {
+            let id = self.arrivals.pop_front()?;
+            if let Some(message) = self.remove(id) {
+                return Some((id, message));
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,241 @@
+//! Routes, and the receipts that make a COD true across one.
+//!
+//! A peer's confirm shows only that a message arrived. It was delivered when its consumer sends a
+//! receipt, which can overtake the confirm, even across a restart. So a message that asks for a COD
+//! is listed here from the moment that it may have reached the peer.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use mqgate_codecs::mq::Id;
+use tracing::warn;
+
+use super::bodies::Resume;
+use super::queue::{Place, QueueId};
+use super::records::Head;
+use super::work::Work;
+use super::{Broker, Event, Progress, SessionId};
+use crate::message::{DeliveryId, Message, Report, Timestamp, id_to_text};
+use crate::store::EntryId;
+
+/// What the broker knows of a queue's outbound route.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub peer: Arc<str>,
+    pub order: RouteOrder,
+    /// How long a COD waits for its receipt. With `None` it follows the confirm at once.
+    pub receipt_timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RouteOrder {
+    /// A message can be taken only when all earlier ones with its key are gone.
+    Key,
+    /// In order of arrival, whatever the priority. The taker decides how many at a time.
+    Arrival,
+}
+
+/// A peer's word that one of its applications has consumed a message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    pub peer: Arc<str>,
+    pub message_id: Id,
+    /// Without it, the oldest message with that id is meant.
+    pub delivery_id: Option<DeliveryId>,
+}
+
+/// The peer, the message's id, and the entry that it had on its queue.
+type Key = (Arc<str>, Id, EntryId);
+
+#[derive(Clone, Copy)]
+enum Awaited {
+    /// Still on its queue, and perhaps still held by the session that last took it.
+    Unconfirmed {
+        queue: QueueId,
+        place: Place,
+        taker: Option<SessionId>,
+    },
+    Confirmed(Wait),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Wait {
+    pub entry: EntryId,
+    pub deadline: Timestamp,
+    pub persistent: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Receipts {
+    awaited: BTreeMap<Key, Awaited>,
+    /// Of the confirmed ones.
+    deadlines: BTreeSet<(Timestamp, Key)>,
+}
+
+impl Receipts {
+    pub fn offer(
+        &mut self,
+        route: &Route,
+        message_id: Id,
+        queue: QueueId,
+        place: Place,
+        taker: Option<SessionId>,
+    ) {
+        if route.receipt_timeout.is_some() {
+            let key = (Arc::clone(&route.peer), message_id, place.id);
+            self.awaited.insert(
+                key,
+                Awaited::Unconfirmed {
+                    queue,
+                    place,
+                    taker,
+                },
+            );
+        }
+    }
+
+    /// For a message that leaves its queue. A wait for its receipt is not affected.
+    pub fn withdraw(&mut self, route: &Route, message_id: Id, message: EntryId) {
+        let key = (Arc::clone(&route.peer), message_id, message);
+        if matches!(self.awaited.get(&key), Some(Awaited::Unconfirmed { .. })) {
+            self.awaited.remove(&key);
+        }
+    }
+
+    pub fn wait(&mut self, key: Key, wait: Wait) {
+        self.deadlines.insert((wait.deadline, key.clone()));
+        self.awaited.insert(key, Awaited::Confirmed(wait));
+    }
+
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.deadlines.first().map(|(deadline, _)| *deadline)
+    }
+
+    pub fn count(&self) -> usize {
+        self.deadlines.len()
+    }
+
+    fn find(&self, receipt: &Receipt, store: u64) -> Option<(Key, Awaited)> {
+        let (first, last) = match receipt.delivery_id {
+            Some(id) if id.store != store => return None,
+            Some(id) => (id.number, id.number),
+            None => (0, u64::MAX),
+        };
+        let key = |entry| {
+            (
+                Arc::clone(&receipt.peer),
+                receipt.message_id,
+                EntryId(entry),
+            )
+        };
+        self.awaited
+            .range(key(first)..=key(last))
+            .next()
+            .map(|(key, awaited)| (key.clone(), *awaited))
+    }
+}
+
+impl Broker {
+    /// Sends the COD that the receipt proves. A repeated or unknown receipt does nothing.
+    pub fn receipt(&mut self, session: SessionId, receipt: Receipt) -> Progress {
+        let mut work = Work::default();
+        if let Some((key, awaited)) = self.receipts.find(&receipt, self.store.0) {
+            let entry = match awaited {
+                Awaited::Unconfirmed { place, .. } => place.id,
+                Awaited::Confirmed(wait) => wait.entry,
+            };
+            let Some(message) = self.bodies.get(entry).cloned() else {
+                self.bodies.load(
+                    &mut self.ledger,
+                    entry,
+                    Some(Resume::Receipt(session, Box::new(receipt))),
+                );
+                return Progress::Pending;
+            };
+            if let Awaited::Unconfirmed {
+                queue,
+                place,
+                taker,
+            } = awaited
+            {
+                if let Some(taker) = taker.and_then(|taker| self.sessions.get_mut(&taker)) {
+                    taker.held.remove(&place.id);
+                }
+                self.queues
+                    .entry(queue)
+                    .and_modify(|queue| _ = queue.take(place));
+                work.removals.push((queue, place));
+                self.report(&mut work, &message, Report::Arrival);
+            }
+            self.report(&mut work, &message, Report::Delivery);
+            self.end_wait(&mut work, key);
+        }
+        // Even a repeat waits for the session's earlier work: that may be the first receipt.
+        self.submit(work, Some(session))
+    }
+
+    pub(super) fn resume_receipt(&mut self, session: SessionId, receipt: Receipt) {
+        if self.receipt(session, receipt) == Progress::Done {
+            self.events.push((session, Event::Done));
+        }
+    }
+
+    pub(super) fn await_receipt(
+        &mut self,
+        work: &mut Work,
+        route: &Route,
+        message_entry: EntryId,
+        message: &Message,
+    ) {
+        let Some(timeout) = route.receipt_timeout else {
+            return self.report(work, message, Report::Delivery);
+        };
+        let Some(reduced) = message.reduced_for(Report::Delivery) else {
+            return;
+        };
+        let (message_id, persistent) = (message.envelope.message_id, message.envelope.persistent);
+        let (entry, deadline) = (self.ledger.next_id(), self.now + timeout);
+        let head = Head::AwaitedReceipt {
+            peer: &route.peer,
+            message: message_entry.0,
+            message_id,
+            deadline,
+        };
+        self.bodies
+            .insert(&mut self.ledger, entry, reduced, || head.encode());
+        work.added.extend(persistent.then_some(entry));
+        self.receipts.wait(
+            (Arc::clone(&route.peer), message_id, message_entry),
+            Wait {
+                entry,
+                deadline,
+                persistent,
+            },
+        );
+    }
+
+    pub(super) fn end_overdue_waits(&mut self) {
+        let mut work = Work::default();
+        while let Some((deadline, key)) = self.receipts.deadlines.first().cloned()
+            && (deadline <= self.now || self.receipts.count() > self.bodies.limits.awaited_receipts)
+        {
+            let cause = if deadline <= self.now {
+                "none came in time"
+            } else {
+                "too many are awaited"
+            };
+            warn!(id = id_to_text(&key.1), peer = ?key.0, "a message gets no COD: its receipt is given up, since {cause}");
+            self.end_wait(&mut work, key);
+        }
+        _ = self.submit(work, None);
+    }
+
+    fn end_wait(&mut self, work: &mut Work, key: Key) {
+        if let Some(Awaited::Confirmed(wait)) = self.receipts.awaited.remove(&key) {
+            self.receipts.deadlines.remove(&(wait.deadline, key));
+            self.bodies.forget(&mut self.ledger, wait.entry);
+            work.removed.extend(wait.persistent.then_some(wait.entry));
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What the broker's journal entries say. They are outcomes, not commands, so replaying them needs
+//! none of the logic that wrote them.
+
+use bytes::Bytes;
+use mqgate_codecs::mq::Id;
+use serde::{Deserialize, Serialize};
+
+use crate::message::{Message, OrderKey, PRIORITY_MAX, Report, Timestamp};
+
+/// Stored by position, in postcard's encoding. Never change a variant: add one at the end.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Head<'a> {
+    /// No entry id from this one up has been used.
+    IdLimit(u64),
+    /// The entry's body is the message.
+    Message { queue: &'a str, summary: Summary },
+    /// Entries do not change, so a message's count is one of its own, replaced at each rollback.
+    BackoutCount { message: u64, count: u32 },
+    /// A peer has confirmed the message, and its consumer's receipt is awaited. The entry's body is
+    /// as much of the message as its COD needs.
+    AwaitedReceipt {
+        peer: &'a str,
+        message: u64,
+        message_id: Id,
+        deadline: Timestamp,
+    },
+}
+
+/// All that the broker knows of a message without reading it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub message_id: Id,
+    pub correlation_id: Id,
+    pub priority: u8,
+    pub length: u32,
+    pub expires_at: Option<Timestamp>,
+    pub order_key: Option<OrderKey>,
+    pub reports_delivery: bool,
+    pub reports_expiration: bool,
+}
+
+impl Summary {
+    pub fn of(message: &Message) -> Self {
+        let envelope = &message.envelope;
+        Self {
+            message_id: envelope.message_id,
+            correlation_id: envelope.correlation_id,
+            priority: envelope.priority.clamp(0, PRIORITY_MAX.into()) as u8,
+            length: message.length().try_into().unwrap_or(u32::MAX),
+            expires_at: envelope.expires_at,
+            order_key: message.order_key(),
+            reports_delivery: message.asks_for(Report::Delivery),
+            reports_expiration: message.asks_for(Report::Expiration),
+        }
+    }
+}
+
+impl<'a> Head<'a> {
+    pub fn encode(&self) -> Bytes {
+        // It fails only for sequences of unknown length, which a head does not have.
+        postcard::to_io(self, Vec::with_capacity(128))
+            .unwrap_or_default()
+            .into()
+    }
+
+    pub fn decode(stored: &'a [u8]) -> Result<Self, postcard::Error> {
+        postcard::from_bytes(stored)
+    }
+}

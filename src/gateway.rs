@@ -1,0 +1,93 @@
+//! Puts a running gateway together from its configuration, and takes it apart again.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tracing::info;
+
+use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
+use crate::config::Config;
+use crate::engine::{self, Client, Engine};
+use crate::store::file::{FileJournal, OpenError, Options};
+
+#[derive(Debug, thiserror::Error)]
+pub enum GatewayError {
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    #[error("the store has failed: {0}")]
+    Store(#[from] StoreFailure),
+    #[error("cannot listen for {protocol} on {address}: {cause}")]
+    Listen {
+        protocol: &'static str,
+        address: SocketAddr,
+        cause: io::Error,
+    },
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+/// Serves until `stop` completes or the store fails. Open transactions are then rolled back, and
+/// the journal is closed cleanly. It must run on a current-thread runtime.
+pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(), GatewayError> {
+    let (completed, mut completions) = mpsc::unbounded_channel();
+    let mut recovery = Recovery::new(&config.definitions, &BTreeMap::new(), Limits::default());
+    let mut journal = FileJournal::open(
+        &config.data_dir,
+        Options::default(),
+        |id, head| recovery.restore(id, head),
+        move |batch| _ = completed.send(batch),
+    )?;
+    let engine = Engine::new(recovery.finish(journal.store_id(), engine::now())?);
+
+    let mut tasks = JoinSet::new();
+    let outcome = tokio::select! {
+        failure = engine.run(&mut journal, &mut completions) => Err(failure.into()),
+        Err(error) = start(&config, &engine, &mut tasks) => Err(error),
+        () = stop => Ok(()),
+    };
+    tasks.shutdown().await;
+    engine.submit(&mut journal);
+    drop(journal);
+    info!("stopped");
+    outcome
+}
+
+async fn start(
+    config: &Config,
+    engine: &Engine,
+    tasks: &mut JoinSet<()>,
+) -> Result<(), GatewayError> {
+    Client::new(engine).flush().await?;
+    let mq = bind("mq", config.listen.mq).await?;
+    let _ = (mq, tasks);
+    let messages: u64 = engine.with(|broker| {
+        broker
+            .queue_statuses()
+            .iter()
+            .map(|queue| u64::from(queue.depth))
+            .sum()
+    });
+    info!(name = config.definitions.manager.name, data_dir = ?config.data_dir, messages, "ready");
+    Ok(())
+}
+
+async fn bind(
+    protocol: &'static str,
+    address: Option<SocketAddr>,
+) -> Result<Option<TcpListener>, GatewayError> {
+    let Some(address) = address else {
+        return Ok(None);
+    };
+    let failed = |cause| GatewayError::Listen {
+        protocol,
+        address,
+        cause,
+    };
+    let listener = TcpListener::bind(address).await.map_err(failed)?;
+    info!(protocol, address = %listener.local_addr().map_err(failed)?, "listening");
+    Ok(Some(listener))
+}

@@ -1,0 +1,163 @@
+//! A message: a typed envelope, which the broker acts on, and content, which it only carries.
+//!
+//! Content leaves on its own protocol as the bytes that arrived. Any other protocol gets it
+//! through one typed model, [`JmsContent`]. The journal stores these types by field position, so a
+//! change to any of them is a new stored format: see `stored.rs`.
+
+mod delivery_id;
+mod jms;
+mod mq;
+mod mq_jms;
+mod property_name;
+mod report;
+mod stored;
+mod timestamp;
+
+use bytes::Bytes;
+use mqgate_codecs::Chars;
+use mqgate_codecs::jms::{UNIT_OF_ORDER, UNIT_OF_WORK};
+use mqgate_codecs::mq::{
+    Coding, Feedback, Format, Grouping, Id, Identity, MessageType, Origin, Reason, ReportOptions,
+};
+use serde::{Deserialize, Serialize};
+
+pub use delivery_id::DeliveryId;
+pub use jms::{Body, ConversionError, JmsContent, id_from_text, id_to_text, parse_id};
+pub use mq::{MqView, Properties};
+pub use report::{Report, Reporter};
+pub use timestamp::Timestamp;
+
+pub const PRIORITY_MAX: u8 = 9;
+/// What JMS gives a message whose sender names no priority.
+const PRIORITY_JMS_DEFAULT: i32 = 4;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub envelope: Envelope,
+    pub content: Content,
+}
+
+/// MQ's descriptor says the most of any protocol's, so the envelope uses its terms.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Envelope {
+    /// The broker makes one if this is none.
+    pub message_id: Id,
+    pub correlation_id: Id,
+    pub kind: MessageType,
+    pub feedback: Feedback,
+    /// Above [`PRIORITY_MAX`] it is kept, and queued as that.
+    pub priority: i32,
+    pub persistent: bool,
+    pub expires_at: Option<Timestamp>,
+    pub reply_to: Address,
+    pub reports: ReportOptions,
+    pub grouping: Grouping,
+    pub identity: Identity,
+    pub origin: Origin,
+    pub origin_data: Chars<4>,
+    /// Set while the message is on the dead-letter queue. Its content stays as it was.
+    pub dead_letter: Option<Box<DeadLetter>>,
+}
+
+/// A persistent datagram, as JMS sends by default.
+impl Default for Envelope {
+    fn default() -> Self {
+        Self {
+            message_id: Id::NONE,
+            correlation_id: Id::NONE,
+            kind: MessageType::DATAGRAM,
+            feedback: Feedback::NONE,
+            priority: PRIORITY_JMS_DEFAULT,
+            persistent: true,
+            expires_at: None,
+            reply_to: Address::default(),
+            reports: ReportOptions::empty(),
+            grouping: Grouping::default(),
+            identity: Identity::default(),
+            origin: Origin::default(),
+            origin_data: Chars::BLANK,
+            dead_letter: None,
+        }
+    }
+}
+
+/// A queue at a queue manager. An empty manager is this one; an empty queue is no address.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address {
+    pub queue: String,
+    pub manager: String,
+}
+
+impl Address {
+    pub fn local(queue: &str) -> Self {
+        Self {
+            queue: queue.to_owned(),
+            manager: String::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeadLetter {
+    pub reason: Reason,
+    pub destination: Address,
+    /// Who set it aside, and when.
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Content {
+    /// As an MQ client put it: any MQ headers, then the application's data.
+    Mq {
+        coding: Coding,
+        data: Bytes,
+    },
+    Jms(JmsContent),
+}
+
+/// Messages with the same key keep their order on a route.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum OrderKey {
+    UnitOfOrder(String),
+    UnitOfWork(String),
+    Group(Id),
+}
+
+impl Message {
+    /// What counts against a maximum message length.
+    pub fn length(&self) -> usize {
+        match &self.content {
+            Content::Mq { data, .. } => data.len(),
+            Content::Jms(content) => content.length(),
+        }
+    }
+
+    pub fn order_key(&self) -> Option<OrderKey> {
+        let unit = |name| match &self.content {
+            Content::Mq { coding, data } => mq_jms::find_property(*coding, data, name),
+            Content::Jms(content) => content.property(name).cloned(),
+        };
+        let named = |name| {
+            unit(name)
+                .map(|value| value.to_text())
+                .filter(|text| !text.is_empty())
+        };
+        named(UNIT_OF_ORDER)
+            .map(OrderKey::UnitOfOrder)
+            .or_else(|| named(UNIT_OF_WORK).map(OrderKey::UnitOfWork))
+            .or_else(|| self.envelope.grouping.group_id.some().map(OrderKey::Group))
+    }
+
+    /// Whether it is wrapped for another destination than the queue it is on. Such a message has
+    /// neither arrived nor been delivered.
+    pub fn is_in_transit(&self) -> bool {
+        let wrapped = |format: Format| {
+            matches!(
+                format.normalised(),
+                Format::DEAD_LETTER | Format::TRANSMISSION
+            )
+        };
+        self.envelope.dead_letter.is_some()
+            || matches!(&self.content, Content::Mq { coding, .. } if wrapped(coding.format))
+    }
+}

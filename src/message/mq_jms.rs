@@ -1,0 +1,209 @@
+//! Converts between MQ message data and the JMS model, as IBM's client maps them.
+
+use bytes::Bytes;
+use mqgate_codecs::DecodeError;
+use mqgate_codecs::jms::{GROUP_ID, GROUP_SEQUENCE, Value};
+use mqgate_codecs::mq::markup::Element;
+use mqgate_codecs::mq::{Chain, Coding, Folder, Format, Rfh2};
+
+use super::{Body, ConversionError, Envelope, JmsContent, Timestamp, parse_id, property_name};
+
+/// The folder for what MQ has no field for. Clients pass over it.
+const OWN_FOLDER: &str = "mqgate";
+
+/// Takes the leading RFH2 headers off. Any other header belongs to the application's data.
+pub(super) fn split_folders(
+    coding: Coding,
+    data: &Bytes,
+) -> Result<(Vec<Folder>, Chain), DecodeError> {
+    let mut chain = Chain::parse(coding, data.clone())?;
+    let count = chain
+        .headers
+        .iter()
+        .take_while(|header| header.is(Format::RFH2))
+        .count();
+    let mut folders = Vec::new();
+    for header in chain.headers.drain(..count) {
+        folders.append(&mut Rfh2::parse(&header)?.folders);
+    }
+    Ok((folders, chain))
+}
+
+/// Looks for one property, without parsing folders that do not mention it.
+pub(super) fn find_property(coding: Coding, data: &Bytes, name: &str) -> Option<Value> {
+    let (folders, _) = split_folders(coding, data).ok()?;
+    let tag = name.strip_prefix("JMS_").unwrap_or(name);
+    let mut mentions = folders
+        .iter()
+        .filter(|folder| folder.name() == "usr" && folder.0.contains(tag));
+    mentions.find_map(|folder| {
+        folder
+            .parse()
+            .ok()?
+            .child_value(&property_name::to_mq(name))
+            .cloned()
+    })
+}
+
+pub(super) fn read(coding: Coding, data: &Bytes) -> Result<JmsContent, ConversionError> {
+    let (folders, rest) = split_folders(coding, data)?;
+    let (coding, data) = rest.join();
+    let mut content = JmsContent {
+        coding,
+        ..JmsContent::new(Body::Empty)
+    };
+    let mut domain = None;
+    for folder in folders.iter().filter(|folder| is_property_folder(folder)) {
+        let folder = folder.parse()?;
+        let text = |name| folder.child_value(name).map(Value::to_text);
+        let number = |name| folder.child_value(name).and_then(Value::to_i64);
+        match folder.name.as_str() {
+            "mcd" => (domain, content.jms_type) = (text("Msd"), text("Type")),
+            "jms" => {
+                content.correlation_id = text("Cid");
+                content.timestamp = number("Tms")
+                    .and_then(|time| time.try_into().ok())
+                    .map(Timestamp);
+                let sequence = number("Seq").and_then(|number| number.try_into().ok());
+                content
+                    .properties
+                    .extend(text("Gid").map(|group| (GROUP_ID.into(), Value::String(group))));
+                content
+                    .properties
+                    .extend(sequence.map(|number| (GROUP_SEQUENCE.into(), Value::Int(number))));
+            }
+            OWN_FOLDER => content.message_id = text("Mid"),
+            "mqext" | "mqps" => {}
+            "usr" | "mq_usr" => flatten("", folder.children(), &mut content.properties),
+            name => flatten(
+                &format!("{name}."),
+                folder.children(),
+                &mut content.properties,
+            ),
+        }
+    }
+    let parse_body =
+        |data: &[u8]| Ok::<_, ConversionError>(Element::parse("JMS body", &content.text(data)?)?);
+    let value = |element: &Element| element.value().cloned().unwrap_or(Value::Null);
+    content.body = match domain.as_deref() {
+        Some("jms_none") if data.is_empty() => Body::Empty,
+        Some("jms_text") => Body::Text(data),
+        Some("jms_bytes") => Body::Bytes(data),
+        Some("jms_object") => Body::Object(data),
+        Some("jms_stream") => {
+            Body::Stream(parse_body(&data)?.children().iter().map(value).collect())
+        }
+        Some("jms_map") => {
+            // In the older style, the key is the tag.
+            let key = |entry: &Element| entry.attribute("name").unwrap_or(&entry.name).to_owned();
+            Body::Map(
+                parse_body(&data)?
+                    .children()
+                    .iter()
+                    .map(|entry| (key(entry), value(entry)))
+                    .collect(),
+            )
+        }
+        _ if coding.format.normalised() == Format::STRING => Body::Text(data),
+        _ => Body::Bytes(data),
+    };
+    Ok(content)
+}
+
+/// A property in a group is named by its path.
+fn flatten(prefix: &str, elements: &[Element], properties: &mut Vec<(String, Value)>) {
+    for element in elements {
+        let path = format!("{prefix}{}", element.name);
+        match element.value() {
+            Some(value) => properties.push((property_name::from_mq(&path), value.clone())),
+            None => flatten(&format!("{path}."), element.children(), properties),
+        }
+    }
+}
+
+/// The message as a JMS client would have put it on `queue`.
+pub(super) fn write(envelope: &Envelope, content: &JmsContent, queue: &str) -> Chain {
+    let markup = |name, children| Bytes::from(Element::group(name, children).to_text());
+    let item = |value: &Value| Element::leaf("elt", value.clone());
+    let entry = |(key, value): &(String, Value)| Element {
+        attributes: vec![("name".into(), key.clone())],
+        ..item(value)
+    };
+    let (domain, body_coding, body) = match &content.body {
+        Body::Empty => ("jms_none", content.coding, Bytes::new()),
+        Body::Text(bytes) => ("jms_text", content.coding, bytes.clone()),
+        Body::Bytes(bytes) => ("jms_bytes", content.coding, bytes.clone()),
+        Body::Object(bytes) => ("jms_object", content.coding, bytes.clone()),
+        Body::Map(entries) => (
+            "jms_map",
+            Coding::utf8(Format::STRING),
+            markup("map", entries.iter().map(entry).collect()),
+        ),
+        Body::Stream(items) => (
+            "jms_stream",
+            Coding::utf8(Format::STRING),
+            markup("stream", items.iter().map(item).collect()),
+        ),
+    };
+
+    let fields = |name, fields: &[(&str, Option<String>)]| {
+        let present = fields
+            .iter()
+            .filter_map(|(name, text)| Some(Element::leaf(name, Value::String(text.clone()?))));
+        Element::group(name, present.collect())
+    };
+    // An id in MQ's own form is whole in the descriptor.
+    let foreign = |id: &Option<String>| id.clone().filter(|id| parse_id(id).is_none());
+    let milliseconds = |time: Option<Timestamp>| time.map(|time| time.0.to_string());
+    let jms = [
+        ("Dst", Some(format!("queue:///{queue}"))),
+        ("Tms", milliseconds(content.timestamp)),
+        ("Exp", milliseconds(envelope.expires_at)),
+        ("Cid", foreign(&content.correlation_id)),
+        (
+            "Dlv",
+            Some(if envelope.persistent { "2" } else { "1" }.to_owned()),
+        ),
+        ("Gid", content.property(GROUP_ID).map(Value::to_text)),
+        (
+            "Seq",
+            content
+                .property(GROUP_SEQUENCE)
+                .map(|_| envelope.grouping.sequence.to_string()),
+        ),
+    ];
+    let own = content
+        .properties
+        .iter()
+        .filter(|(name, _)| name != GROUP_ID && name != GROUP_SEQUENCE);
+    let folders = [
+        fields(
+            "mcd",
+            &[
+                ("Msd", Some(domain.to_owned())),
+                ("Type", content.jms_type.clone()),
+            ],
+        ),
+        fields("jms", &jms),
+        Element::group(
+            "usr",
+            own.map(|(name, value)| Element::leaf(&property_name::to_mq(name), value.clone()))
+                .collect(),
+        ),
+        fields(OWN_FOLDER, &[("Mid", foreign(&content.message_id))]),
+    ];
+    let folders = folders
+        .iter()
+        .filter(|folder| !folder.children().is_empty())
+        .map(Folder::from)
+        .collect();
+    Chain {
+        headers: vec![Rfh2 { folders }.to_header()],
+        body_coding,
+        body,
+    }
+}
+
+pub(super) fn is_property_folder(folder: &Folder) -> bool {
+    folder.holds_properties() || folder.name() == OWN_FOLDER
+}
