@@ -1,0 +1,45 @@
+package mqgate.support;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.util.Random;
+
+/** Loopback ports for servers that stop and start again. */
+public final class Ports {
+    public static final String HOST = "127.0.0.1";
+    /** Below Linux's ephemeral range, so that no outgoing connection takes a port while its server is down. */
+    private static final int FIRST = 10_000;
+    private static final int COUNT = 20_000;
+    private static int next = new Random().nextInt(COUNT);
+
+    private Ports() {
+    }
+
+    public static synchronized int free() throws IOException {
+        IOException refusal = null;
+        for (int attempt = 0; attempt < 100; attempt++) {
+            try (ServerSocket probe = listen(FIRST + next++ % COUNT)) {
+                return probe.getLocalPort();
+            } catch (IOException taken) {
+                refusal = taken;
+            }
+        }
+        throw refusal;
+    }
+
+    static ServerSocket listen(int port) throws IOException {
+        ServerSocket server = new ServerSocket();
+        server.bind(new InetSocketAddress(HOST, port));
+        return server;
+    }
+
+    static boolean accepts(int port) {
+        try (Socket socket = new Socket(HOST, port)) {
+            return socket.isConnected();
+        } catch (IOException refused) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,147 @@
+package mqgate.support;
+
+import java.io.ByteArrayOutputStream;
+import java.io.Closeable;
+import java.io.IOException;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Set;
+
+/** A loopback TCP relay that records what it passes on, and can cut, refuse or stall connections. */
+public final class Relay implements Endpoint, AutoCloseable {
+    private final ServerSocket listener = Ports.listen(0);
+    private final int target;
+    private final List<Socket> sockets = new ArrayList<>();
+    private final List<Chunk> recording = new ArrayList<>();
+    private final Set<Direction> stalled = EnumSet.noneOf(Direction.class);
+    private boolean refusing;
+    private int connections;
+
+    /** Which way bytes travel. */
+    public enum Direction { TO_SERVER, TO_CLIENT }
+
+    /** The bytes of one read. Connections are numbered from 0. */
+    public record Chunk(int connection, Direction direction, byte[] bytes) {
+    }
+
+    private Relay(int target) throws IOException {
+        this.target = target;
+    }
+
+    public static Relay to(int port) throws IOException {
+        Relay relay = new Relay(port);
+        Threads.daemon(relay::acceptAll).start();
+        return relay;
+    }
+
+    @Override
+    public int port() {
+        return listener.getLocalPort();
+    }
+
+    /** Closes the open connections and drops what a stall holds back. New connections are still taken. */
+    public synchronized void cut() {
+        sockets.forEach(Relay::discard);
+        sockets.clear();
+        notifyAll();
+    }
+
+    /** Cuts, and closes each new connection at once, until {@link #resume}. */
+    public synchronized void refuse() {
+        refusing = true;
+        cut();
+    }
+
+    /** Holds back the bytes and the end of stream in these directions, or in both, until {@link #resume}. */
+    public synchronized void stall(Direction... directions) {
+        stalled.addAll(List.of(directions.length == 0 ? Direction.values() : directions));
+    }
+
+    public synchronized void resume() {
+        refusing = false;
+        stalled.clear();
+        notifyAll();
+    }
+
+    /** How many connections have reached the server. */
+    public synchronized int connections() {
+        return connections;
+    }
+
+    public synchronized List<Chunk> recording() {
+        return List.copyOf(recording);
+    }
+
+    public byte[] bytes(int connection, Direction direction) {
+        ByteArrayOutputStream stream = new ByteArrayOutputStream();
+        recording().stream().filter(chunk -> chunk.connection() == connection && chunk.direction() == direction)
+                .forEach(chunk -> stream.writeBytes(chunk.bytes()));
+        return stream.toByteArray();
+    }
+
+    private void acceptAll() {
+        try {
+            while (true) {
+                join(listener.accept());
+            }
+        } catch (IOException closed) {
+            cut();
+        }
+    }
+
+    private synchronized void join(Socket client) {
+        if (refusing) {
+            discard(client);
+            return;
+        }
+        try {
+            Socket server = new Socket(Ports.HOST, target);
+            sockets.addAll(List.of(client, server));
+            int connection = connections++;
+            Threads.daemon(() -> pump(connection, Direction.TO_SERVER, client, server)).start();
+            Threads.daemon(() -> pump(connection, Direction.TO_CLIENT, server, client)).start();
+        } catch (IOException serverDown) {
+            discard(client);
+        }
+    }
+
+    private void pump(int connection, Direction direction, Socket from, Socket to) {
+        byte[] buffer = new byte[32 * 1024];
+        try (from; to) {
+            to.setTcpNoDelay(true);
+            while (true) {
+                int count = from.getInputStream().read(buffer);
+                synchronized (this) {
+                    while (stalled.contains(direction) && !to.isClosed()) {
+                        wait();
+                    }
+                    if (count < 0 || to.isClosed()) {
+                        return;
+                    }
+                    recording.add(new Chunk(connection, direction, Arrays.copyOf(buffer, count)));
+                }
+                to.getOutputStream().write(buffer, 0, count);
+            }
+        } catch (IOException | InterruptedException ended) {
+            // Both sockets are closed by now, which tells each side.
+        }
+    }
+
+    private static void discard(Closeable socket) {
+        try {
+            socket.close();
+        } catch (IOException broken) {
+            // It is of no further use either way.
+        }
+    }
+
+    @Override
+    public void close() {
+        discard(listener);
+        refuse();
+    }
+}
