@@ -12,6 +12,7 @@ use tracing::info;
 use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
 use crate::config::Config;
 use crate::engine::{self, Client, Engine};
+use crate::listeners;
 use crate::store::file::{FileJournal, OpenError, Options};
 
 #[derive(Debug, thiserror::Error)]
@@ -62,8 +63,10 @@ async fn start(
     tasks: &mut JoinSet<()>,
 ) -> Result<(), GatewayError> {
     Client::new(engine).flush().await?;
-    let mq = bind("mq", config.listen.mq).await?;
-    let _ = (mq, tasks);
+    if let Some(listener) = bind("mq", config.listen.mq).await? {
+        let channels = config.definitions.channels.clone();
+        tasks.spawn(listeners::mq::serve(listener, engine.clone(), channels));
+    }
     let messages: u64 = engine.with(|broker| {
         broker
             .queue_statuses()

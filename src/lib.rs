@@ -5,5 +5,6 @@ pub mod cli;
 pub mod config;
 pub mod engine;
 mod gateway;
+mod listeners;
 pub mod message;
 pub mod store;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use mqgate_codecs::mq::{Id, Reason};
 use tokio::sync::mpsc;
 
-use super::Engine;
+use super::{Engine, Events};
 use crate::broker::{
     Access, Delivery, Event, Get, HandleId, Progress, Receipt, Refusal, Scope, SessionId,
     Settlement,
@@ -19,7 +19,7 @@ use crate::message::{Address, Message};
 pub struct Client {
     engine: Engine,
     session: SessionId,
-    events: mpsc::UnboundedReceiver<(SessionId, Event)>,
+    events: Events,
     /// Calls whose [`Event::Done`] has not come.
     pending: usize,
     answers: VecDeque<Result<Vec<Delivery>, Refusal>>,

@@ -22,6 +22,7 @@ pub use client::Client;
 /// Where a task receives the events of its sessions. Each is the answer to a call of the task's
 /// own, which bounds their number.
 pub type Mailbox = mpsc::UnboundedSender<(SessionId, Event)>;
+pub type Events = mpsc::UnboundedReceiver<(SessionId, Event)>;
 
 /// Staged entries need no sync, so they go to the journal with the next commit or in bulk.
 const LAZY_REQUESTS_MAX: usize = 64;

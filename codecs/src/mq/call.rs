@@ -70,6 +70,16 @@ impl Call {
         }
     }
 
+    /// Drops what only a request carries, which leaves the body of its reply.
+    pub fn clear_inputs(&mut self) {
+        match self {
+            Self::Put(put) | Self::Put1(_, put) => put.data.clear(),
+            Self::Close(options) => *options = None,
+            Self::Set(attributes) => *attributes = None,
+            _ => {}
+        }
+    }
+
     pub(super) fn read(
         reader: &mut Reader,
         kind: SegmentType,

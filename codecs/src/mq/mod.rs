@@ -1,5 +1,6 @@
 //! IBM MQ: the channel protocol that clients speak, and the headers inside messages.
 
+mod attribute;
 mod call;
 mod descriptor;
 mod flow;
@@ -14,6 +15,7 @@ mod rfh2;
 mod segment;
 mod spi;
 
+pub use attribute::*;
 pub use call::*;
 pub use descriptor::*;
 pub use flow::*;

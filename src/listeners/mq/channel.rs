@@ -1,0 +1,289 @@
+//! One socket's protocol state: its handshake, its heartbeats and its conversations.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::BytesMut;
+use mqgate_codecs::mq::{
+    Address, Control, Flow, InitialData, Reassembler, Segment, SocketAction, SocketActionKind,
+    Status,
+};
+use tracing::trace;
+
+use super::Server;
+use super::conversation::Conversation;
+use super::failure::Fault;
+use super::negotiate::{self, Terms};
+use super::output::Framing;
+use crate::broker::{Event, SessionId};
+use crate::engine::Mailbox;
+use crate::message::Timestamp;
+
+/// It exists as soon as the terms are agreed.
+const FIRST_CONVERSATION: u32 = 1;
+/// A client that accepts the server's terms needs two.
+const ROUNDS_MAX: u8 = 4;
+/// Room in a call for the structures and strings beside the message.
+const CALL_OVERHEAD: usize = 64 * 1024;
+/// Input is left unread while this many bytes of puts wait for the disk.
+const BACKLOG_MAX: usize = 8 * 1024 * 1024;
+
+pub(super) struct Channel {
+    server: Arc<Server>,
+    mailbox: Mailbox,
+    /// `None` until they are agreed.
+    terms: Option<Terms>,
+    rounds: u8,
+    /// The user that the client says it runs as.
+    user: String,
+    reassembler: Reassembler,
+    conversations: BTreeMap<u32, Conversation>,
+    has_connected: bool,
+    /// The client has said goodbye.
+    pub is_closed: bool,
+    pub output: BytesMut,
+}
+
+impl Channel {
+    pub fn new(server: Arc<Server>, mailbox: Mailbox) -> Self {
+        Self {
+            server,
+            mailbox,
+            terms: None,
+            rounds: 0,
+            user: String::new(),
+            reassembler: Reassembler::default(),
+            conversations: BTreeMap::new(),
+            has_connected: false,
+            is_closed: false,
+            output: BytesMut::new(),
+        }
+    }
+
+    /// Whether the handshake is over: an MQCONN has succeeded.
+    pub fn has_connected(&self) -> bool {
+        self.has_connected
+    }
+
+    /// Whether closing the socket now would break a connection that is in use.
+    pub fn is_in_use(&self) -> bool {
+        self.conversations.values().any(Conversation::is_connected)
+    }
+
+    /// `None` if there are none. Without sharing, a client does not listen between its calls.
+    pub fn heartbeat(&self) -> Option<Duration> {
+        self.terms
+            .as_ref()
+            .filter(|terms| terms.sharing > 0 && !terms.heartbeat.is_zero())
+            .map(|terms| terms.heartbeat)
+    }
+
+    pub fn is_ahead_of_disk(&self) -> bool {
+        self.conversations
+            .values()
+            .map(|conversation| conversation.output.backlog())
+            .sum::<usize>()
+            > BACKLOG_MAX
+    }
+
+    /// When a get runs out of time.
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.conversations
+            .values()
+            .filter_map(|conversation| conversation.deadline)
+            .min()
+    }
+
+    pub fn handle_deadline(&mut self) {
+        self.server.engine.with(|broker| {
+            self.conversations
+                .values_mut()
+                .for_each(|one| one.handle_deadline(broker))
+        });
+    }
+
+    pub fn send_heartbeat(&mut self) {
+        self.send(
+            Address::Socket,
+            Control::WHOLE | Control::CONFIRM,
+            &Flow::Heartbeat,
+        );
+    }
+
+    pub fn handle_event(&mut self, session: SessionId, event: Event) {
+        if let Some(conversation) = self
+            .conversations
+            .values_mut()
+            .find(|one| one.session == session)
+        {
+            self.server
+                .engine
+                .with(|broker| conversation.handle_event(broker, event));
+            conversation.output.drain_into(&mut self.output);
+        }
+    }
+
+    /// Consumes every whole segment.
+    pub fn handle_input(&mut self, input: &mut BytesMut) -> Result<(), Fault> {
+        while !self.is_closed
+            && let Some(segment) = Segment::split_from(input, self.framing().segment_length_max)?
+        {
+            let message_length_max = self
+                .terms
+                .as_ref()
+                .filter(|_| self.has_connected)
+                .map_or(0, |terms| terms.message_length_max);
+            if let Some(segment) = self
+                .reassembler
+                .push(segment, message_length_max + CALL_OVERHEAD)?
+            {
+                self.handle_segment(&segment)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn framing(&self) -> Framing {
+        self.terms
+            .as_ref()
+            .map_or(Framing::INITIAL, |terms| terms.framing)
+    }
+
+    fn send(&mut self, address: Address, control: Control, flow: &Flow) {
+        self.framing()
+            .write(&mut self.output, address, control, flow);
+    }
+
+    fn handle_segment(&mut self, segment: &Segment) -> Result<(), Fault> {
+        let flow = Flow::parse(segment, self.framing().fap_level)?;
+        trace!(address = ?segment.address, control = ?segment.control, ?flow, "received");
+        self.is_closed = segment.control.contains(Control::CLOSE);
+        match flow {
+            Flow::InitialData(proposal) if self.terms.is_none() => {
+                self.negotiate(segment, &proposal)?
+            }
+            Flow::Status(_) => {}
+            _ if self.terms.is_none() => return Err(Fault::Unexpected(segment.kind)),
+            Flow::UserId(identity) => {
+                self.user = Some(identity.user.name())
+                    .filter(|user| !user.is_empty())
+                    .unwrap_or(identity.short_user.name());
+            }
+            Flow::Heartbeat if segment.control.contains(Control::CONFIRM) => {
+                self.send(segment.address, Control::WHOLE, &Flow::Heartbeat);
+            }
+            Flow::Heartbeat => {}
+            Flow::SocketAction(action) => self.handle_socket_action(action)?,
+            flow => {
+                let id = match segment.address {
+                    Address::Conversation { id, .. } => id,
+                    Address::Channel | Address::Socket => FIRST_CONVERSATION,
+                };
+                let conversation = self
+                    .conversations
+                    .get_mut(&id)
+                    .ok_or(Fault::UnknownConversation(id))?;
+                self.server
+                    .engine
+                    .with(|broker| conversation.handle_flow(broker, &self.user, segment, flow))?;
+                conversation.output.drain_into(&mut self.output);
+                self.has_connected |= conversation.is_connected();
+            }
+        }
+        Ok(())
+    }
+
+    fn negotiate(&mut self, segment: &Segment, proposal: &InitialData) -> Result<(), Fault> {
+        self.rounds += 1;
+        if self.rounds > ROUNDS_MAX {
+            return Err(Fault::Negotiation("it does not accept the server's"));
+        }
+        let framing = Framing {
+            order: segment.order,
+            ..Framing::INITIAL
+        };
+        let answer =
+            negotiate::answer(proposal, framing, &self.server).map_err(|(code, fault)| {
+                let refusal = Flow::Status(Some(Status {
+                    code,
+                    ..Status::default()
+                }));
+                framing.write(
+                    &mut self.output,
+                    segment.address,
+                    Control::ERROR | Control::CLOSE,
+                    &refusal,
+                );
+                fault
+            })?;
+        let control = if answer.has_changes {
+            Control::ERROR
+        } else {
+            Control::empty()
+        };
+        framing.write(
+            &mut self.output,
+            segment.address,
+            control,
+            &Flow::InitialData(answer.data),
+        );
+        if !answer.has_changes {
+            self.terms = Some(answer.terms);
+            self.start_conversation(FIRST_CONVERSATION)?;
+        }
+        Ok(())
+    }
+
+    fn handle_socket_action(&mut self, action: SocketAction) -> Result<(), Fault> {
+        match action.kind {
+            SocketActionKind::START => {
+                self.start_conversation(action.conversation)?;
+                let address = Address::Conversation {
+                    id: action.conversation,
+                    request: 0,
+                };
+                let started = SocketAction {
+                    kind: SocketActionKind::STARTED,
+                    ..action
+                };
+                self.send(address, Control::empty(), &Flow::SocketAction(started));
+            }
+            SocketActionKind::END => self.end_conversation(action.conversation),
+            other => {
+                tracing::warn!(kind = ?other, "a socket action is not supported, and is ignored")
+            }
+        }
+        Ok(())
+    }
+
+    fn start_conversation(&mut self, id: u32) -> Result<(), Fault> {
+        self.end_conversation(id);
+        let Some(terms) = &self.terms else {
+            return Ok(());
+        };
+        // A client may start a conversation just before it ends the one that this replaces.
+        if self.conversations.len() >= 2 * terms.sharing.max(1) as usize {
+            return Err(Fault::TooManyConversations(terms.sharing));
+        }
+        let session = self.server.engine.connect(self.mailbox.clone());
+        self.conversations
+            .insert(id, Conversation::new(id, session, terms));
+        Ok(())
+    }
+
+    fn end_conversation(&mut self, id: u32) {
+        if let Some(conversation) = self.conversations.remove(&id) {
+            self.server.engine.disconnect(conversation.session);
+        }
+    }
+}
+
+/// However the socket ends, its open transactions are rolled back.
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.conversations
+            .values()
+            .for_each(|conversation| self.server.engine.disconnect(conversation.session));
+    }
+}

@@ -1,0 +1,236 @@
+//! One MQ connection: it routes each call, and answers it with a reason code.
+
+use std::collections::BTreeMap;
+
+use mqgate_codecs::mq::{
+    Address, ApiHeader, Call, CompletionCode, Connect, ConnectStart, Control, Direction, Flow, Id,
+    Reason, Segment,
+};
+use mqgate_codecs::{AlwaysBig, Chars};
+use tracing::{debug, warn};
+
+use super::failure::{Failure, Fault};
+use super::negotiate::Terms;
+use super::open::{NO_HANDLE, OpenObject, POLICY_QUEUE};
+use super::output::Output;
+use crate::broker::{Broker, Event, Progress, Refusal, SessionId};
+use crate::message::Timestamp;
+
+pub(super) struct Conversation {
+    pub id: u32,
+    pub session: SessionId,
+    pub terms: Terms,
+    pub output: Output,
+    /// Set by MQCONN.
+    pub application: Option<Application>,
+    /// The user of the next MQCONN, if it has credentials.
+    login: Option<String>,
+    pub objects: BTreeMap<i32, OpenObject>,
+    /// Counts the messages pushed to the client.
+    pub global_index: u32,
+    /// Whether the client has started its listeners.
+    pub is_started: bool,
+    /// When a waiting MQGET ends.
+    pub deadline: Option<Timestamp>,
+}
+
+pub(super) struct Application {
+    pub user: Chars<12>,
+    pub start: ConnectStart,
+    pub connection_id: Id,
+}
+
+/// How a call that has not failed is answered.
+pub(super) enum Answer {
+    Done,
+    Warning(Reason),
+    /// With the handle of an object that it opened or closed.
+    Handle(i32),
+    /// Later, or never.
+    Unanswered,
+}
+
+impl Conversation {
+    pub fn new(id: u32, session: SessionId, terms: &Terms) -> Self {
+        Self {
+            id,
+            session,
+            terms: terms.clone(),
+            output: Output::new(terms.framing),
+            application: None,
+            login: None,
+            objects: BTreeMap::new(),
+            global_index: 0,
+            is_started: false,
+            deadline: None,
+        }
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.application.is_some()
+    }
+
+    pub fn handle_event(&mut self, broker: &mut Broker, event: Event) {
+        match event {
+            Event::Done => self.output.release(),
+            Event::Got(handle, answer) => self.handle_answer(broker, handle, answer),
+        }
+    }
+
+    pub fn handle_flow(
+        &mut self,
+        broker: &mut Broker,
+        asserted_user: &str,
+        segment: &Segment,
+        flow: Flow,
+    ) -> Result<(), Fault> {
+        match flow {
+            Flow::Credentials(credentials) => {
+                self.login = Some(String::from_utf8_lossy(&credentials.user).into_owned());
+                self.output
+                    .send(segment.address, Control::ACCEPTED, &Flow::Status(None));
+            }
+            Flow::Call(Direction::Request, header, mut call) => {
+                let outcome = match &mut call {
+                    Call::Connect(connect) => self.connect(broker, asserted_user, connect),
+                    call => self.call(broker, segment.address, &header, call),
+                };
+                self.answer(segment.address, header.handle, call, outcome);
+            }
+            Flow::RequestMessages(request) => self.request_messages(broker, segment, &request),
+            Flow::Notification(notification) => {
+                self.handle_notification(broker, segment, notification)
+            }
+            _ => return Err(Fault::Unexpected(segment.kind)),
+        }
+        Ok(())
+    }
+
+    fn call(
+        &mut self,
+        broker: &mut Broker,
+        address: Address,
+        header: &ApiHeader,
+        call: &mut Call,
+    ) -> Result<Answer, Failure> {
+        if !self.is_connected() {
+            return Err(Failure::new(
+                Reason::HCONN_ERROR,
+                "there has been no MQCONN",
+            ));
+        }
+        match call {
+            Call::Open(open) => self.open_call(broker, open),
+            Call::Close(options) => self.close(broker, header.handle, options.unwrap_or_default()),
+            Call::Put(put) => self.put(broker, header.handle, put),
+            Call::Put1(object, put) => self.put1(broker, object, put),
+            Call::Get(get) => self.get(broker, address, header.handle, get),
+            Call::Inquire(attributes) => self.inquire(broker, header.handle, attributes),
+            Call::Spi(spi) => self.spi(broker, spi),
+            Call::Commit => self.finish_transaction(broker, Broker::commit),
+            Call::Backout => self.finish_transaction(broker, Broker::rollback),
+            Call::Disconnect => self.disconnect(broker),
+            Call::Connect(_) | Call::Set(_) | Call::Other(..) => {
+                Err(Failure::unsupported("the call"))
+            }
+        }
+    }
+
+    pub fn answer(
+        &mut self,
+        address: Address,
+        handle: i32,
+        mut call: Call,
+        outcome: Result<Answer, Failure>,
+    ) {
+        let (completion, reason, handle) = match outcome {
+            Ok(Answer::Unanswered) => return,
+            Ok(Answer::Done) => (CompletionCode::OK, Reason::NONE, handle),
+            Ok(Answer::Handle(handle)) => (CompletionCode::OK, Reason::NONE, handle),
+            Ok(Answer::Warning(reason)) => (CompletionCode::WARNING, reason, handle),
+            Err(failure) => {
+                self.log_failure(&call, &failure);
+                (CompletionCode::FAILED, failure.reason, handle)
+            }
+        };
+        call.clear_inputs();
+        let header = ApiHeader {
+            length: AlwaysBig(0),
+            completion,
+            reason,
+            handle,
+        };
+        self.output.send(
+            address,
+            Control::WHOLE,
+            &Flow::Call(Direction::Reply, header, call),
+        );
+    }
+
+    fn log_failure(&self, call: &Call, failure: &Failure) {
+        let Failure { reason, cause } = failure;
+        let user = self
+            .application
+            .as_ref()
+            .map(|application| application.user.name());
+        let is_routine = *reason == Reason::NO_MSG_AVAILABLE || cause.contains(POLICY_QUEUE);
+        if !is_routine {
+            warn!(channel = self.terms.channel, ?user, call = ?call.kind(), ?reason, "refused: {cause}");
+        }
+    }
+
+    fn connect(
+        &mut self,
+        broker: &mut Broker,
+        asserted_user: &str,
+        connect: &mut Connect,
+    ) -> Result<Answer, Failure> {
+        let login = self.login.take();
+        let asked = connect.start.manager.name();
+        // A name that begins with `*` selects a group in the client's own tables, and so any manager.
+        if !asked.is_empty() && !asked.starts_with('*') && asked != broker.manager().name {
+            let cause = format!(
+                "the client asks for queue manager {asked:?}, and this is {:?}",
+                broker.manager().name
+            );
+            return Err(Failure::new(Reason::Q_MGR_NAME_ERROR, cause));
+        }
+        let user = login
+            .as_deref()
+            .filter(|user| !user.is_empty())
+            .unwrap_or(asserted_user);
+        let mut connection_id = broker.new_id();
+        connection_id.0[3] = b'C';
+        if let Some(options) = &mut connect.options {
+            options.flags |= 1;
+            options.connection_id = connection_id;
+        }
+        debug!(channel = self.terms.channel, ?user, application = ?connect.start.application_name, "connected");
+        self.application = Some(Application {
+            user: Chars::new(user),
+            start: connect.start,
+            connection_id,
+        });
+        Ok(Answer::Done)
+    }
+
+    /// As in MQ, an orderly end commits.
+    fn disconnect(&mut self, broker: &mut Broker) -> Result<Answer, Failure> {
+        std::mem::take(&mut self.objects)
+            .into_values()
+            .for_each(|object| object.close(broker));
+        self.application = None;
+        self.deadline = None;
+        self.finish_transaction(broker, Broker::commit)
+            .map(|_| Answer::Handle(NO_HANDLE))
+    }
+
+    fn finish_transaction(
+        &mut self,
+        broker: &mut Broker,
+        finish: fn(&mut Broker, SessionId) -> Result<Progress, Refusal>,
+    ) -> Result<Answer, Failure> {
+        self.output.wait_for(finish(broker, self.session)?, 0);
+        Ok(Answer::Done)
+    }
+}

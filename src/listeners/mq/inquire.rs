@@ -1,0 +1,170 @@
+//! MQINQ: the attributes of the queue manager and of queues, by IBM's selector numbers.
+
+use mqgate_codecs::mq::{
+    AttributeSelector as Selector, Attributes, CHANNEL_CCSID, OpenOptions, Reason,
+};
+use mqgate_codecs::{Chars, length_field};
+
+use super::conversation::{Answer, Conversation};
+use super::failure::{Failure, require};
+use super::negotiate::{COMMAND_LEVEL, manager_id};
+use crate::broker::definitions::{DeliverySequence, PropertyControl, QueueDefinition};
+use crate::broker::{Broker, QueueStatus};
+use crate::message::PRIORITY_MAX;
+
+/// MQ's own limit on a call's selectors.
+const SELECTORS_MAX: usize = 256;
+const PLATFORM_UNIX: i32 = 3;
+
+enum Attribute {
+    Integer(i32),
+    Characters(Vec<u8>),
+}
+
+fn integer(value: impl TryInto<i32>) -> Attribute {
+    Attribute::Integer(value.try_into().unwrap_or(i32::MAX))
+}
+
+fn characters<const N: usize>(text: &str) -> Attribute {
+    Attribute::Characters(Chars::<N>::new(text).0.to_vec())
+}
+
+fn name(text: Option<&str>) -> Attribute {
+    characters::<48>(text.unwrap_or_default())
+}
+
+impl Conversation {
+    pub fn inquire(
+        &mut self,
+        broker: &Broker,
+        handle: i32,
+        attributes: &mut Attributes,
+    ) -> Result<Answer, Failure> {
+        // A reply has as many values as its counts say, even when the call fails.
+        let integer_count = usize::try_from(attributes.integer_count)
+            .unwrap_or(0)
+            .min(SELECTORS_MAX);
+        let character_count = usize::try_from(attributes.character_count).unwrap_or(0);
+        attributes.integers = vec![0; integer_count];
+        (attributes.integer_count, attributes.character_count) = (length_field(integer_count), 0);
+
+        let object = self.object(handle)?;
+        require(
+            object.options.contains(OpenOptions::INQUIRE),
+            Reason::NOT_OPEN_FOR_INQUIRE,
+            "the handle is not open for it",
+        )?;
+        require(
+            attributes.selectors.len() <= SELECTORS_MAX,
+            Reason::SELECTOR_LIMIT_EXCEEDED,
+            "there are too many selectors",
+        )?;
+        let queue = object
+            .queue
+            .map(|handle| {
+                Ok::<_, Failure>((broker.queue_of(handle)?.1, broker.queue_status(handle)?))
+            })
+            .transpose()?;
+        let (mut integers, mut text) = (Vec::new(), Vec::new());
+        for &selector in &attributes.selectors {
+            let attribute = match &queue {
+                Some((definition, status)) => queue_attribute(definition, status, selector),
+                None => manager_attribute(broker, selector),
+            };
+            match attribute.ok_or_else(|| {
+                Failure::new(
+                    Reason::SELECTOR_ERROR,
+                    format!("attribute {selector} is not known"),
+                )
+            })? {
+                Attribute::Integer(value) => integers.push(value),
+                Attribute::Characters(value) => text.extend(value),
+            }
+        }
+
+        let warning = if integers.len() > integer_count {
+            Some(Reason::INT_ATTR_COUNT_TOO_SMALL)
+        } else {
+            (text.len() > character_count).then_some(Reason::CHAR_ATTRS_TOO_SHORT)
+        };
+        integers.resize(integer_count, 0);
+        text.truncate(character_count);
+        attributes.character_count = length_field(text.len());
+        (attributes.integers, attributes.characters) = (integers, text.into());
+        Ok(warning.map_or(Answer::Done, Answer::Warning))
+    }
+}
+
+fn manager_attribute(broker: &Broker, selector: i32) -> Option<Attribute> {
+    let manager = broker.manager();
+    Some(match Selector(selector) {
+        Selector::CODED_CHAR_SET_ID => integer(CHANNEL_CCSID.0),
+        Selector::MAX_HANDLES => integer(manager.handles_max),
+        Selector::MAX_MSG_LENGTH => integer(manager.message_length_max),
+        Selector::MAX_PRIORITY => integer(PRIORITY_MAX),
+        Selector::MAX_UNCOMMITTED_MSGS => integer(manager.uncommitted_max),
+        Selector::COMMAND_LEVEL => integer(COMMAND_LEVEL),
+        Selector::PLATFORM => integer(PLATFORM_UNIX),
+        Selector::SYNCPOINT => integer(true),
+        Selector::DIST_LISTS | Selector::ADVANCED_CAPABILITY | Selector::PUBSUB_MODE => {
+            integer(false)
+        }
+        Selector::Q_MGR_NAME => name(Some(&manager.name)),
+        Selector::Q_MGR_IDENTIFIER => name(Some(&manager_id(broker))),
+        Selector::Q_MGR_DESC => characters::<64>(&manager.description),
+        Selector::DEAD_LETTER_Q_NAME => name(manager.dead_letter_queue.as_deref()),
+        Selector::COMMAND_INPUT_Q_NAME => name(Some("SYSTEM.ADMIN.COMMAND.QUEUE")),
+        Selector::DEF_XMIT_Q_NAME | Selector::REPOSITORY_NAME => name(None),
+        _ => return None,
+    })
+}
+
+fn queue_attribute(
+    queue: &QueueDefinition,
+    status: &QueueStatus,
+    selector: i32,
+) -> Option<Attribute> {
+    let default_input = if queue.default_exclusive {
+        OpenOptions::INPUT_EXCLUSIVE
+    } else {
+        OpenOptions::INPUT_SHARED
+    };
+    Some(match Selector(selector) {
+        Selector::CURRENT_Q_DEPTH => integer(status.depth),
+        Selector::OPEN_INPUT_COUNT => integer(status.input_handles),
+        Selector::OPEN_OUTPUT_COUNT => integer(status.output_handles),
+        Selector::MAX_Q_DEPTH => integer(queue.depth_max),
+        Selector::MAX_MSG_LENGTH => integer(queue.message_length_max),
+        Selector::DEF_INPUT_OPEN_OPTION => integer(default_input.bits()),
+        Selector::DEF_PERSISTENCE => integer(queue.default_persistent),
+        Selector::DEF_PRIORITY => integer(queue.default_priority),
+        Selector::INHIBIT_GET => integer(!queue.get_enabled),
+        Selector::INHIBIT_PUT => integer(!queue.put_enabled),
+        Selector::MSG_DELIVERY_SEQUENCE => integer(queue.sequence == DeliverySequence::Fifo),
+        Selector::SHAREABILITY => integer(queue.shareable),
+        Selector::BACKOUT_THRESHOLD => integer(queue.backout_threshold),
+        Selector::PROPERTY_CONTROL => integer(property_control_code(queue.property_control)),
+        // Local, predefined, with its backout counts on disk, and answering each put.
+        Selector::Q_TYPE
+        | Selector::DEFINITION_TYPE
+        | Selector::HARDEN_GET_BACKOUT
+        | Selector::DEF_PUT_RESPONSE_TYPE => integer(1),
+        Selector::USAGE
+        | Selector::TRIGGER_CONTROL
+        | Selector::DIST_LISTS
+        | Selector::DEF_READ_AHEAD => integer(0),
+        Selector::Q_NAME => name(Some(&status.name)),
+        Selector::Q_DESC => characters::<64>(&queue.description),
+        Selector::BACKOUT_REQ_Q_NAME => name(queue.backout_queue.as_deref()),
+        _ => return None,
+    })
+}
+
+pub(super) fn property_control_code(control: PropertyControl) -> i32 {
+    match control {
+        PropertyControl::Compatible => 0,
+        PropertyControl::None => 1,
+        PropertyControl::All => 2,
+        PropertyControl::Force => 3,
+    }
+}

@@ -1,0 +1,43 @@
+//! The server end of IBM MQ's client channels. `docs/mq-protocol.md` describes the wire.
+//!
+//! A socket carries one channel, and a channel any number of conversations, each of which is a
+//! broker session. Only `socket.rs` does I/O.
+
+mod channel;
+mod conversation;
+mod failure;
+mod inquire;
+mod negotiate;
+mod open;
+mod output;
+mod put;
+mod receive;
+mod socket;
+mod spi;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::net::TcpListener;
+use tracing::{Instrument, info_span};
+
+use crate::broker::definitions::ChannelDefinition;
+use crate::engine::Engine;
+
+/// What every connection shares.
+struct Server {
+    engine: Engine,
+    channels: BTreeMap<String, ChannelDefinition>,
+}
+
+pub async fn serve(
+    listener: TcpListener,
+    engine: Engine,
+    channels: BTreeMap<String, ChannelDefinition>,
+) {
+    let server = Arc::new(Server { engine, channels });
+    super::accept(listener, |stream, client| {
+        socket::serve(stream, Arc::clone(&server)).instrument(info_span!("mq", %client))
+    })
+    .await;
+}
