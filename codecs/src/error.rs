@@ -6,7 +6,8 @@ use nom::error::{ErrorKind, ParseError};
 #[error("{structure}.{field} at offset {offset}: {problem}")]
 pub struct DecodeError {
     pub structure: &'static str,
-    pub field: &'static str,
+    /// A path, where structures nest.
+    pub field: String,
     /// In bytes from the start of the structure.
     pub offset: usize,
     pub problem: Problem,
@@ -33,7 +34,7 @@ impl Problem {
     ) -> DecodeError {
         DecodeError {
             structure,
-            field,
+            field: field.to_owned(),
             offset,
             problem: self,
         }
@@ -64,6 +65,12 @@ impl Problem {
 }
 
 impl DecodeError {
+    /// Moves the place out into the structure that has this one as a field.
+    pub(crate) fn within(self, structure: &'static str, field: &'static str, offset: usize) -> Self {
+        let field = [field, &self.field].join(if self.field.is_empty() { "" } else { "." });
+        Self { structure, field, offset: offset + self.offset, problem: self.problem }
+    }
+
     /// Names the place, unless an inner structure already has.
     pub(crate) fn or_at(self, structure: &'static str, field: &'static str, offset: usize) -> Self {
         if self.structure.is_empty() {

@@ -267,7 +267,7 @@ macro_rules! layout {
                 $(let (input, $field): (_, $type) = if $crate::wire::layout!(@either $($present,)? true) {
                     let offset = start.len() - input.len();
                     $crate::wire::Wire::parse(input, order)
-                        .map_err(|error| error.map(|error| error.or_at($label, stringify!($field), offset)))?
+                        .map_err(|error| error.map(|error| error.within($label, stringify!($field), offset)))?
                 } else {
                     (input, $crate::wire::layout!(@either $($initial,)? Default::default()))
                 };)+

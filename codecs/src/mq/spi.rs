@@ -80,7 +80,7 @@ impl Spi {
 
     /// Reads the input or output block.
     pub fn content<T: SpiContent>(&self, order: ByteOrder) -> Result<T, DecodeError> {
-        T::parse(self.one_way.content.clone(), order)
+        T::decode(self.one_way.content.clone(), order)
     }
 
     pub fn set_content(&mut self, content: &impl SpiContent, order: ByteOrder) {
@@ -92,12 +92,12 @@ impl Spi {
 
 /// What an input or output block can hold.
 pub trait SpiContent: Sized {
-    fn parse(content: Bytes, order: ByteOrder) -> Result<Self, DecodeError>;
+    fn decode(content: Bytes, order: ByteOrder) -> Result<Self, DecodeError>;
     fn encode(&self, out: &mut BytesMut, order: ByteOrder);
 }
 
 impl<T: Wire> SpiContent for T {
-    fn parse(content: Bytes, order: ByteOrder) -> Result<Self, DecodeError> {
+    fn decode(content: Bytes, order: ByteOrder) -> Result<Self, DecodeError> {
         Reader::new("SPI block", content, order).read("content")
     }
 
@@ -116,7 +116,7 @@ layout! {
 pub struct VerbTable(pub Vec<VerbSupport>);
 
 impl SpiContent for VerbTable {
-    fn parse(content: Bytes, order: ByteOrder) -> Result<Self, DecodeError> {
+    fn decode(content: Bytes, order: ByteOrder) -> Result<Self, DecodeError> {
         let mut reader = Reader::new("SPI QUERY", content, order);
         let count: u32 = reader.read("count")?;
         (0..count)
@@ -150,7 +150,7 @@ pub struct SpiOpen {
 }
 
 impl SpiContent for SpiOpen {
-    fn parse(content: Bytes, order: ByteOrder) -> Result<Self, DecodeError> {
+    fn decode(content: Bytes, order: ByteOrder) -> Result<Self, DecodeError> {
         let mut reader = Reader::new("SPI OPEN", content, order);
         Ok(Self {
             options: reader.read("options")?,
