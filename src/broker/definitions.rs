@@ -8,23 +8,49 @@ pub const MESSAGE_LENGTH_MAX: u32 = 100 * 1024 * 1024;
 const MESSAGE_LENGTH_DEFAULT: u32 = 4 * 1024 * 1024;
 /// Always defined, so that an undeliverable message has somewhere to go.
 pub const SYSTEM_DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";
+/// What JMS clients make their temporary queues from.
+pub const SYSTEM_MODEL: &str = "SYSTEM.DEFAULT.MODEL.QUEUE";
+/// What the queues of subscriptions are made from.
+pub const SYSTEM_DURABLE_MODEL: &str = "SYSTEM.DURABLE.MODEL.QUEUE";
+pub const SYSTEM_NON_DURABLE_MODEL: &str = "SYSTEM.NDURABLE.MODEL.QUEUE";
+/// The root of the topic tree, whose string is empty.
+pub const SYSTEM_TOPIC: &str = "SYSTEM.BASE.TOPIC";
 pub const SYSTEM_CHANNEL: &str = "SYSTEM.DEF.SVRCONN";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Definitions {
     pub manager: ManagerDefinition,
     pub queues: BTreeMap<String, QueueDefinition>,
+    /// Queues, aliases and models share one name space.
+    pub aliases: BTreeMap<String, AliasDefinition>,
+    pub models: BTreeMap<String, ModelDefinition>,
+    pub topics: BTreeMap<String, TopicDefinition>,
     pub channels: BTreeMap<String, ChannelDefinition>,
 }
 
 impl Definitions {
     /// A queue manager that has only its system objects.
     pub fn new(name: &str) -> Self {
-        let dead_letters = QueueDefinition {
+        let roomy = QueueDefinition {
             depth_max: 999_999_999,
             message_length_max: MESSAGE_LENGTH_MAX,
             ..QueueDefinition::default()
         };
+        let model = |name: &str, queue: &QueueDefinition, permanent| {
+            (
+                name.to_owned(),
+                ModelDefinition {
+                    queue: queue.clone(),
+                    permanent,
+                },
+            )
+        };
+        let models = BTreeMap::from([
+            model(SYSTEM_MODEL, &QueueDefinition::default(), false),
+            model("SYSTEM.JMS.TEMPQ.MODEL", &QueueDefinition::default(), true),
+            model(SYSTEM_DURABLE_MODEL, &roomy, true),
+            model(SYSTEM_NON_DURABLE_MODEL, &roomy, true),
+        ]);
         Self {
             manager: ManagerDefinition {
                 name: name.to_owned(),
@@ -34,7 +60,10 @@ impl Definitions {
                 uncommitted_max: 10_000,
                 handles_max: 256,
             },
-            queues: BTreeMap::from([(SYSTEM_DEAD_LETTER_QUEUE.to_owned(), dead_letters)]),
+            queues: BTreeMap::from([(SYSTEM_DEAD_LETTER_QUEUE.to_owned(), roomy)]),
+            aliases: BTreeMap::new(),
+            models,
+            topics: BTreeMap::from([(SYSTEM_TOPIC.to_owned(), TopicDefinition::default())]),
             channels: BTreeMap::from([(SYSTEM_CHANNEL.to_owned(), ChannelDefinition::default())]),
         }
     }
@@ -106,6 +135,55 @@ pub enum PropertyControl {
     None,
     All,
     Force,
+}
+
+/// Another name for a queue or a topic. Its defaults replace its target's, and either can inhibit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AliasDefinition {
+    pub description: String,
+    /// It need not exist until the alias is opened.
+    pub target: String,
+    pub target_is_topic: bool,
+    pub default_priority: u8,
+    pub default_persistent: bool,
+    pub put_enabled: bool,
+    pub get_enabled: bool,
+    pub property_control: PropertyControl,
+}
+
+impl Default for AliasDefinition {
+    fn default() -> Self {
+        Self {
+            description: String::new(),
+            target: String::new(),
+            target_is_topic: false,
+            default_priority: 0,
+            default_persistent: false,
+            put_enabled: true,
+            get_enabled: true,
+            property_control: PropertyControl::Compatible,
+        }
+    }
+}
+
+/// Opening a model makes a new queue like it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ModelDefinition {
+    pub queue: QueueDefinition,
+    /// A temporary queue ends with the handle that made it, and takes no persistent message.
+    pub permanent: bool,
+}
+
+/// Names a node of the topic tree. `None` takes the value of the nearest topic above.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TopicDefinition {
+    pub description: String,
+    pub string: String,
+    pub publish_enabled: Option<bool>,
+    pub subscribe_enabled: Option<bool>,
+    pub durable_allowed: Option<bool>,
+    pub default_priority: Option<u8>,
+    pub default_persistent: Option<bool>,
 }
 
 /// A server-connection channel: the name that an MQ client connects by.
