@@ -66,9 +66,19 @@ impl Problem {
 
 impl DecodeError {
     /// Moves the place out into the structure that has this one as a field.
-    pub(crate) fn within(self, structure: &'static str, field: &'static str, offset: usize) -> Self {
+    pub(crate) fn within(
+        self,
+        structure: &'static str,
+        field: &'static str,
+        offset: usize,
+    ) -> Self {
         let field = [field, &self.field].join(if self.field.is_empty() { "" } else { "." });
-        Self { structure, field, offset: offset + self.offset, problem: self.problem }
+        Self {
+            structure,
+            field,
+            offset: offset + self.offset,
+            problem: self.problem,
+        }
     }
 
     /// Names the place, unless an inner structure already has.

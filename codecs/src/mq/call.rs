@@ -4,7 +4,7 @@ use bytes::{Bytes, BytesMut};
 
 use super::{
     CloseOptions, CompletionCode, Connect, Descriptor, GetOptions, Object, OpenExtras, OpenOptions,
-    PutOptions, Reason, SegmentType, Spi,
+    PutOptions, Reason, SegmentType, Spi, StatusCall,
 };
 use crate::DecodeError;
 use crate::wire::{AlwaysBig, ByteOrder, Reader, Wire, layout, length_field};
@@ -46,6 +46,7 @@ pub enum Call {
     Commit,
     Backout,
     Spi(Spi),
+    Status(StatusCall),
     /// A call whose body this crate does not know.
     Other(SegmentType, Bytes),
 }
@@ -66,6 +67,7 @@ impl Call {
             Self::Commit => SegmentType::MQCMIT,
             Self::Backout => SegmentType::MQBACK,
             Self::Spi(_) => SegmentType::SPI,
+            Self::Status(_) => SegmentType::MQSTAT,
             Self::Other(kind, _) => *kind,
         }
     }
@@ -100,6 +102,7 @@ impl Call {
             SegmentType::MQCMIT => Self::Commit,
             SegmentType::MQBACK => Self::Backout,
             SegmentType::SPI => Self::Spi(Spi::read(reader)?),
+            SegmentType::MQSTAT => Self::Status(reader.read("status")?),
             _ => Self::Other(kind, reader.take_rest()),
         })
     }
@@ -122,6 +125,7 @@ impl Call {
             }
             Self::Set(Some(attributes)) | Self::Inquire(attributes) => attributes.write(out, order),
             Self::Spi(spi) => spi.write(out, order, direction),
+            Self::Status(status) => status.write(out, order),
             Self::Other(_, body) => out.extend_from_slice(body),
         }
     }

@@ -14,6 +14,7 @@ mod receive;
 mod rfh2;
 mod segment;
 mod spi;
+mod status;
 
 pub use attribute::*;
 pub use call::*;
@@ -28,3 +29,4 @@ pub use receive::*;
 pub use rfh2::*;
 pub use segment::*;
 pub use spi::*;
+pub use status::*;

@@ -101,7 +101,10 @@ impl Strings {
         let length = end.map_or(0, |end| end - i64::from(crate::length_field(start)));
         let bytes = reader.take("strings", length)?;
         reader.skip_padding();
-        Ok(Self { start: if bytes.is_empty() { 0 } else { start }, bytes })
+        Ok(Self {
+            start: if bytes.is_empty() { 0 } else { start },
+            bytes,
+        })
     }
 
     pub(super) fn write(&self, out: &mut BytesMut) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mqgate_codecs::mq::{
     Address, ApiHeader, Call, CompletionCode, Connect, ConnectStart, Control, Direction, Flow, Id,
-    Reason, Segment,
+    PutStatus, Reason, Segment,
 };
 use mqgate_codecs::{AlwaysBig, Chars};
 use tracing::{debug, warn};
@@ -30,6 +30,11 @@ pub(super) struct Conversation {
     pub global_index: u32,
     /// Whether the client has started its listeners.
     pub is_started: bool,
+    /// The handle whose listener is busy with a message. A commit covers the whole conversation, so
+    /// no other listener is sent one until this one asks again.
+    pub busy_listener: Option<i32>,
+    /// What became of the asynchronous puts since the last MQSTAT.
+    pub put_status: PutStatus,
     /// When a waiting MQGET ends.
     pub deadline: Option<Timestamp>,
 }
@@ -62,6 +67,8 @@ impl Conversation {
             objects: BTreeMap::new(),
             global_index: 0,
             is_started: false,
+            busy_listener: None,
+            put_status: PutStatus::default(),
             deadline: None,
         }
     }
@@ -127,6 +134,10 @@ impl Conversation {
             Call::Get(get) => self.get(broker, address, header.handle, get),
             Call::Inquire(attributes) => self.inquire(broker, header.handle, attributes),
             Call::Spi(spi) => self.spi(broker, spi),
+            Call::Status(status) => {
+                self.report_status(status);
+                Ok(Answer::Done)
+            }
             Call::Commit => self.finish_transaction(broker, Broker::commit),
             Call::Backout => self.finish_transaction(broker, Broker::rollback),
             Call::Disconnect => self.disconnect(broker),

@@ -3,9 +3,9 @@
 use bytes::Bytes;
 use mqgate_codecs::ccsid::Ccsid;
 use mqgate_codecs::mq::{
-    CHANNEL_CCSID, Chain, Descriptor, EXPIRY_UNLIMITED, Format, Grouping, Id, Identity,
-    MessageFlags, Name, Object, OpenOptions, Origin, PRIORITY_AS_QUEUE_DEFINES, Persistence, Put,
-    PutFlags, Reason, ReportOptions,
+    CHANNEL_CCSID, Chain, CompletionCode, Descriptor, EXPIRY_UNLIMITED, Format, Grouping, Id,
+    Identity, MessageFlags, Name, Object, OpenOptions, Origin, PRIORITY_AS_QUEUE_DEFINES,
+    Persistence, Put, PutFlags, PutStatus, Reason, ReportOptions, StatusCall, StatusKind,
 };
 use mqgate_codecs::{Chars, length_field};
 
@@ -50,6 +50,18 @@ impl Conversation {
         self.answer_put(put, outcome)
     }
 
+    pub fn report_status(&mut self, call: &mut StatusCall) {
+        let found = if call.kind == StatusKind::ASYNC_ERROR {
+            std::mem::take(&mut self.put_status)
+        } else {
+            PutStatus::default()
+        };
+        call.status = PutStatus {
+            version: call.status.version,
+            ..found
+        };
+    }
+
     fn answer_put(
         &mut self,
         put: &Put,
@@ -58,8 +70,19 @@ impl Conversation {
         if !put.options.flags.contains(PutFlags::ASYNC_RESPONSE) {
             return outcome;
         }
-        if let Err(Failure { reason, cause }) = outcome {
-            tracing::warn!(?reason, "an asynchronous put is refused: {cause}");
+        let status = &mut self.put_status;
+        let (count, completion, reason) = match outcome {
+            Ok(Answer::Warning(reason)) => (&mut status.warnings, CompletionCode::WARNING, reason),
+            Ok(_) => (&mut status.successes, CompletionCode::OK, Reason::NONE),
+            Err(Failure { reason, cause }) => {
+                tracing::warn!(?reason, "an asynchronous put is refused: {cause}");
+                (&mut status.failures, CompletionCode::FAILED, reason)
+            }
+        };
+        *count = count.saturating_add(1);
+        // The first failure is kept, or else the first warning.
+        if completion.0 > status.completion.0 {
+            (status.completion, status.reason) = (completion, reason);
         }
         Ok(Answer::Unanswered)
     }

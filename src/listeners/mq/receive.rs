@@ -84,12 +84,12 @@ impl Receiver {
         &mut self,
         broker: &mut Broker,
         queue: HandleId,
-        is_started: bool,
+        listeners_are_free: bool,
     ) -> Result<(), Failure> {
         let Some(want) = self.want.as_ref().filter(|_| self.asking == Asking::No) else {
             return Ok(());
         };
-        if matches!(want.form, Form::Listener) && !is_started {
+        if matches!(want.form, Form::Listener) && !listeners_are_free {
             return Ok(());
         }
         check_flags(want.flags)?;
@@ -255,6 +255,13 @@ impl Conversation {
             return self.end_poll(request.handle, poll);
         }
         receiver.want = Some(want);
+        if self
+            .busy_listener
+            .take_if(|busy| *busy == request.handle)
+            .is_some()
+        {
+            self.ask_listeners(broker, request.handle);
+        }
         self.ask(broker, request.handle);
     }
 
@@ -266,10 +273,10 @@ impl Conversation {
     ) {
         if notification.code == NotificationCode::CONNECTION_STATE {
             self.is_started = notification.value == CONNECTION_STARTED;
-            for handle in self.handles_wanting(|form| matches!(form, Form::Listener)) {
-                self.call_off(broker, handle);
-                self.ask(broker, handle);
-            }
+            // The client lets a busy listener finish before it changes the state again.
+            self.busy_listener = None;
+            self.call_off_listeners(broker);
+            self.ask_listeners(broker, 0);
         }
         if segment.control.contains(Control::CONFIRM) {
             // Each request's reply has the next code.
@@ -424,7 +431,11 @@ impl Conversation {
                 self.push(handle, name, token, descriptor, data)?;
                 self.end_poll(handle, *poll);
             }
-            Form::Listener => self.push(handle, name, token, descriptor, data)?,
+            Form::Listener => {
+                self.push(handle, name, token, descriptor, data)?;
+                self.busy_listener = Some(handle);
+                self.call_off_listeners(broker);
+            }
         }
         Ok(())
     }
@@ -500,13 +511,29 @@ impl Conversation {
         self.end_poll(handle, poll);
     }
 
+    /// Begins after the handle that was served last, so that listeners take turns.
+    fn ask_listeners(&mut self, broker: &mut Broker, last: i32) {
+        let mut handles = self.handles_wanting(|form| matches!(form, Form::Listener));
+        handles.sort_by_key(|handle| *handle <= last);
+        handles
+            .into_iter()
+            .for_each(|handle| self.ask(broker, handle));
+    }
+
+    fn call_off_listeners(&mut self, broker: &mut Broker) {
+        for handle in self.handles_wanting(|form| matches!(form, Form::Listener)) {
+            self.call_off(broker, handle);
+        }
+    }
+
     fn ask(&mut self, broker: &mut Broker, handle: i32) {
+        let listeners_are_free = self.is_started && self.busy_listener.is_none();
         let Some(object) = self.objects.get_mut(&handle) else {
             return;
         };
         if let Err(failure) = object
             .queue()
-            .and_then(|queue| object.receiver.ask(broker, queue, self.is_started))
+            .and_then(|queue| object.receiver.ask(broker, queue, listeners_are_free))
             && let Some(want) = object.receiver.want.take()
         {
             self.refuse(handle, want, failure);
