@@ -1,6 +1,5 @@
 //! Puts a running gateway together from its configuration, and takes it apart again.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
 
@@ -9,6 +8,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tracing::info;
 
+use crate::bridges;
 use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
 use crate::config::Config;
 use crate::engine::{self, Client, Engine};
@@ -35,7 +35,8 @@ pub enum GatewayError {
 /// the journal is closed cleanly. It must run on a current-thread runtime.
 pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(), GatewayError> {
     let (completed, mut completions) = mpsc::unbounded_channel();
-    let mut recovery = Recovery::new(&config.definitions, &BTreeMap::new(), Limits::default());
+    let routes = bridges::routes(&config.peers);
+    let mut recovery = Recovery::new(&config.definitions, &routes, Limits::default());
     let mut journal = FileJournal::open(
         &config.data_dir,
         Options::default(),
@@ -63,6 +64,7 @@ async fn start(
     tasks: &mut JoinSet<()>,
 ) -> Result<(), GatewayError> {
     Client::new(engine).flush().await?;
+    bridges::spawn(&config.peers, engine, tasks);
     if let Some(listener) = bind("mq", config.listen.mq).await? {
         let channels = config.definitions.channels.clone();
         tasks.spawn(listeners::mq::serve(listener, engine.clone(), channels));

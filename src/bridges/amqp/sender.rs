@@ -1,0 +1,120 @@
+//! Publishes to an exchange, with confirms.
+
+use std::pin::Pin;
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
+use lapin::types::ShortString;
+use lapin::{BasicProperties, Channel, Connection, Event};
+
+use super::{Object, connect, properties, require, short_name};
+use crate::bridges::Remote;
+use crate::bridges::link::Fault;
+use crate::bridges::mapping::{Parcel, Unfit};
+use crate::bridges::outbound::{Answer, Publisher};
+use crate::config::{AmqpTarget, OutboundRoute};
+
+pub struct Sender {
+    channel: Channel,
+    events: Pin<Box<dyn Stream<Item = Event> + Send>>,
+    connection: Connection,
+    exchange: ShortString,
+    routing_key: ShortString,
+}
+
+impl Publisher for Sender {
+    type Target = AmqpTarget;
+    type Packet = (BasicProperties, Bytes);
+
+    async fn connect(remote: &Remote, route: &OutboundRoute<AmqpTarget>) -> Result<Self, Fault> {
+        let target = &route.target;
+        let exchange = short_name(&target.exchange)?;
+        let routing_key = short_name(&target.routing_key)?;
+        let connection = connect(remote, &format!("sending {}", route.queue)).await?;
+        if !exchange.is_empty() {
+            require(&connection, Object::Exchange, &exchange, target.declare).await?;
+        } else if target.declare {
+            require(&connection, Object::Queue, &routing_key, true).await?;
+        }
+        let events = Box::pin(connection.events_listener());
+        let channel = connection.create_channel().await?;
+        channel
+            .confirm_select(ConfirmSelectOptions::default())
+            .await?;
+        Ok(Self {
+            channel,
+            events,
+            connection,
+            exchange,
+            routing_key,
+        })
+    }
+
+    fn encode(&self, parcel: Parcel) -> Result<Self::Packet, Unfit> {
+        properties::encode(parcel, self.connection.configuration().frame_max())
+    }
+
+    /// lapin attaches a returned message to whichever confirm completes next. So no answer is
+    /// certain until all are in, and a return is known by the delivery id inside it.
+    async fn publish(
+        &mut self,
+        packets: Vec<Self::Packet>,
+        answers: &mut [Option<Answer>],
+    ) -> Result<(), Fault> {
+        let options = BasicPublishOptions {
+            mandatory: true,
+            immediate: false,
+        };
+        let mut confirms = Vec::new();
+        let mut sending = Ok(());
+        for (properties, body) in packets {
+            let id = properties::delivery_id(&properties);
+            let (exchange, routing_key) = (self.exchange.clone(), self.routing_key.clone());
+            let publish =
+                self.channel
+                    .basic_publish(exchange, routing_key, options, &body, properties);
+            match publish.await {
+                Ok(confirm) => confirms.push((id, confirm)),
+                Err(error) => {
+                    sending = Err(error);
+                    break;
+                }
+            }
+        }
+        // If the channel has closed, an earlier confirm knows why.
+        let (mut confirmed, mut returned) = (Vec::new(), Vec::new());
+        for (id, confirm) in confirms {
+            let confirmation = confirm.await?;
+            confirmed.push((id, confirmation.is_ack()));
+            let message = confirmation.take_message();
+            returned.extend(message.map(|it| properties::delivery_id(&it.delivery.properties)));
+        }
+        sending?;
+        for (answer, (id, is_ack)) in answers.iter_mut().zip(confirmed) {
+            *answer = Some(if returned.contains(&id) {
+                Answer::Unroutable
+            } else if is_ack {
+                Answer::Accepted
+            } else {
+                Answer::Refused("the peer refuses the message; its queue may be full".into())
+            });
+        }
+        Ok(())
+    }
+
+    async fn failure(&mut self) -> Fault {
+        loop {
+            match self.events.next().await {
+                Some(Event::Error(error)) => return Fault::link(error),
+                Some(_) => {}
+                None => return Fault::link("the connection has closed"),
+            }
+        }
+    }
+
+    fn blocked_probe(&self) -> Box<dyn Fn() -> bool + Send> {
+        let status = self.connection.status().clone();
+        Box::new(move || status.blocked())
+    }
+}

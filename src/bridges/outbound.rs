@@ -1,0 +1,310 @@
+//! A route from a local queue to a peer.
+//!
+//! It takes a window of messages, publishes them, and settles each by the peer's answer. A message
+//! without an answer returns to its place on the queue, which is the only retransmit buffer. An
+//! outage or a refusal is never counted against a message; only the peer's objection to it is.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use mqgate_codecs::mq::Reason;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::warn;
+
+use super::Remote;
+use super::link::{Backoff, Fault, Link, PATIENCE};
+use super::mapping::{Parcel, Unfit};
+use super::status::Monitor;
+use crate::broker::{Access, Delivery, Get, GetMode, Settlement};
+use crate::config::{Order, OutboundRoute, Unroutable};
+use crate::engine::{self, Client, Engine};
+use crate::message::{DeliveryId, Report};
+
+pub const WINDOW: usize = 256;
+const WINDOW_BYTES: usize = 1024 * 1024;
+/// How often the peer may object to a message that is sent alone.
+const OBJECTIONS_MAX: u32 = 3;
+/// The watchdog allows for a line as slow as this.
+const BYTES_PER_SECOND_MIN: usize = 8 * 1024;
+const TICK: Duration = Duration::from_secs(1);
+
+/// A connection that sends to one target.
+pub trait Publisher: Sized + Send + 'static {
+    type Target: Clone + Send + Sync;
+    type Packet: Send;
+
+    fn connect(
+        remote: &Remote,
+        route: &OutboundRoute<Self::Target>,
+    ) -> impl Future<Output = Result<Self, Fault>> + Send;
+
+    /// Refuses whatever would break the connection.
+    fn encode(&self, parcel: Parcel) -> Result<Self::Packet, Unfit>;
+
+    /// Sends in order, and fills in each packet's answer once it is certain.
+    fn publish(
+        &mut self,
+        packets: Vec<Self::Packet>,
+        answers: &mut [Option<Answer>],
+    ) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    /// Completes when an idle connection fails.
+    fn failure(&mut self) -> impl Future<Output = Fault> + Send;
+
+    /// Tells whether the peer has said that it reads nothing for now.
+    fn blocked_probe(&self) -> Box<dyn Fn() -> bool + Send> {
+        Box::new(|| false)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Accepted,
+    /// The peer has no queue or subscriber for it.
+    Unroutable,
+    /// The peer does not take it now.
+    Refused(String),
+}
+
+/// Where consumers send their receipts.
+#[derive(Clone)]
+pub struct ReceiptAddress {
+    pub name: String,
+    pub is_listening: watch::Receiver<bool>,
+}
+
+pub struct Outbound<P: Publisher> {
+    engine: Engine,
+    remote: Remote,
+    route: OutboundRoute<P::Target>,
+    receipts: Option<ReceiptAddress>,
+    /// How many messages must get through one at a time before the window opens. This finds the
+    /// one that the peer objects to, and keeps later ones from overtaking one that is held.
+    singles: usize,
+    suspect: Option<Suspect>,
+}
+
+struct Suspect {
+    id: DeliveryId,
+    objections: u32,
+    cause: String,
+}
+
+/// Why a window has not been passed on whole.
+type Hold = Option<String>;
+
+impl<P: Publisher> Link for Outbound<P> {
+    type Connection = P;
+
+    async fn connect(&mut self) -> Result<P, Fault> {
+        P::connect(&self.remote, &self.route).await
+    }
+
+    async fn run(&mut self, mut publisher: P, monitor: &Monitor) -> Result<(), Fault> {
+        // Dropping the client releases whatever is unanswered.
+        let mut client = Client::new(&self.engine);
+        let handle = client.open(&self.route.queue, Access::INPUT)?;
+        let mut backoff = Backoff::default();
+        let mut hold = None;
+        self.singles = self.singles.max(1);
+        loop {
+            let is_single = self.singles > 0 || self.route.order == Order::Strict;
+            let get = Get {
+                // A held message may have expired, which ends the hold.
+                wait: hold.is_none(),
+                count_max: if is_single { 1 } else { WINDOW },
+                bytes_max: WINDOW_BYTES,
+                ..Get::one(GetMode::Take)
+            };
+            let window = tokio::select! {
+                biased;
+                fault = publisher.failure() => return Err(fault),
+                window = client.get(handle, get, None) => window?,
+            };
+            hold = self
+                .forward(&window, &mut client, &mut publisher, monitor)
+                .await?;
+            client.commit().await?;
+            if let Some(cause) = &hold {
+                monitor.holding(cause);
+                self.singles = self.singles.max(1);
+                sleep(backoff.next_delay()).await;
+            } else {
+                monitor.running();
+                backoff = Backoff::default();
+            }
+        }
+    }
+}
+
+impl<P: Publisher> Outbound<P> {
+    pub fn new(
+        engine: &Engine,
+        remote: &Remote,
+        route: &OutboundRoute<P::Target>,
+        receipts: Option<ReceiptAddress>,
+    ) -> Self {
+        Self {
+            engine: engine.clone(),
+            remote: remote.clone(),
+            route: route.clone(),
+            receipts,
+            singles: 0,
+            suspect: None,
+        }
+    }
+
+    /// Unless it fails, every message of the window is settled or released.
+    async fn forward(
+        &mut self,
+        window: &[Delivery],
+        client: &mut Client,
+        publisher: &mut P,
+        monitor: &Monitor,
+    ) -> Result<Hold, Fault> {
+        if !self.can_hear_receipts(window).await {
+            for delivery in window {
+                client.settle(delivery, Settlement::Released)?;
+            }
+            return Ok(Some("receipts cannot be received yet".into()));
+        }
+        let mut hold = None;
+        let (mut sent, mut packets) = (Vec::new(), Vec::new());
+        for delivery in window {
+            match self.encode(delivery, publisher) {
+                Ok(packet) => {
+                    sent.push(delivery);
+                    packets.push(packet);
+                }
+                Err(unfit) => hold = hold.or(self.set_aside(client, delivery, &unfit)),
+            }
+        }
+
+        let mut answers = vec![None; sent.len()];
+        let bytes = sent.iter().map(|sent| sent.message.length()).sum();
+        let is_blocked = publisher.blocked_probe();
+        let publishing = publisher.publish(packets, &mut answers);
+        let outcome = watch_over(publishing, bytes, is_blocked, monitor).await;
+
+        let mut unanswered = Vec::new();
+        for (delivery, answer) in sent.into_iter().zip(answers) {
+            match answer {
+                Some(answer) => hold = hold.or(self.settle(client, delivery, answer, monitor)),
+                None => unanswered.push(delivery.id),
+            }
+        }
+        if let Err(Fault::Objection(cause)) = &outcome {
+            self.note_objection(&unanswered, cause);
+        }
+        outcome.map(|()| hold)
+    }
+
+    /// A receipt that is sent before the gateway listens for it could be lost.
+    async fn can_hear_receipts(&mut self, window: &[Delivery]) -> bool {
+        let invites_one = |delivery: &Delivery| delivery.message.asks_for(Report::Delivery);
+        match &mut self.receipts {
+            Some(receipts) if window.iter().any(invites_one) => {
+                let listening = receipts.is_listening.wait_for(|is_listening| *is_listening);
+                matches!(timeout(TICK, listening).await, Ok(Ok(_)))
+            }
+            _ => true,
+        }
+    }
+
+    fn encode(&self, delivery: &Delivery, publisher: &P) -> Result<P::Packet, Unfit> {
+        if let Some(suspect) = &self.suspect
+            && suspect.id == delivery.id
+            && suspect.objections >= OBJECTIONS_MAX
+        {
+            let cause = format!("the peer will not take it: {}", suspect.cause);
+            return Err(Unfit::new(Reason::PUBLICATION_FAILURE, cause));
+        }
+        let receipt_to = self.receipts.as_ref().map(|receipts| &*receipts.name);
+        publisher.encode(Parcel::pack(
+            &delivery.message,
+            delivery.id,
+            self.route.body,
+            receipt_to,
+            engine::now(),
+        )?)
+    }
+
+    fn set_aside(&self, client: &mut Client, delivery: &Delivery, unfit: &Unfit) -> Hold {
+        let (queue, cause) = (&self.route.queue, &unfit.cause);
+        let hold = end(client, delivery, Settlement::Undeliverable(unfit.reason));
+        if hold.is_none() {
+            warn!(queue, delivery = %delivery.id, ?cause, "a message cannot be sent");
+        }
+        hold.map(|hold| format!("{cause}; {hold}"))
+    }
+
+    fn settle(
+        &mut self,
+        client: &mut Client,
+        delivery: &Delivery,
+        answer: Answer,
+        monitor: &Monitor,
+    ) -> Hold {
+        let reason = Reason::NO_SUBS_MATCHED;
+        let (settlement, hold) = match (answer, self.route.unroutable) {
+            (Answer::Accepted, _) => {
+                monitor.forwarded(1);
+                self.singles = self.singles.saturating_sub(1);
+                (Settlement::Confirmed, None)
+            }
+            (Answer::Refused(cause), _) => (Settlement::Released, Some(cause)),
+            (Answer::Unroutable, Unroutable::Hold) => (
+                Settlement::Released,
+                Some("the peer has no queue or subscriber for the message".into()),
+            ),
+            (Answer::Unroutable, Unroutable::DeadLetter) => {
+                (Settlement::Undeliverable(reason), None)
+            }
+            (Answer::Unroutable, Unroutable::Drop) => (Settlement::Dropped(reason), None),
+        };
+        end(client, delivery, settlement).or(hold)
+    }
+
+    fn note_objection(&mut self, unanswered: &[DeliveryId], cause: &str) {
+        self.singles = self.singles.max(unanswered.len());
+        if let [id] = *unanswered {
+            let earlier = self.suspect.take().filter(|suspect| suspect.id == id);
+            self.suspect = Some(Suspect {
+                id,
+                objections: earlier.map_or(0, |suspect| suspect.objections) + 1,
+                cause: cause.to_owned(),
+            });
+        }
+    }
+}
+
+/// The broker refuses only a dead letter that it has no room for, and then releases the message.
+fn end(client: &mut Client, delivery: &Delivery, settlement: Settlement) -> Hold {
+    let refusal = client.settle(delivery, settlement).err()?;
+    Some(format!("a message cannot be dead-lettered: {refusal}"))
+}
+
+/// Gives up on a silent peer, but not on one that has asked for a pause: each new connection would
+/// only hand it another copy.
+async fn watch_over(
+    publishing: impl Future<Output = Result<(), Fault>>,
+    bytes: usize,
+    is_blocked: impl Fn() -> bool,
+    monitor: &Monitor,
+) -> Result<(), Fault> {
+    let patience = PATIENCE + Duration::from_secs((bytes / BYTES_PER_SECOND_MIN) as u64);
+    let mut publishing = pin!(publishing);
+    let mut since = Instant::now();
+    loop {
+        match timeout(TICK, &mut publishing).await {
+            Ok(outcome) => return outcome,
+            Err(_) if is_blocked() => {
+                monitor.holding("the peer is short of memory or disk, and blocks publishers");
+                since = Instant::now();
+            }
+            Err(_) if since.elapsed() > patience => return Err(Fault::stalled()),
+            Err(_) => {}
+        }
+    }
+}
