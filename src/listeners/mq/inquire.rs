@@ -19,6 +19,8 @@ const PLATFORM_UNIX: i32 = 3;
 enum Attribute {
     Integer(i32),
     Characters(Vec<u8>),
+    /// A name that only another type of queue has.
+    InapplicableName,
 }
 
 fn integer(value: impl TryInto<i32>) -> Attribute {
@@ -66,6 +68,7 @@ impl Conversation {
             })
             .transpose()?;
         let (mut integers, mut text) = (Vec::new(), Vec::new());
+        let mut has_inapplicable = false;
         for &selector in &attributes.selectors {
             let attribute = match &queue {
                 Some((definition, status)) => queue_attribute(definition, status, selector),
@@ -79,10 +82,16 @@ impl Conversation {
             })? {
                 Attribute::Integer(value) => integers.push(value),
                 Attribute::Characters(value) => text.extend(value),
+                Attribute::InapplicableName => {
+                    text.extend([b'*'; 48]);
+                    has_inapplicable = true;
+                }
             }
         }
 
-        let warning = if integers.len() > integer_count {
+        let warning = if has_inapplicable {
+            Some(Reason::SELECTOR_NOT_FOR_TYPE)
+        } else if integers.len() > integer_count {
             Some(Reason::INT_ATTR_COUNT_TOO_SMALL)
         } else {
             (text.len() > character_count).then_some(Reason::CHAR_ATTRS_TOO_SHORT)
@@ -156,6 +165,8 @@ fn queue_attribute(
         Selector::Q_NAME => name(Some(&status.name)),
         Selector::Q_DESC => characters::<64>(&queue.description),
         Selector::BACKOUT_REQ_Q_NAME => name(queue.backout_queue.as_deref()),
+        // JMS asks for it with every redelivered message, in case the queue is an alias.
+        Selector::BASE_Q_NAME => Attribute::InapplicableName,
         _ => return None,
     })
 }
