@@ -28,6 +28,8 @@ const ROUNDS_MAX: u8 = 4;
 const CALL_OVERHEAD: usize = 64 * 1024;
 /// Input is left unread while this many bytes of puts wait for the disk.
 const BACKLOG_MAX: usize = 8 * 1024 * 1024;
+/// How the first record of a TLS client begins.
+const TLS_HANDSHAKE: [u8; 2] = [0x16, 0x03];
 
 pub(super) struct Channel {
     server: Arc<Server>,
@@ -126,6 +128,9 @@ impl Channel {
 
     /// Consumes every whole segment.
     pub fn handle_input(&mut self, input: &mut BytesMut) -> Result<(), Fault> {
+        if self.rounds == 0 && input.starts_with(&TLS_HANDSHAKE) {
+            return Err(Fault::Tls);
+        }
         while !self.is_closed
             && let Some(segment) = Segment::split_from(input, self.framing().segment_length_max)?
         {

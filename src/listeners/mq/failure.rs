@@ -50,6 +50,8 @@ pub(super) fn require(holds: bool, reason: Reason, cause: &str) -> Result<(), Fa
 pub(super) enum Fault {
     #[error("malformed input: {0}")]
     Malformed(#[from] DecodeError),
+    #[error("the client speaks TLS, which is not supported")]
+    Tls,
     #[error("a {0:?} segment came where none is allowed")]
     Unexpected(SegmentType),
     #[error("conversation {0} is not open")]
