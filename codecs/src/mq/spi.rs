@@ -170,3 +170,9 @@ layout! {
     /// Ends the wait of another conversation's get.
     SpiNotify("SPI NOTIFY") { options: u32, reason: Reason, connection_id: Id }
 }
+
+layout! {
+    /// The reply to RESERVE: message ids for puts that are not answered. The client makes all but
+    /// the first by counting up in the byte at `position`, which starts from 1.
+    SpiReserved("SPI RESERVE") { count: i32, position: i32, first: Id }
+}

@@ -35,6 +35,8 @@ pub(super) struct Conversation {
     pub busy_listener: Option<i32>,
     /// What became of the asynchronous puts since the last MQSTAT.
     pub put_status: PutStatus,
+    /// An unanswered put of the open transaction was refused, so a commit would keep only a part.
+    pub has_lost_put: bool,
     /// When a waiting MQGET ends.
     pub deadline: Option<Timestamp>,
 }
@@ -69,6 +71,7 @@ impl Conversation {
             is_started: false,
             busy_listener: None,
             put_status: PutStatus::default(),
+            has_lost_put: false,
             deadline: None,
         }
     }
@@ -138,7 +141,7 @@ impl Conversation {
                 self.report_status(status);
                 Ok(Answer::Done)
             }
-            Call::Commit => self.finish_transaction(broker, Broker::commit),
+            Call::Commit => self.commit(broker),
             Call::Backout => self.finish_transaction(broker, Broker::rollback),
             Call::Disconnect => self.disconnect(broker),
             Call::Connect(_) | Call::Set(_) | Call::Other(..) => {
@@ -232,8 +235,18 @@ impl Conversation {
             .for_each(|object| object.close(broker));
         self.application = None;
         self.deadline = None;
-        self.finish_transaction(broker, Broker::commit)
-            .map(|_| Answer::Handle(NO_HANDLE))
+        self.commit(broker).map(|_| Answer::Handle(NO_HANDLE))
+    }
+
+    fn commit(&mut self, broker: &mut Broker) -> Result<Answer, Failure> {
+        if !self.has_lost_put {
+            return self.finish_transaction(broker, Broker::commit);
+        }
+        self.finish_transaction(broker, Broker::rollback)?;
+        Err(Failure::new(
+            Reason::BACKED_OUT,
+            "an asynchronous put of the transaction was refused",
+        ))
     }
 
     fn finish_transaction(
@@ -241,6 +254,7 @@ impl Conversation {
         broker: &mut Broker,
         finish: fn(&mut Broker, SessionId) -> Result<Progress, Refusal>,
     ) -> Result<Answer, Failure> {
+        self.has_lost_put = false;
         self.output.wait_for(finish(broker, self.session)?, 0);
         Ok(Answer::Done)
     }

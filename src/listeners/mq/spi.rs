@@ -1,7 +1,7 @@
 //! The SPI verbs that IBM's JMS client needs.
 
 use mqgate_codecs::mq::{
-    Reason, Spi, SpiContent, SpiNotify, SpiOpen, Verb, VerbSupport, VerbTable,
+    Reason, Spi, SpiContent, SpiNotify, SpiOpen, SpiReserved, Verb, VerbSupport, VerbTable,
 };
 
 use super::conversation::{Answer, Conversation};
@@ -9,11 +9,15 @@ use super::failure::{Failure, require};
 use crate::broker::Broker;
 
 /// With the highest versions of each one's in-out, input and output blocks.
-const VERBS: [(Verb, [i32; 3]); 3] = [
+const VERBS: [(Verb, [i32; 3]); 4] = [
     (Verb::QUERY, [2, 2, 2]),
+    (Verb::RESERVE, [1, 1, 1]),
     (Verb::NOTIFY, [1, 1, 1]),
     (Verb::OPEN, [1, 2, 2]),
 ];
+
+/// The last byte of an id in which IBM's client agrees to count.
+const COUNTER_POSITION: i32 = 23;
 
 impl Conversation {
     pub fn spi(&mut self, broker: &mut Broker, spi: &mut Spi) -> Result<Answer, Failure> {
@@ -21,6 +25,16 @@ impl Conversation {
         match spi.start.verb {
             Verb::QUERY => {
                 spi.set_content(&verb_table(), order);
+                Ok(Answer::Done)
+            }
+            // One at a time, because ids counted up by the client would collide with the broker's.
+            Verb::RESERVE => {
+                let reserved = SpiReserved {
+                    count: 1,
+                    position: COUNTER_POSITION,
+                    first: broker.new_id(),
+                };
+                spi.set_content(&reserved, order);
                 Ok(Answer::Done)
             }
             Verb::OPEN => {
