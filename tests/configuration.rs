@@ -272,7 +272,7 @@ fn what_has_no_effect_is_a_warning() {
         mqsc,
         "DEF QL(A) USAGE(NORMAL) TRIGGER MONQ(HIGH)  <- warning: no effect here: TRIGGER, MONQ
          CLEAR QLOCAL(A)                             <- warning: would destroy
-         DEF QALIAS(B) TARGET(A)                     <- warning: not supported
+         DEF QREMOTE(B) RNAME(A)                     <- warning: not supported
          DEF CHL(C) CHLTYPE(SDR)                     <- warning: not supported
          DEF LISTENER(L) TRPTYPE(TCP) PORT(1414)
          REFRESH SECURITY(*) TYPE(CONNAUTH)",

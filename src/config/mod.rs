@@ -83,8 +83,10 @@ fn resolve(
         file.define_queues(&mut catalog, report);
     }
     for name in &flags.queue {
-        if let Some(name) = report.accept(&Place::Flag("--queue"), values::object_name(name.trim()))
-        {
+        if let Some(name) = report.accept(
+            &Place::Flag("--queue"),
+            catalog.queue_name(name.trim(), "queue"),
+        ) {
             catalog.queue(&name.value);
         }
     }

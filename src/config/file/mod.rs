@@ -106,7 +106,7 @@ impl<'a> File<'a> {
 }
 
 fn define_queue(name: &str, entry: &Entry<'_>, catalog: &mut Catalog, report: &mut Report) {
-    let checked = report.accept(&entry.key_place, values::object_name(name));
+    let checked = report.accept(&entry.key_place, catalog.queue_name(name, "queue"));
     let (Some(_), Some(mut table)) = (checked, entry.table(report)) else {
         return;
     };

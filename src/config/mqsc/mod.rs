@@ -11,12 +11,12 @@ use std::rc::Rc;
 
 use mqgate_codecs::mqsc::{self, Command, Keyword, Parameter};
 
-use self::attributes::{Attributes, single};
-use super::catalog::{Catalog, QUEUE_TEMPLATE, defined};
+use self::attributes::{Attributes, choice, single};
+use super::catalog::{ALIAS_TEMPLATE, Catalog, QUEUE_TEMPLATE, TOPIC_TEMPLATE, defined};
 use super::diagnostics::{Report, quoted, suggestion, unsupported};
 use super::source::{Place, Source};
 use super::values;
-use crate::broker::definitions::SYSTEM_CHANNEL;
+use crate::broker::definitions::{SYSTEM_CHANNEL, SYSTEM_MODEL};
 
 enum Action {
     Run(fn(&mut Script<'_>, &mut Catalog, &Command)),
@@ -30,6 +30,9 @@ enum Action {
 /// Verbs, object types and what to do. The first match counts.
 const COMMANDS: &[(&str, &str, Action)] = &[
     ("DEFINE ALTER", "QLOCAL", Action::Run(local_queue)),
+    ("DEFINE ALTER", "QALIAS", Action::Run(alias)),
+    ("DEFINE ALTER", "QMODEL", Action::Run(model)),
+    ("DEFINE ALTER", "TOPIC", Action::Run(topic)),
     ("DEFINE ALTER", "CHANNEL", Action::Run(channel)),
     ("ALTER", "QMGR", Action::Run(manager)),
     ("DEFINE ALTER", "AUTHINFO", Action::Run(authentication)),
@@ -38,11 +41,7 @@ const COMMANDS: &[(&str, &str, Action)] = &[
     ("SET", "CHLAUTH AUTHREC POLICY", Action::Unenforceable),
     ("DELETE", "AUTHREC", Action::Unenforceable),
     ("STOP", "CHANNEL", Action::Unenforceable),
-    (
-        "DEFINE ALTER",
-        "QALIAS QREMOTE QMODEL TOPIC SUB",
-        Action::Unsupported,
-    ),
+    ("DEFINE ALTER", "QREMOTE SUB", Action::Unsupported),
     (
         "DEFINE ALTER",
         "PROCESS NAMELIST SERVICE COMMINFO STGCLASS",
@@ -91,14 +90,6 @@ struct Script<'a> {
     report: &'a mut Report,
 }
 
-/// An object type whose instances have names and copy a template.
-struct Family<T: 'static> {
-    noun: &'static str,
-    template: &'static str,
-    name: fn(&str) -> Result<String, String>,
-    attributes: Attributes<T>,
-}
-
 impl Script<'_> {
     fn place(&self, parameter: &Parameter) -> Place {
         self.source.place(parameter.span.clone())
@@ -145,43 +136,132 @@ impl Script<'_> {
             .error(&self.source.place(word.span.clone()), message);
     }
 
-    /// `DEFINE` or `ALTER`. The object is kept even if an attribute is wrong, so that later
-    /// references to it raise no further errors.
-    fn define<T: Clone>(
+    /// The name of the command's object.
+    fn name(
         &mut self,
-        family: &Family<T>,
-        objects: &mut BTreeMap<String, T>,
         command: &Command,
-    ) -> Option<()> {
-        let place = self.place(&command.object);
-        let name = single(&command.object).and_then(family.name);
-        let name = self.report.accept(&place, name)?.value;
+        check: impl FnOnce(&str) -> Result<String, String>,
+    ) -> Option<String> {
+        let name = single(&command.object).and_then(check);
+        Some(
+            self.report
+                .accept(&self.place(&command.object), name)?
+                .value,
+        )
+    }
+
+    /// What `DEFINE` or `ALTER` starts from. The caller keeps the object even if an attribute is
+    /// wrong, so that later references to it raise no further errors.
+    fn base<T: Clone>(
+        &mut self,
+        (noun, template): (&str, &str),
+        name: &str,
+        objects: &BTreeMap<String, T>,
+        command: &Command,
+    ) -> Option<T> {
         let alters = command.verb.text == "ALTER";
         if alters {
             self.report
-                .accept(&place, defined(family.noun, &name, objects))?;
+                .accept(&self.place(&command.object), defined(noun, name, objects))?;
         }
         let like = command.parameter("LIKE").and_then(|like| {
-            let model = single(like).and_then(|model| defined(family.noun, model, objects));
+            let model = single(like).and_then(|model| defined(noun, model, objects));
             Some(self.report.accept(&self.place(like), model)?.value)
         });
         let keeps_attributes = alters || command.parameter("REPLACE").is_none();
-        let existing = objects.get(&name).filter(|_| keeps_attributes);
-        let mut object = like.or(existing).or(objects.get(family.template))?.clone();
-        self.set_attributes(&family.attributes, &mut object, command);
-        objects.insert(name, object);
-        Some(())
+        let existing = objects.get(name).filter(|_| keeps_attributes);
+        like.or(existing).or(objects.get(template)).cloned()
+    }
+
+    fn define<T: Clone>(
+        &mut self,
+        family: (&str, &str),
+        attributes: &Attributes<T>,
+        name: Option<String>,
+        objects: &mut BTreeMap<String, T>,
+        command: &Command,
+    ) {
+        if let Some(name) = name
+            && let Some(mut object) = self.base(family, &name, objects, command)
+        {
+            self.set_attributes(attributes, &mut object, command);
+            objects.insert(name, object);
+        }
     }
 }
 
 fn local_queue(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
-    let family = Family {
-        noun: "queue",
-        template: QUEUE_TEMPLATE,
-        name: values::object_name,
-        attributes: objects::LOCAL_QUEUE,
+    let name = script.name(command, |name| catalog.queue_name(name, "queue"));
+    let queues = &mut catalog.definitions.queues;
+    script.define(
+        ("queue", QUEUE_TEMPLATE),
+        &objects::LOCAL_QUEUE,
+        name,
+        queues,
+        command,
+    );
+}
+
+fn alias(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
+    let name = script.name(command, |name| catalog.queue_name(name, "alias"));
+    let aliases = &mut catalog.definitions.aliases;
+    script.define(
+        ("alias", ALIAS_TEMPLATE),
+        &objects::ALIAS,
+        name,
+        aliases,
+        command,
+    );
+}
+
+/// A model has the attributes of a local queue, and `DEFTYPE`.
+fn model(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
+    let Some(name) = script.name(command, |name| catalog.queue_name(name, "model")) else {
+        return;
     };
-    script.define(&family, &mut catalog.definitions.queues, command);
+    let models = &mut catalog.definitions.models;
+    let Some(mut model) = script.base(("model", SYSTEM_MODEL), &name, models, command) else {
+        return;
+    };
+    let mut of_queue = command.clone();
+    for kind in of_queue
+        .parameters
+        .extract_if(.., |found| found.keyword.text == "DEFTYPE")
+    {
+        let permanent = choice(&kind, &[("TEMPDYN", false), ("PERMDYN", true)]);
+        let permanent = script.report.accept(&script.place(&kind), permanent);
+        model.permanent = permanent.is_some_and(|permanent| permanent.value);
+    }
+    script.set_attributes(&objects::LOCAL_QUEUE, &mut model.queue, &of_queue);
+    models.insert(name, model);
+}
+
+fn topic(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
+    let Some(name) = script.name(command, values::object_name) else {
+        return;
+    };
+    let topics = &mut catalog.definitions.topics;
+    script.define(
+        ("topic", TOPIC_TEMPLATE),
+        &objects::TOPIC,
+        Some(name.clone()),
+        topics,
+        command,
+    );
+    // Only system topics stand for the root, and a node with two topics would have two sets of rights.
+    let Some(string) = topics.get(&name).map(|topic| &topic.string) else {
+        return;
+    };
+    let twin = topics
+        .iter()
+        .find(|(other, topic)| **other != name && topic.string == *string);
+    let message = match twin {
+        _ if string.is_empty() && name.starts_with("SYSTEM.") => return,
+        _ if string.is_empty() => "a topic needs a TOPICSTR".to_owned(),
+        Some((twin, _)) => format!("topic {} has this TOPICSTR already", quoted(twin)),
+        None => return,
+    };
+    script.report.error(&script.place(&command.object), message);
 }
 
 fn channel(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
@@ -194,13 +274,15 @@ fn channel(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
     let place = script.place(kind);
     match single(kind).map(str::to_ascii_uppercase).as_deref() {
         Ok("SVRCONN") => {
-            let family = Family {
-                noun: "channel",
-                template: SYSTEM_CHANNEL,
-                name: values::channel_name,
-                attributes: objects::SERVER_CONNECTION,
-            };
-            script.define(&family, &mut catalog.definitions.channels, command);
+            let name = script.name(command, values::channel_name);
+            let channels = &mut catalog.definitions.channels;
+            script.define(
+                ("channel", SYSTEM_CHANNEL),
+                &objects::SERVER_CONNECTION,
+                name,
+                channels,
+                command,
+            );
         }
         Ok(kind) if lists(OTHER_CHANNEL_TYPES, kind) => {
             script.skip(&place, &unsupported(&format!("CHLTYPE({kind})")));

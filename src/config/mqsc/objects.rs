@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use mqgate_codecs::mqsc::Parameter;
+
 use super::attributes::{Attributes, choice, description, flag, number, optional_name, single};
 use crate::broker::definitions::{
-    ChannelDefinition, DeliverySequence, MESSAGE_LENGTH_MAX, ManagerDefinition, PropertyControl,
-    QueueDefinition,
+    AliasDefinition, ChannelDefinition, DeliverySequence, MESSAGE_LENGTH_MAX, ManagerDefinition,
+    PropertyControl, QueueDefinition, TopicDefinition,
 };
 use crate::config::values::{COUNT, MESSAGE_LENGTH};
 
@@ -33,6 +35,38 @@ const PROPERTY_CONTROLS: &[(&str, PropertyControl)] = &[
     ("FORCE", PropertyControl::Force),
 ];
 
+const TARGET_TYPES: &[(&str, bool)] = &[("QUEUE", false), ("TOPIC", true)];
+const TOPIC_STRING_LENGTH_MAX: usize = 10_240;
+
+fn priority(parameter: &Parameter) -> Result<u8, String> {
+    number(parameter, 0..=9).map(|priority| priority as u8)
+}
+
+/// `None` for `ASPARENT`.
+fn inheritable<T>(
+    parameter: &Parameter,
+    read: impl Fn(&Parameter) -> Result<T, String>,
+) -> Result<Option<T>, String> {
+    if single(parameter)?.eq_ignore_ascii_case("ASPARENT") {
+        return Ok(None);
+    }
+    read(parameter)
+        .map(Some)
+        .map_err(|cause| format!("{cause}, or ASPARENT"))
+}
+
+fn topic_string(parameter: &Parameter) -> Result<String, String> {
+    let string = single(parameter)?;
+    if string.len() > TOPIC_STRING_LENGTH_MAX {
+        return Err(format!(
+            "a topic string has at most {TOPIC_STRING_LENGTH_MAX} bytes"
+        ));
+    } else if string.split('/').any(|level| matches!(level, "#" | "+")) {
+        return Err("a topic's string cannot hold a wildcard".to_owned());
+    }
+    Ok(string.to_owned())
+}
+
 pub(super) const LOCAL_QUEUE: Attributes<QueueDefinition> = Attributes {
     settable: &[
         ("LIKE", |_, _| Ok(())),
@@ -51,10 +85,7 @@ pub(super) const LOCAL_QUEUE: Attributes<QueueDefinition> = Attributes {
         field!("BOTHRESH", backout_threshold, number, COUNT),
         field!("BOQNAME", backout_queue, optional_name),
         field!("PROPCTL", property_control, choice, PROPERTY_CONTROLS),
-        ("DEFPRTY", |queue, parameter| {
-            queue.default_priority = number(parameter, 0..=9)? as u8;
-            Ok(())
-        }),
+        field!("DEFPRTY", default_priority, priority),
     ],
     guarded: &[],
     implied: &[
@@ -66,6 +97,59 @@ pub(super) const LOCAL_QUEUE: Attributes<QueueDefinition> = Attributes {
         MAXFSIZE MONQ NPMCLASS OTELPCTL OTELTRAC PROCESS QDEPTHHI QDEPTHLO QDPHIEV QDPLOEV \
         QDPMAXEV QSGDISP QSVCIEV QSVCINT RETINTVL SCOPE STATQ STGCLASS STREAMQ STRMQOS TRIGDATA \
         TRIGDPTH TRIGGER NOTRIGGER TRIGMPRI TRIGTYPE USAGE",
+};
+
+pub(super) const ALIAS: Attributes<AliasDefinition> = Attributes {
+    settable: &[
+        ("LIKE", |_, _| Ok(())),
+        ("REPLACE NOREPLACE FORCE", |_, parameter| {
+            flag(parameter).map(drop)
+        }),
+        ("TARGET", |alias, parameter| {
+            alias.target = optional_name(parameter)?.unwrap_or_default();
+            Ok(())
+        }),
+        field!("TARGTYPE", target_is_topic, choice, TARGET_TYPES),
+        field!("DESCR", description, description),
+        field!("DEFPRTY", default_priority, priority),
+        field!("DEFPSIST", default_persistent, choice, YES_NO),
+        field!("PUT", put_enabled, choice, ENABLED),
+        field!("GET", get_enabled, choice, ENABLED),
+        field!("PROPCTL", property_control, choice, PROPERTY_CONTROLS),
+    ],
+    guarded: &[],
+    implied: &[("CLUSTER CLUSNL", "")],
+    ignored: "CAPEXPRY CLUSNL CLUSTER CLWLPRTY CLWLRANK CMDSCOPE CUSTOM DEFBIND DEFPRESP DEFREADA \
+        OTELPCTL OTELTRAC QSGDISP SCOPE",
+};
+
+pub(super) const TOPIC: Attributes<TopicDefinition> = Attributes {
+    settable: &[
+        ("LIKE", |_, _| Ok(())),
+        ("REPLACE NOREPLACE", |_, parameter| {
+            flag(parameter).map(drop)
+        }),
+        field!("TOPICSTR", string, topic_string),
+        field!("DESCR", description, description),
+        field!("PUB", publish_enabled, inheritable, |value| choice(
+            value, ENABLED
+        )),
+        field!("SUB", subscribe_enabled, inheritable, |value| choice(
+            value, ENABLED
+        )),
+        field!("DURSUB", durable_allowed, inheritable, |value| choice(
+            value, YES_NO
+        )),
+        field!("DEFPSIST", default_persistent, inheritable, |value| choice(
+            value, YES_NO
+        )),
+        field!("DEFPRTY", default_priority, inheritable, priority),
+    ],
+    // BLOCK keeps a topic's publications from subscribers to a wildcard above it.
+    guarded: &[("WILDCARD", |_| false)],
+    implied: &[("TYPE", "LOCAL"), ("WILDCARD", "PASSTHRU"), ("CLUSTER", "")],
+    ignored: "CAPEXPRY CLROUTE CLUSTER CMDSCOPE COMMINFO CUSTOM DEFPRESP MCAST MDURMDL MNDURMDL \
+        NPMSGDLV OTELPCTL OTELTRAC PMSGDLV PROXYSUB PUBSCOPE QSGDISP SUBSCOPE TYPE USEDLQ",
 };
 
 pub(super) const SERVER_CONNECTION: Attributes<ChannelDefinition> = Attributes {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use mqgate_codecs::mq::{
-    Address, ApiHeader, Call, CompletionCode, Connect, ConnectStart, Control, Direction, Flow, Id,
+    Address, ApiHeader, Call, CompletionCode, ConnectStart, Control, Direction, Flow, Id,
     PutStatus, Reason, Segment,
 };
 use mqgate_codecs::{AlwaysBig, Chars};
-use tracing::{debug, warn};
+use tracing::warn;
 
 use super::failure::{Failure, Fault};
 use super::negotiate::Terms;
@@ -24,7 +24,7 @@ pub(super) struct Conversation {
     /// Set by MQCONN.
     pub application: Option<Application>,
     /// The user of the next MQCONN, if it has credentials.
-    login: Option<String>,
+    pub login: Option<String>,
     pub objects: BTreeMap<i32, OpenObject>,
     /// Counts the messages pushed to the client.
     pub global_index: u32,
@@ -191,41 +191,6 @@ impl Conversation {
         if !is_routine {
             warn!(channel = self.terms.channel, ?user, call = ?call.kind(), ?reason, "refused: {cause}");
         }
-    }
-
-    fn connect(
-        &mut self,
-        broker: &mut Broker,
-        asserted_user: &str,
-        connect: &mut Connect,
-    ) -> Result<Answer, Failure> {
-        let login = self.login.take();
-        let asked = connect.start.manager.name();
-        // A name that begins with `*` selects a group in the client's own tables, and so any manager.
-        if !asked.is_empty() && !asked.starts_with('*') && asked != broker.manager().name {
-            let cause = format!(
-                "the client asks for queue manager {asked:?}, and this is {:?}",
-                broker.manager().name
-            );
-            return Err(Failure::new(Reason::Q_MGR_NAME_ERROR, cause));
-        }
-        let user = login
-            .as_deref()
-            .filter(|user| !user.is_empty())
-            .unwrap_or(asserted_user);
-        let mut connection_id = broker.new_id();
-        connection_id.0[3] = b'C';
-        if let Some(options) = &mut connect.options {
-            options.flags |= 1;
-            options.connection_id = connection_id;
-        }
-        debug!(channel = self.terms.channel, ?user, application = ?connect.start.application_name, "connected");
-        self.application = Some(Application {
-            user: Chars::new(user),
-            start: connect.start,
-            connection_id,
-        });
-        Ok(Answer::Done)
     }
 
     /// As in MQ, an orderly end commits.

@@ -4,6 +4,7 @@
 //! broker session. Only `socket.rs` does I/O.
 
 mod channel;
+mod connect;
 mod conversation;
 mod failure;
 mod inquire;
