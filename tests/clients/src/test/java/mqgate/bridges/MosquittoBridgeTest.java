@@ -1,0 +1,70 @@
+package mqgate.bridges;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import com.ibm.mq.constants.CMQC;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import mqgate.bridges.Bridge.DeadLetter;
+import mqgate.support.Jms;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class MosquittoBridgeTest extends BridgeContract<MosquittoPeer> {
+    @Override
+    MosquittoPeer newPeer() throws IOException {
+        return new MosquittoPeer();
+    }
+
+    @Override
+    Map<String, Object> unsendable() {
+        return Map.of("note", "x".repeat(65_536));
+    }
+
+    @Test
+    void bothDirectionsResumeAfterTheBrokerRestarts() throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer)) {
+            peer.disconnect();
+            peer.broker.stop();
+            List<String> ids = bridge.send(5, Map.of());
+            assertEquals(List.of(), bridge.reports.coas());
+
+            bridge.relay.refuse();
+            peer.broker.restart();
+            peer.connect();
+            peer.publish(peer.source + "/till/1", Letter.of("while away", Map.of()));
+            bridge.relay.resume();
+            assertEquals("while away", Jms.receive(bridge.session, "IN").getBody(String.class));
+            assertEquals(numbers(5), texts(peer.take(5)));
+            bridge.reports.await(5, 0);
+            assertEquals(ids, bridge.reports.coas());
+        }
+    }
+
+    @Test
+    void aRetainedMessageIsNotTakenInAtASubscribe() throws Exception {
+        peer.publish(peer.source, Letter.of("retained", Map.of()), true);
+        try (Bridge bridge = new Bridge(peer)) {
+            peer.publish(peer.source, Letter.of("new", Map.of()));
+            assertEquals("new", Jms.receive(bridge.session, "IN").getBody(String.class));
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"max_packet_size, " + CMQC.MQRC_MSG_TOO_BIG_FOR_CHANNEL,
+        "message_size_limit, " + CMQC.MQRC_PUBLICATION_FAILURE})
+    void aMessageOverTheBrokersLimitIsSetAside(String setting, int reason) throws Exception {
+        String large = "x".repeat(3000);
+        try (MosquittoPeer limited = new MosquittoPeer(setting + " 2000"); Bridge bridge = new Bridge(limited)) {
+            limited.listen();
+            bridge.send(large, Map.of());
+            String next = bridge.send("next", Map.of());
+            assertEquals(new DeadLetter(reason, large), bridge.deadLetter());
+            bridge.reports.await(1, 0);
+            assertEquals(List.of(next), bridge.reports.coas());
+        }
+    }
+}

@@ -1,0 +1,75 @@
+package mqgate.bridges;
+
+import com.rabbitmq.client.AMQP.BasicProperties;
+import com.rabbitmq.client.Channel;
+import com.rabbitmq.client.Connection;
+import com.rabbitmq.client.Delivery;
+import com.rabbitmq.client.LongString;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.TimeoutException;
+import mqgate.support.RabbitMq;
+
+/** RabbitMQ's own Java client. */
+final class RabbitMqPeer extends Peer {
+    final Channel channel;
+    private final RabbitMq broker = RabbitMq.shared();
+    private final Connection connection = broker.connect();
+    private Map<String, Object> targetArguments = Map.of();
+
+    RabbitMqPeer() throws IOException, TimeoutException {
+        channel = connection.createChannel();
+        channel.queueDeclare(source, true, false, false, Map.of());
+    }
+
+    @Override
+    int port() {
+        return broker.port();
+    }
+
+    @Override
+    String url(int port) {
+        return RabbitMq.url(port);
+    }
+
+    @Override
+    String to() {
+        return "routing_key = \"" + target + "\"";
+    }
+
+    @Override
+    String from() {
+        return "queue = \"" + source + "\"";
+    }
+
+    void declareTarget(Map<String, Object> arguments) throws IOException {
+        targetArguments = arguments;
+        channel.queueDeclare(target, true, false, false, arguments);
+    }
+
+    @Override
+    void listen() throws IOException {
+        declareTarget(targetArguments);
+        channel.basicConsume(target, true, (tag, delivery) -> arrived.add(read(delivery)), tag -> { });
+    }
+
+    private static Letter read(Delivery delivery) {
+        BasicProperties properties = delivery.getProperties();
+        Map<String, Object> headers = new HashMap<>(properties.getHeaders());
+        headers.replaceAll((name, value) -> value instanceof LongString ? value.toString() : value);
+        return new Letter(properties.getMessageId(), properties.getCorrelationId(), properties.getReplyTo(), headers,
+                properties.getContentType(), delivery.getBody());
+    }
+
+    @Override
+    void publish(String address, Letter letter) throws IOException {
+        channel.basicPublish("", address, new BasicProperties.Builder().correlationId(letter.correlationId())
+                .headers(letter.headers()).contentType(letter.contentType()).build(), letter.body());
+    }
+
+    @Override
+    public void close() throws IOException {
+        connection.close();
+    }
+}
