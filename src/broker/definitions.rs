@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::rights::Authority;
+
 /// The largest message that any definition may allow.
 pub const MESSAGE_LENGTH_MAX: u32 = 100 * 1024 * 1024;
 const MESSAGE_LENGTH_DEFAULT: u32 = 4 * 1024 * 1024;
@@ -26,6 +28,7 @@ pub struct Definitions {
     pub models: BTreeMap<String, ModelDefinition>,
     pub topics: BTreeMap<String, TopicDefinition>,
     pub channels: BTreeMap<String, ChannelDefinition>,
+    pub authority: Authority,
 }
 
 impl Definitions {
@@ -65,6 +68,7 @@ impl Definitions {
             models,
             topics: BTreeMap::from([(SYSTEM_TOPIC.to_owned(), TopicDefinition::default())]),
             channels: BTreeMap::from([(SYSTEM_CHANNEL.to_owned(), ChannelDefinition::default())]),
+            authority: Authority::default(),
         }
     }
 }

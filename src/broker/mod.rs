@@ -20,6 +20,7 @@ mod records;
 mod recovery;
 mod refusal;
 mod reports;
+pub mod rights;
 mod session;
 mod settle;
 mod status;
@@ -48,6 +49,7 @@ pub use queue::Place;
 pub use receipts::{Receipt, Route, RouteOrder};
 pub use recovery::{Recovery, StoreFailure};
 pub use refusal::Refusal;
+pub use rights::{ObjectKind, Rights};
 pub use session::{Access, HandleId, Input, SessionId};
 pub use settle::Settlement;
 pub use status::QueueStatus;
@@ -55,6 +57,7 @@ pub use work::Scope;
 
 pub struct Broker {
     manager: ManagerDefinition,
+    guard: rights::Guard,
     store: StoreId,
     now: Timestamp,
     queues: HashMap<QueueId, Queue>,

@@ -39,6 +39,7 @@ impl Recovery {
     ) -> Self {
         let mut broker = Broker {
             manager: definitions.manager.clone(),
+            guard: super::rights::Guard::new(definitions),
             store: StoreId(0),
             now: Timestamp(0),
             queues: HashMap::default(),

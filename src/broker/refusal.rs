@@ -6,6 +6,12 @@ use mqgate_codecs::mq::Reason;
 pub enum Refusal {
     #[error("the session has ended")]
     UnknownSession,
+    #[error("user {user:?} lacks the right {missing} on {object}")]
+    NotAuthorized {
+        user: String,
+        object: String,
+        missing: super::Rights,
+    },
     #[error("the handle is not open")]
     UnknownHandle,
     #[error("the session has its maximum of {0} objects open")]
@@ -53,6 +59,7 @@ impl Refusal {
     pub fn reason(&self) -> Reason {
         match self {
             Self::UnknownSession => Reason::HCONN_ERROR,
+            Self::NotAuthorized { .. } => Reason::NOT_AUTHORIZED,
             Self::UnknownHandle => Reason::HOBJ_ERROR,
             Self::TooManyHandles(_) => Reason::HANDLE_NOT_AVAILABLE,
             Self::UnknownQueue(_) | Self::NoDeadLetterQueue => Reason::UNKNOWN_OBJECT_NAME,

@@ -49,6 +49,8 @@ impl Access {
 
 #[derive(Default)]
 pub(super) struct Session {
+    /// Whose rights it has. `None` for the gateway's own.
+    pub user: Option<String>,
     pub handles: BTreeSet<HandleId>,
     pub transaction: Work,
     /// Taken and not yet settled.

@@ -1,0 +1,419 @@
+//! Authority records: what each user may do with each object.
+//!
+//! Until a record is defined, everybody may do everything. Who a session's user is, and when a
+//! right is needed, is for the listeners to say.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::definitions::Definitions;
+use super::{Broker, Refusal, SessionId};
+
+/// The group whose members have every right. The user of this name is one of them.
+pub const ADMINISTRATORS: &str = "mqm";
+/// The one profile of the queue manager.
+pub const MANAGER_PROFILE: &str = "self";
+
+bitflags::bitflags! {
+    /// Named as in `SET AUTHREC`.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Rights: u32 {
+        const CONNECT = 1;
+        const INQ = 1 << 1;
+        const SET = 1 << 2;
+        const GET = 1 << 3;
+        const BROWSE = 1 << 4;
+        const PUT = 1 << 5;
+        const PASSID = 1 << 6;
+        const PASSALL = 1 << 7;
+        const SETID = 1 << 8;
+        const SETALL = 1 << 9;
+        const ALTUSR = 1 << 10;
+        const PUB = 1 << 11;
+        const SUB = 1 << 12;
+        const RESUME = 1 << 13;
+        const DSP = 1 << 14;
+        const CHG = 1 << 15;
+        const CLR = 1 << 16;
+        const DLT = 1 << 17;
+        const CTRL = 1 << 18;
+        const CTRLX = 1 << 19;
+        const CRT = 1 << 20;
+        const SYSTEM = 1 << 21;
+    }
+}
+
+impl Rights {
+    /// One right, or a word for several.
+    pub fn from_word(word: &str) -> Option<Self> {
+        let administration =
+            Self::DSP | Self::CHG | Self::CLR | Self::DLT | Self::CTRL | Self::CTRLX;
+        match word {
+            "NONE" => Some(Self::empty()),
+            "ALL" => Some(Self::all() - Self::CRT),
+            "ALLADM" => Some(administration),
+            "ALLMQI" => Some(Self::all() - administration - Self::CRT - Self::SYSTEM),
+            _ => Self::from_name(word),
+        }
+    }
+
+    /// Who may set a message's context may also set less of it, or pass it on.
+    fn with_implied(mut self) -> Self {
+        for (held, implied) in [
+            (Self::SETALL, Self::SETID | Self::PASSALL),
+            (Self::SETID, Self::PASSID),
+            (Self::PASSALL, Self::PASSID),
+        ] {
+            if self.contains(held) {
+                self |= implied;
+            }
+        }
+        self
+    }
+}
+
+impl fmt::Display for Rights {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.iter_names().map(|(name, _)| name).collect();
+        out.write_str(&names.join(", ").to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ObjectKind {
+    Manager,
+    /// Also an alias or a model.
+    Queue,
+    Topic,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Holder {
+    User(String),
+    Group(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Authority {
+    /// Each holder's rights, by the kind of object and a name that may be generic.
+    pub records: BTreeMap<Holder, BTreeMap<(ObjectKind, String), Rights>>,
+    /// By user.
+    pub groups: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Authority {
+    pub fn is_enforced(&self) -> bool {
+        !self.records.is_empty()
+    }
+
+    pub fn is_administrator(&self, user: &str) -> bool {
+        user == ADMINISTRATORS || self.groups_of(user).any(|group| group == ADMINISTRATORS)
+    }
+
+    fn groups_of(&self, user: &str) -> impl Iterator<Item = &String> {
+        self.groups.get(user).into_iter().flatten()
+    }
+
+    /// The user and each of its groups contribute the most specific record that they have.
+    fn granted(&self, user: &str, kind: ObjectKind, name: &str) -> Rights {
+        let groups = self.groups_of(user).cloned().map(Holder::Group);
+        groups
+            .chain([Holder::User(user.to_owned())])
+            .filter_map(|holder| {
+                let records = self.records.get(&holder)?.iter();
+                records
+                    .filter(|((of, profile), _)| *of == kind && covers(profile, name))
+                    .min_by_key(|((_, profile), _)| generality(profile))
+            })
+            .map(|(_, rights)| rights.with_implied())
+            .collect()
+    }
+}
+
+/// The records, and the topic objects by which they reach topic strings.
+pub(super) struct Guard {
+    authority: Authority,
+    /// Name and string.
+    topics: Vec<(String, String)>,
+}
+
+impl Guard {
+    pub fn new(definitions: &Definitions) -> Self {
+        let topics = definitions.topics.iter();
+        Self {
+            authority: definitions.authority.clone(),
+            topics: topics
+                .map(|(name, topic)| (name.clone(), topic.string.clone()))
+                .collect(),
+        }
+    }
+
+    fn missing(&self, user: &str, kind: ObjectKind, name: &str, needed: Rights) -> Rights {
+        let authority = &self.authority;
+        if !authority.is_enforced() || authority.is_administrator(user) {
+            return Rights::empty();
+        }
+        needed
+            - match kind {
+                ObjectKind::Manager => authority.granted(user, kind, MANAGER_PROFILE),
+                ObjectKind::Queue => authority.granted(user, kind, name),
+                ObjectKind::Topic => self
+                    .topics
+                    .iter()
+                    .filter(|(_, string)| is_at_or_below(name, string))
+                    .map(|(object, _)| authority.granted(user, kind, object))
+                    .collect(),
+            }
+    }
+}
+
+impl Broker {
+    /// A session whose user was never set is the gateway's own, and has every right.
+    pub fn set_user(&mut self, session: SessionId, user: &str) {
+        if let Some(session) = self.sessions.get_mut(&session) {
+            session.user = Some(user.to_owned());
+        }
+    }
+
+    pub fn user_of(&self, session: SessionId) -> Option<&str> {
+        self.sessions.get(&session)?.user.as_deref()
+    }
+
+    /// A topic's `name` is its string, and a right on any topic object at or above it counts. The
+    /// queue manager's is not looked at.
+    pub fn authorize(
+        &self,
+        session: SessionId,
+        kind: ObjectKind,
+        name: &str,
+        needed: Rights,
+    ) -> Result<(), Refusal> {
+        let session = self.sessions.get(&session).ok_or(Refusal::UnknownSession)?;
+        match &session.user {
+            Some(user) => self.authorize_user(user, kind, name, needed),
+            None => Ok(()),
+        }
+    }
+
+    pub fn authorize_user(
+        &self,
+        user: &str,
+        kind: ObjectKind,
+        name: &str,
+        needed: Rights,
+    ) -> Result<(), Refusal> {
+        let missing = self.guard.missing(user, kind, name, needed);
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let object = match kind {
+            ObjectKind::Manager => format!("queue manager {:?}", self.manager.name),
+            ObjectKind::Queue => format!("queue {name:?}"),
+            ObjectKind::Topic => format!("topic {name:?}"),
+        };
+        Err(Refusal::NotAuthorized {
+            user: user.to_owned(),
+            object,
+            missing,
+        })
+    }
+}
+
+fn is_at_or_below(string: &str, ancestor: &str) -> bool {
+    let rest = string.strip_prefix(ancestor);
+    ancestor.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// `**` stands for any number of qualifiers; `*` and `?` stay within one.
+fn covers(profile: &str, name: &str) -> bool {
+    let (profile, name): (Vec<_>, Vec<_>) =
+        (profile.split('.').collect(), name.split('.').collect());
+    wildcard(&profile, &name, &"**", |part, qualifier| {
+        matches_generic(part, qualifier)
+    })
+}
+
+/// `*` stands for any run of characters, and `?` for one.
+pub fn matches_generic(pattern: &str, name: &str) -> bool {
+    wildcard(
+        pattern.as_bytes(),
+        name.as_bytes(),
+        &b'*',
+        |wanted, found| *wanted == b'?' || wanted == found,
+    )
+}
+
+/// Only the latest run is ever lengthened, so the cost is at most the product of the lengths.
+fn wildcard<T: PartialEq>(
+    pattern: &[T],
+    text: &[T],
+    run: &T,
+    fits: impl Fn(&T, &T) -> bool,
+) -> bool {
+    let (mut wanted, mut found, mut retry) = (0, 0, None);
+    while let Some(item) = text.get(found) {
+        (wanted, found) = match (pattern.get(wanted), retry) {
+            (Some(next), _) if next == run => {
+                retry = Some((wanted + 1, found + 1));
+                (wanted + 1, found)
+            }
+            (Some(next), _) if fits(next, item) => (wanted + 1, found + 1),
+            (_, Some((after_run, resume))) => {
+                retry = Some((after_run, resume + 1));
+                (after_run, resume)
+            }
+            (_, None) => return false,
+        };
+    }
+    pattern.iter().skip(wanted).all(|rest| rest == run)
+}
+
+/// From the most specific.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Token {
+    Literal,
+    AnyCharacter,
+    EndOfQualifier,
+    AnyRun,
+    End,
+    AnyQualifiers,
+}
+
+/// Of two generic names that match the same name, the more specific has the lesser key.
+pub fn generality(profile: &str) -> impl Ord + use<> {
+    let mut tokens = Vec::new();
+    for qualifier in profile.split('.') {
+        if qualifier == "**" {
+            tokens.push(Token::AnyQualifiers);
+            continue;
+        }
+        tokens.extend(qualifier.chars().map(|character| match character {
+            '?' => Token::AnyCharacter,
+            '*' => Token::AnyRun,
+            _ => Token::Literal,
+        }));
+        tokens.push(Token::EndOfQualifier);
+    }
+    tokens.push(Token::End);
+    tokens
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::broker::definitions::{SYSTEM_TOPIC, TopicDefinition};
+
+    fn guard(kind: ObjectKind, records: &[(Holder, &str, Rights)]) -> Guard {
+        let mut definitions = Definitions::new("QM1");
+        for (name, string) in [("PRICES", "prices"), ("FRUIT", "prices/fruit")] {
+            let topic = TopicDefinition {
+                string: string.into(),
+                ..Default::default()
+            };
+            definitions.topics.insert(name.into(), topic);
+        }
+        let authority = &mut definitions.authority;
+        authority
+            .groups
+            .insert("app".into(), ["staff".into()].into());
+        authority
+            .groups
+            .insert("root".into(), ["mqm".into()].into());
+        for (holder, profile, rights) in records {
+            let held = authority.records.entry(holder.clone()).or_default();
+            held.insert((kind, (*profile).into()), *rights);
+        }
+        Guard::new(&definitions)
+    }
+
+    fn user(name: &str) -> Holder {
+        Holder::User(name.into())
+    }
+
+    #[test]
+    fn a_generic_profile_covers_whole_qualifiers() {
+        for (profile, covered, others) in [
+            ("A.B", "A.B", "A.BC A a.b A.B.C"),
+            ("A.?", "A.B", "A. A.BC A.."),
+            ("A.*", "A.B A.BC", "A A.B.C"),
+            ("A*C.D", "AC.D ABCBC.D", "A.C.D ACB.D"),
+            ("A.**", "A A.B A.B.C", "AB B.A"),
+            ("**.C", "C A.C.C", "A.C.D AC"),
+            ("A.**.C", "A.C A.B.B.C", "A A.B"),
+            ("*", "A", "A.B"),
+        ] {
+            assert!(
+                covered.split(' ').all(|name| covers(profile, name)),
+                "{profile}"
+            );
+            assert!(
+                !others.split(' ').any(|name| covers(profile, name)),
+                "{profile}"
+            );
+        }
+    }
+
+    #[test]
+    fn specificity_is_compared_from_the_left() {
+        let profiles = [
+            "AB.CD", "AB.CD.**", "AB.CD*", "AB.C?", "AB.C*D", "AB.C*", "AB.*", "AB.**", "A?.CD",
+            "*.CD", "**.CD", "**",
+        ];
+        assert!(profiles.iter().all(|profile| covers(profile, "AB.CD")));
+        assert!(profiles.is_sorted_by(|left, right| generality(left) < generality(right)));
+    }
+
+    #[test]
+    fn a_user_has_its_most_specific_record_and_that_of_each_group() {
+        let guard = guard(
+            ObjectKind::Queue,
+            &[
+                (user("app"), "A.**", Rights::PUT | Rights::GET),
+                (user("app"), "A.SECRET", Rights::empty()),
+                (user("other"), "A.B", Rights::SET),
+                (Holder::Group("staff".into()), "**", Rights::INQ),
+            ],
+        );
+        let needed = Rights::PUT | Rights::INQ | Rights::SET;
+        let missing = |user, name| guard.missing(user, ObjectKind::Queue, name, needed);
+        assert_eq!(missing("app", "A.B"), Rights::SET);
+        assert_eq!(missing("app", "A.SECRET"), Rights::PUT | Rights::SET);
+        assert_eq!(missing("staff", "A.B"), needed);
+        assert_eq!(
+            missing("root", "A.B") | missing("mqm", "A.B"),
+            Rights::empty()
+        );
+        assert_eq!(
+            guard.missing("app", ObjectKind::Manager, "", Rights::INQ),
+            Rights::INQ
+        );
+    }
+
+    #[test]
+    fn a_right_on_a_topic_reaches_the_levels_below_it() {
+        let guard = guard(
+            ObjectKind::Topic,
+            &[
+                (user("app"), "PRICES", Rights::SUB),
+                (user("app"), "FRUIT", Rights::PUB),
+                (user("audit"), SYSTEM_TOPIC, Rights::SUB),
+            ],
+        );
+        let needed = Rights::PUB | Rights::SUB;
+        let missing = |user, string| guard.missing(user, ObjectKind::Topic, string, needed);
+        assert_eq!(missing("app", "prices/fruit/apple"), Rights::empty());
+        assert_eq!(missing("app", "prices/fruits"), Rights::PUB);
+        assert_eq!(missing("app", "#"), needed);
+        assert_eq!(missing("audit", "#"), Rights::PUB);
+    }
+
+    #[test]
+    fn nothing_is_refused_until_a_record_is_defined() {
+        let guard = guard(ObjectKind::Queue, &[]);
+        assert!(
+            guard
+                .missing("anyone", ObjectKind::Queue, "A", Rights::all())
+                .is_empty()
+        );
+    }
+}
