@@ -69,6 +69,9 @@ async fn start(
         let channels = config.definitions.channels.clone();
         tasks.spawn(listeners::mq::serve(listener, engine.clone(), channels));
     }
+    if let Some(listener) = bind("http", config.listen.http).await? {
+        tasks.spawn(crate::admin::serve(listener, engine.clone()));
+    }
     let messages: u64 = engine.with(|broker| {
         broker
             .queue_statuses()

@@ -1,5 +1,6 @@
 //! A JMS/MQ compatibility gateway.
 
+mod admin;
 pub mod bridges;
 pub mod broker;
 pub mod cli;

@@ -34,6 +34,18 @@ impl Place {
         rank: u8::MAX,
         id: EntryId(u64::MAX),
     };
+
+    /// For a browser that keeps its place outside the process.
+    pub fn to_bytes(self) -> [u8; 9] {
+        let mut bytes = [self.rank; 9];
+        bytes[1..].copy_from_slice(&self.id.0.to_be_bytes());
+        bytes
+    }
+
+    pub fn from_bytes([rank, id @ ..]: [u8; 9]) -> Self {
+        let id = EntryId(u64::from_be_bytes(id));
+        Self { rank, id }
+    }
 }
 
 /// A message in the index. There may be millions, so it is small.

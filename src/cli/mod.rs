@@ -1,7 +1,13 @@
 //! The command line. Data goes to standard output; errors and warnings go to standard error.
 
 mod check;
+mod get;
+mod output;
+mod put;
+mod remote;
 mod serve;
+mod show;
+mod status;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -27,6 +33,14 @@ enum Command {
     Serve(Flags),
     /// Validate the configuration and show what it defines
     Check(check::Arguments),
+    /// Show a running gateway's queues
+    Status(remote::Common),
+    /// Put a message on a queue
+    Put(put::Arguments),
+    /// Take a message from a queue and print it
+    Get(get::Arguments),
+    /// Print a queue's messages and leave them there
+    Browse(get::Selection),
 }
 
 /// Runs the command that the process's arguments name.
@@ -34,6 +48,10 @@ pub fn run() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Serve(flags) => serve::run(&flags),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Status(common) => status::run(&common),
+        Command::Put(arguments) => put::run(arguments),
+        Command::Get(arguments) => get::get(&arguments),
+        Command::Browse(selection) => get::browse(&selection),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;

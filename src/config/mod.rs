@@ -25,6 +25,7 @@ use self::file::{File, Settings};
 pub use self::flags::Flags;
 pub use self::model::*;
 use self::source::{Place, Source};
+pub(crate) use self::values::{duration, object_name};
 
 const NAME_DEFAULT: &str = "QM1";
 const DATA_DIR_DEFAULT: &str = "mqgate-data";

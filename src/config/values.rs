@@ -12,7 +12,7 @@ pub(super) const MESSAGE_LENGTH: RangeInclusive<u32> = 0..=MESSAGE_LENGTH_MAX;
 const DURATION_MAX: Duration = Duration::from_secs(3650 * 24 * 60 * 60);
 
 /// The name of a queue or a queue manager.
-pub(super) fn object_name(text: &str) -> Result<String, String> {
+pub(crate) fn object_name(text: &str) -> Result<String, String> {
     name(text, 48, "./_%")
 }
 
@@ -79,7 +79,7 @@ pub(super) fn size(text: &str, range: RangeInclusive<u32>) -> Result<u32, String
     })
 }
 
-pub(super) fn duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     let shown = quoted(text);
     if text
         .split(|letter: char| !letter.is_alphabetic())

@@ -1,0 +1,104 @@
+//! The HTTP listener: health probes and the JSON API that the commands use.
+//!
+//! | Route | |
+//! | --- | --- |
+//! | `GET /live`, `GET /ready` | Probes |
+//! | `GET /api/v1/status` | Queues and routes |
+//! | `POST /api/v1/put`, `get`, `settle`, `browse` | Messages |
+//!
+//! A queue is named in the body, since its name may hold `/` or `%`, or be `..`.
+
+pub mod api;
+mod connections;
+mod failure;
+mod guard;
+mod holds;
+mod messages;
+mod view;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Json, Router, middleware};
+use mqgate_codecs::mq::Reason;
+use tokio::net::TcpListener;
+
+use crate::broker::Refusal;
+use crate::engine::Engine;
+use failure::Failure;
+pub use guard::is_loopback_name;
+use holds::Holds;
+
+struct Admin {
+    engine: Engine,
+    holds: Holds,
+    is_on_loopback: bool,
+}
+
+/// Serves until it is dropped, which closes every connection and releases every held message.
+pub async fn serve(listener: TcpListener, engine: Engine) {
+    let address = listener.local_addr();
+    let admin = Arc::new(Admin {
+        engine,
+        holds: Holds::default(),
+        is_on_loopback: address.map_or(true, |address| address.ip().to_canonical().is_loopback()),
+    });
+    let router = Router::new()
+        .route(api::STATUS, get(status))
+        .route(api::PUT, post(messages::put))
+        .route(api::GET, post(messages::get))
+        .route(api::SETTLE, post(messages::settle))
+        .route(api::BROWSE, post(messages::browse))
+        .route_layer(middleware::from_fn_with_state(
+            admin.clone(),
+            guard::refuse_web_pages,
+        ))
+        .route("/live", get("live\n"))
+        .route("/ready", get(ready))
+        .fallback(|| async { unsupported(StatusCode::NOT_FOUND, "there is no such route") })
+        .method_not_allowed_fallback(|| async {
+            unsupported(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "the route does not take this method",
+            )
+        })
+        .with_state(admin.clone());
+    tokio::join!(
+        connections::serve(listener, router),
+        admin.holds.release_overdue()
+    );
+}
+
+fn unsupported(status: StatusCode, words: &str) -> Failure {
+    Failure::new(status, Reason::FUNCTION_NOT_SUPPORTED, words)
+}
+
+/// A peer that is down does not count: storing for it is what the gateway is for.
+async fn ready(State(admin): State<Arc<Admin>>) -> Result<&'static str, Failure> {
+    if admin.engine.with(|broker| broker.can_store()) {
+        Ok("ready\n")
+    } else {
+        Err(Refusal::DiskFull.into())
+    }
+}
+
+async fn status(State(admin): State<Arc<Admin>>) -> Json<api::Status> {
+    Json(admin.engine.with(|broker| {
+        let queues = broker.queue_statuses().into_iter().map(|queue| api::Queue {
+            name: queue.name,
+            depth: queue.depth,
+            max_depth: queue.depth_max,
+            input_handles: queue.input_handles,
+            output_handles: queue.output_handles,
+        });
+        api::Status {
+            name: broker.manager().name.clone(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            ready: broker.can_store(),
+            awaited_receipts: broker.awaited_receipts(),
+            queues: queues.collect(),
+        }
+    }))
+}

@@ -1,0 +1,129 @@
+//! A message as the API shows it. This cannot fail: what does not convert is shown as bytes.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use mqgate_codecs::jms::Value;
+use mqgate_codecs::mq::{Chain, DeadLetterHeader, Format, MessageType, Reason};
+
+use super::api;
+use crate::broker::Delivery;
+use crate::message::{Body, Content, Envelope, JmsContent, Message, Timestamp, id_to_text};
+
+pub(super) fn message(delivery: &Delivery) -> api::Message {
+    let unwrapped = without_dead_letter_header(&delivery.message);
+    let message = unwrapped.as_ref().unwrap_or(&delivery.message);
+    let mut view = api::Message {
+        backout_count: delivery.backout_count,
+        ..envelope(&message.envelope)
+    };
+    match message.to_jms() {
+        Ok(content) => add_content(&mut view, content),
+        Err(cause) => {
+            view.conversion_error = Some(cause.to_string());
+            if let Content::Mq { data, .. } = &message.content {
+                add_bytes(&mut view, "bytes", data);
+            }
+        }
+    }
+    view
+}
+
+/// An MQ client that sets a message aside writes the header itself.
+fn without_dead_letter_header(message: &Message) -> Option<Message> {
+    let (Content::Mq { coding, data }, None) = (&message.content, &message.envelope.dead_letter)
+    else {
+        return None;
+    };
+    let mut chain = Chain::parse(*coding, data.clone()).ok()?;
+    let first = chain.headers.first();
+    let header: DeadLetterHeader = first
+        .filter(|first| first.is(Format::DEAD_LETTER))?
+        .read()
+        .ok()?;
+    chain.headers.remove(0);
+    let (coding, data) = chain.join();
+    let dead_letter = crate::message::DeadLetter {
+        reason: header.reason,
+        destination: crate::message::Address {
+            queue: header.queue.name(),
+            manager: header.manager.name(),
+        },
+        origin: header.origin,
+    };
+    Some(Message {
+        envelope: Envelope {
+            dead_letter: Some(Box::new(dead_letter)),
+            ..message.envelope.clone()
+        },
+        content: Content::Mq { coding, data },
+    })
+}
+
+fn envelope(envelope: &Envelope) -> api::Message {
+    let feedback = envelope.feedback;
+    let report = api::Report {
+        feedback: feedback.0,
+        feedback_name: feedback
+            .name()
+            .or(Reason(feedback.0).name())
+            .map(str::to_owned),
+    };
+    let dead_letter = envelope.dead_letter.as_ref().map(|letter| api::DeadLetter {
+        reason: letter.reason.0,
+        reason_name: letter.reason.name().map(str::to_owned),
+        queue: letter.destination.queue.clone(),
+        manager: letter.destination.manager.clone(),
+    });
+    api::Message {
+        message_id: id_to_text(&envelope.message_id),
+        correlation_id: envelope.correlation_id.some().as_ref().map(id_to_text),
+        priority: envelope.priority,
+        persistent: envelope.persistent,
+        put_at: Timestamp::of_origin(&envelope.origin).map(|at| at.to_string()),
+        expires_at: envelope.expires_at.map(|at| at.to_string()),
+        reply_to: Some(envelope.reply_to.queue.clone()).filter(|queue| !queue.is_empty()),
+        report: (envelope.kind == MessageType::REPORT).then_some(report),
+        dead_letter,
+        ..api::Message::default()
+    }
+}
+
+fn add_content(view: &mut api::Message, content: JmsContent) {
+    let named = |pairs: &[(String, Value)]| {
+        let items = pairs.iter().map(|(name, value)| item(Some(name), value));
+        items.collect::<Vec<_>>()
+    };
+    match &content.body {
+        Body::Empty => view.body_type = "none".into(),
+        Body::Text(bytes) => match content.text(bytes) {
+            Ok(text) => (view.body_type, view.text) = ("text".into(), Some(text.into_owned())),
+            Err(cause) => {
+                view.conversion_error = Some(cause.to_string());
+                add_bytes(view, "bytes", bytes);
+            }
+        },
+        Body::Bytes(bytes) => add_bytes(view, "bytes", bytes),
+        Body::Object(bytes) => add_bytes(view, "object", bytes),
+        Body::Map(entries) => (view.body_type, view.items) = ("map".into(), Some(named(entries))),
+        Body::Stream(values) => {
+            view.body_type = "stream".into();
+            view.items = Some(values.iter().map(|value| item(None, value)).collect());
+        }
+    }
+    view.properties = named(&content.properties);
+    view.correlation_id = content.correlation_id;
+    view.jms_type = content.jms_type;
+    view.put_at = content.timestamp.map(|at| at.to_string());
+}
+
+fn add_bytes(view: &mut api::Message, body_type: &str, bytes: &[u8]) {
+    view.body_type = body_type.to_owned();
+    view.bytes = Some(BASE64_STANDARD.encode(bytes));
+}
+
+fn item(name: Option<&String>, value: &Value) -> api::Item {
+    api::Item {
+        name: name.cloned(),
+        type_name: value.type_name().to_owned(),
+        value: value.to_text(),
+    }
+}

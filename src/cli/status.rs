@@ -1,0 +1,60 @@
+//! `mqgate status`: what a running gateway holds.
+
+use super::remote::{Common, Remote};
+use super::show::{escaped, json_line};
+use super::{Outcome, output};
+use crate::admin::api;
+
+pub(super) fn run(common: &Common) -> Outcome {
+    let status: api::Status = Remote::new(common).read(api::STATUS)?;
+    output::print(&if common.json {
+        json_line(&status)?
+    } else {
+        describe(&status)
+    })?;
+    Ok(())
+}
+
+fn describe(status: &api::Status) -> String {
+    let state = if status.ready {
+        "ready"
+    } else {
+        "not ready: the disk is full"
+    };
+    let (name, version) = (escaped(&status.name), escaped(&status.version));
+    let queues = status.queues.iter().map(|queue| {
+        [
+            queue.name.clone(),
+            queue.depth.to_string(),
+            queue.max_depth.to_string(),
+            queue.input_handles.to_string(),
+            queue.output_handles.to_string(),
+        ]
+    });
+    let sections = [
+        format!("{name} (mqgate {version}) is {state}\n"),
+        table(
+            ["QUEUE", "DEPTH", "MAX DEPTH", "GETTERS", "PUTTERS"],
+            queues,
+        ),
+        format!("Receipts awaited: {}\n", status.awaited_receipts),
+    ];
+    sections.join("\n")
+}
+
+fn table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut lines = vec![heads.map(str::to_owned)];
+    lines.extend(rows.map(|row| row.map(|cell| escaped(&cell))));
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        let lengths = lines.iter().map(|line| line[column].chars().count());
+        lengths.max().unwrap_or_default()
+    });
+    let line = |cells: &[String; N]| {
+        let padded = cells
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:<width$}  "));
+        padded.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    lines.iter().map(line).collect()
+}
