@@ -74,9 +74,9 @@ impl Bodies {
             .or_else(|| self.unstored.messages.get(&id))
     }
 
-    /// Whether a non-persistent message of this length would need the disk.
-    pub fn would_overflow(&self, length: usize) -> bool {
-        self.unstored.bytes + length > self.limits.non_persistent
+    /// Whether this message, if non-persistent, would need the disk.
+    pub fn would_overflow(&self, message: &Message) -> bool {
+        self.unstored.bytes + Shelf::footprint(message) > self.limits.non_persistent
     }
 
     pub fn load(&mut self, ledger: &mut Ledger, id: EntryId, resume: Option<Resume>) {

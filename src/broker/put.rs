@@ -112,8 +112,7 @@ impl Broker {
     }
 
     fn check_space(&self, message: &Message) -> Result<(), Refusal> {
-        let needs_disk =
-            message.envelope.persistent || self.bodies.would_overflow(message.length());
+        let needs_disk = message.envelope.persistent || self.bodies.would_overflow(message);
         if needs_disk && self.space == Space::Full {
             Err(Refusal::DiskFull)
         } else {
