@@ -17,7 +17,7 @@ use super::records::Head;
 use super::work::Work;
 use super::{Broker, Event, Progress, SessionId};
 use crate::message::{DeliveryId, Message, Report, Timestamp, id_to_text};
-use crate::store::EntryId;
+use crate::store::{CommitId, EntryId};
 
 /// What the broker knows of a queue's outbound route.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +71,8 @@ pub(super) struct Receipts {
     awaited: BTreeMap<Key, Awaited>,
     /// Of the confirmed ones.
     deadlines: BTreeSet<(Timestamp, Key)>,
+    /// No receipt is recorded in a later commit.
+    last_commit: CommitId,
 }
 
 impl Receipts {
@@ -170,9 +172,17 @@ impl Broker {
             }
             self.report(&mut work, &message, Report::Delivery);
             self.end_wait(&mut work, key);
+            let progress = self.submit(work, Some(session));
+            if progress == Progress::Pending {
+                self.receipts.last_commit = self.ledger.last_commit();
+            }
+            progress
+        } else if self.ledger.is_synced(self.receipts.last_commit) {
+            self.submit(work, Some(session))
+        } else {
+            // It may repeat one that is not durable yet, and the peer forgets what is acknowledged.
+            self.await_sync(work, Some(session))
         }
-        // Even a repeat waits for the session's earlier work: that may be the first receipt.
-        self.submit(work, Some(session))
     }
 
     pub(super) fn resume_receipt(&mut self, session: SessionId, receipt: Receipt) {

@@ -163,7 +163,7 @@ impl Broker {
         Progress::Done
     }
 
-    fn await_sync(&mut self, work: Work, session: Option<SessionId>) -> Progress {
+    pub(super) fn await_sync(&mut self, work: Work, session: Option<SessionId>) -> Progress {
         let commit = self.ledger.last_commit();
         if let Some(session) = session.and_then(|session| self.sessions.get_mut(&session)) {
             session.last_commit = commit;
