@@ -9,7 +9,7 @@ use mqgate_codecs::mq::{Chain, Coding, Folder, Format, Rfh2};
 use super::{Body, ConversionError, Envelope, JmsContent, Timestamp, parse_id, property_name};
 
 /// The folder for what MQ has no field for. Clients pass over it.
-const OWN_FOLDER: &str = "mqgate";
+pub(super) const OWN_FOLDER: &str = "mqgate";
 
 /// Takes the leading RFH2 headers off. Any other header belongs to the application's data.
 pub(super) fn split_folders(

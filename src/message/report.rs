@@ -11,6 +11,7 @@ use mqgate_codecs::mq::{
 };
 use mqgate_codecs::{Chars, length_field};
 
+use super::mq_jms::OWN_FOLDER;
 use super::{Address, Body, Content, Envelope, JmsContent, Message, Timestamp};
 
 /// Of the application's data, a report "with data" has this many bytes.
@@ -130,6 +131,7 @@ impl Message {
             ..message.envelope
         };
         if let Content::Jms(content) = &mut message.content {
+            content.timestamp = Some(reporter.now);
             if !asks(ReportOptions::PASS_CORREL_ID) {
                 content.correlation_id.clone_from(&content.message_id);
             }
@@ -217,7 +219,7 @@ fn reduce_mq(coding: Coding, bytes: &Bytes, data: Data, keeps_correlation: bool)
 fn folder_for_report(folder: &Folder, keeps_correlation: bool, is_cut: bool) -> Folder {
     let is_stale = |field: &Element| match (folder.name(), field.name.as_str()) {
         ("jms", "Cid") => !keeps_correlation,
-        ("jms", "Dst" | "Rto" | "Tms" | "Exp") => true,
+        ("jms", "Dst" | "Rto" | "Tms" | "Exp") | (OWN_FOLDER, "Mid") => true,
         // Part of a map, stream or object cannot be read as one.
         ("mcd", "Msd") => {
             is_cut
