@@ -11,6 +11,8 @@ mod mq_jms;
 mod property_name;
 mod report;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod timestamp;
 
 use bytes::Bytes;

@@ -1,0 +1,118 @@
+//! The bounds on memory and disk.
+
+use super::rig::*;
+use crate::broker::*;
+use crate::store::{Completion, Space};
+
+#[test]
+fn a_backlog_larger_than_memory_comes_back_in_order() {
+    let mut rig =
+        Rig::with(|setup| (setup.limits.cache, setup.limits.non_persistent) = (4000, 4000));
+    let bodies = Vec::from_iter((0..60).map(|number| number.to_string()));
+    for (number, body) in bodies.iter().enumerate() {
+        rig.send(Q, text(body).with(|e| e.persistent = number % 2 == 0));
+    }
+    assert!(
+        rig.journal.staged.len() > 20,
+        "non-persistent messages have overflowed"
+    );
+    assert_eq!(rig.consume(Q), bodies);
+    rig.assert_no_leak();
+}
+
+#[test]
+fn an_overflowed_message_is_still_not_persistent() {
+    let mut rig = Rig::with(Setup::without_memory);
+    let user = rig.user(Q);
+    rig.put(user, text("undone").non_persistent(), Scope::Transaction)
+        .unwrap();
+    _ = rig.rollback(user);
+    rig.send(Q, text("a").non_persistent());
+    assert_eq!(rig.journal.staged.len(), 1);
+    rig.crash();
+    assert_eq!(rig.depth(Q), 0);
+}
+
+#[test]
+fn two_gets_that_wait_for_one_read_take_different_messages() {
+    let mut rig = Rig::with(Setup::without_memory);
+    for body in ["a", "b"] {
+        rig.send(Q, text(body));
+    }
+    let users = [(); 3].map(|()| rig.user(Q));
+    for user in users {
+        rig.step(|broker| broker.get(user.handle, waiting_get()))
+            .unwrap();
+    }
+    rig.step(|broker| broker.stop_waiting(users[2].handle));
+    rig.finish();
+    assert_eq!(
+        users.map(|user| texts(&rig.answer(user).unwrap()).concat()),
+        ["a", "b", ""]
+    );
+}
+
+#[test]
+fn puts_that_need_no_sync_wait_once_the_disk_is_far_behind() {
+    for (scope, persistent) in [(Scope::Transaction, true), (Scope::Alone, false)] {
+        let mut rig = Rig::with(|setup| {
+            setup.without_memory();
+            setup.limits.unwritten = 15_000;
+        });
+        let user = rig.user(Q);
+        let message = text(&"x".repeat(10_000)).with(|e| e.persistent = persistent);
+        let put = |rig: &mut Rig| rig.put(user, message.clone(), scope).unwrap().progress;
+        let progress = [(); 3].map(|()| put(&mut rig));
+        assert_eq!(
+            (progress[0], progress[2]),
+            (Progress::Done, Progress::Pending)
+        );
+        rig.finish();
+        assert_eq!(put(&mut rig), Progress::Done);
+    }
+}
+
+#[test]
+fn a_full_disk_refuses_persistent_puts_and_keeps_consumers_working() {
+    let mut rig = Rig::new();
+    rig.send(Q, tracked("a"));
+    rig.complete(Completion::Space(Space::Full));
+    assert!(!rig.broker.can_store());
+    assert_eq!(rig.try_send(Q, text("b")), Err(Refusal::DiskFull));
+    rig.send(Q, text("c").non_persistent());
+    assert_eq!(rig.consume(Q), ["a", "c"]);
+    assert_eq!(rig.reports(), ["COA a", "COD a"]);
+    rig.complete(Completion::Space(Space::Available));
+    rig.send(Q, text("d"));
+}
+
+#[test]
+fn non_persistent_messages_do_not_overflow_onto_a_full_disk() {
+    let mut rig = Rig::with(|setup| setup.limits.non_persistent = 10_000);
+    rig.complete(Completion::Space(Space::Full));
+    let refusal = (0..100).find_map(|_| rig.try_send(Q, text("a").non_persistent()).err());
+    assert_eq!(
+        (refusal, rig.journal.staged.len()),
+        (Some(Refusal::DiskFull), 0)
+    );
+}
+
+#[test]
+fn a_lost_or_unreadable_entry_stops_the_broker() {
+    for stored in [None, Some(vec![1, 2, 3].into()), Some(vec![99].into())] {
+        let mut rig = Rig::with(Setup::without_memory);
+        rig.send(Q, text("a"));
+        let user = rig.user(Q);
+        rig.step(|broker| broker.get(user.handle, waiting_get()))
+            .unwrap();
+        let read = Completion::Read(rig.journal.reads[0], stored);
+        assert!(rig.broker.handle_completion(read).is_err());
+    }
+    let setup = Setup::default();
+    let mut recovery = Recovery::new(&setup.definitions, &setup.routes, setup.limits);
+    recovery.restore(crate::store::EntryId(1), &[99]);
+    assert!(matches!(
+        recovery.finish(crate::store::StoreId(1), NOON),
+        Err(StoreFailure::Unreadable(1, _))
+    ));
+}

@@ -1,0 +1,13 @@
+//! The broker on a journal in memory and a clock moved by hand.
+
+mod expiry;
+mod journal;
+mod memory;
+mod model;
+mod queues;
+mod receipts;
+mod reports;
+mod rig;
+mod routes;
+mod stored;
+mod transactions;

@@ -1,0 +1,226 @@
+//! `fixtures/store-v1` is a data directory in the first format, which every release must open.
+//! If a test here fails, mend the code: the fixture is never written again.
+
+use std::fs;
+
+use mqgate_codecs::Chars;
+use mqgate_codecs::ccsid::Ccsid;
+use mqgate_codecs::jms::{GROUP_ID, UNIT_OF_WORK, Value};
+use mqgate_codecs::mq::*;
+use tempfile::TempDir;
+
+use super::receipts::receipt_for;
+use super::rig::*;
+use crate::broker::{Get, Matching};
+use crate::message::{Address, Body, Content, DeadLetter, Envelope, JmsContent, Message, Reporter};
+use crate::store::file::{FileJournal, Options};
+use crate::store::{Completion, Entry, Journal, Request};
+
+const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/store-v1");
+
+/// No two fields are alike, so that swapping any shows.
+fn mq_message() -> Message {
+    let envelope = Envelope {
+        message_id: Id::new(b"mq"),
+        correlation_id: Id::new(b"correlation"),
+        kind: MessageType::REPLY,
+        feedback: Feedback(65_537),
+        priority: 7,
+        persistent: true,
+        expires_at: Some(NOON + 2 * RECEIPT_TIMEOUT),
+        reply_to: Address {
+            queue: REPLIES.into(),
+            manager: "QM1".into(),
+        },
+        reports: ReportOptions::EXPIRATION,
+        grouping: Grouping {
+            group_id: Id::new(b"group"),
+            sequence: 3,
+            offset: 5,
+            flags: MessageFlags::IN_GROUP,
+            original_length: 11,
+        },
+        identity: Identity {
+            user: Chars::new("app"),
+            accounting_token: mqgate_codecs::Octets::new(b"token"),
+            data: Chars::new("identity"),
+        },
+        origin: NOON.origin(ApplicationType::JAVA, Chars::new("program")),
+        origin_data: Chars::new("data"),
+        dead_letter: None,
+    };
+    let coding = Coding {
+        encoding: Encoding::LITTLE_ENDIAN,
+        ccsid: Ccsid(819),
+        format: Format::STRING,
+    };
+    Message {
+        envelope,
+        content: Content::Mq {
+            coding,
+            data: b"caf\xe9".as_slice().into(),
+        },
+    }
+}
+
+fn named(name: &str, message: Message) -> Message {
+    message.with(|e| (e.message_id, e.reply_to.manager) = (Id::new(name.as_bytes()), "QM1".into()))
+}
+
+fn local_messages() -> Vec<Message> {
+    let values = vec![
+        Value::Null,
+        Value::Boolean(true),
+        Value::Byte(-1),
+        Value::Short(2),
+        Value::Int(3),
+        Value::Long(4),
+        Value::Float(0.5),
+        Value::Double(0.25),
+        Value::Char('é'),
+        Value::String("text".into()),
+        Value::Bytes(vec![0, 255]),
+    ];
+    let bodies = [
+        Body::Empty,
+        Body::Text("text".into()),
+        Body::Bytes("bytes".into()),
+        Body::Object("object".into()),
+        Body::Map(vec![("key".into(), Value::Int(1))]),
+        Body::Stream(values),
+    ];
+    let jms = bodies
+        .into_iter()
+        .zip([UNIT_OF_WORK, GROUP_ID].into_iter().cycle())
+        .map(|(body, key)| {
+            let content = JmsContent {
+                message_id: Some("foreign".into()),
+                correlation_id: Some("correlation".into()),
+                jms_type: Some("type".into()),
+                timestamp: Some(NOON),
+                properties: vec![(key.into(), "key".into())],
+                ..JmsContent::new(body)
+            };
+            named("jms", Message::from_jms(Envelope::default(), content))
+        });
+    [mq_message()].into_iter().chain(jms).collect()
+}
+
+/// Reads a copy, since opening a store writes to it.
+fn rig_from_fixture() -> Rig {
+    let copy = TempDir::new().unwrap();
+    for file in fs::read_dir(FIXTURE).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+    }
+    let (completed, completions) = std::sync::mpsc::channel();
+    let mut entries = Vec::new();
+    let mut journal = FileJournal::open(
+        copy.path(),
+        Options::default(),
+        |id, head| {
+            entries.push(Entry {
+                id,
+                head: head.to_vec().into(),
+                body: Default::default(),
+            })
+        },
+        move |batch| _ = completed.send(batch),
+    )
+    .unwrap();
+    let mut bodies = completions
+        .iter()
+        .flatten()
+        .filter_map(|completion| match completion {
+            Completion::Read(_, body) => Some(body.unwrap()),
+            Completion::Failed(cause) => panic!("{cause}"),
+            _ => None,
+        });
+    let mut rig = Rig::new();
+    rig.journal = Default::default();
+    for entry in entries {
+        journal.submit(vec![Request::Read(entry.id)]);
+        let body = bodies.next().unwrap();
+        rig.journal
+            .durable
+            .insert(entry.id, Entry { body, ..entry });
+    }
+    rig.crash();
+    rig
+}
+
+#[test]
+fn the_first_format_keeps_every_field_of_its_messages() {
+    let mut rig = rig_from_fixture();
+    let local = rig.visible(Q);
+    assert_eq!(
+        Vec::from_iter(local.iter().map(|one| (*one.message).clone())),
+        local_messages()
+    );
+    assert_eq!(
+        Vec::from_iter(local.iter().map(|one| one.backout_count)),
+        [2, 0, 0, 0, 0, 0, 0]
+    );
+
+    let letter = DeadLetter {
+        reason: Reason::NOT_CONVERTED,
+        destination: Address {
+            queue: OUT.into(),
+            manager: "QM1".into(),
+        },
+        origin: Reporter {
+            manager: "QM1",
+            now: NOON,
+        }
+        .origin(),
+    };
+    let expected = named("dead", text("dead")).with(|e| e.dead_letter = Some(Box::new(letter)));
+    assert_eq!(*rig.visible(DEAD)[0].message, expected);
+    assert!(rig.broker.new_id().0[16..] > local[0].id.number.to_be_bytes()[..]);
+}
+
+#[test]
+fn the_first_format_keeps_its_ids_keys_receipts_and_deadlines() {
+    let mut rig = rig_from_fixture();
+    let user = rig.user(Q);
+    let matching = Matching {
+        message_id: Some(Id::new(b"mq")),
+        correlation_id: Some(Id::new(b"correlation")),
+    };
+    assert_eq!(
+        rig.get(
+            user,
+            Get {
+                matching,
+                ..waiting_get()
+            }
+        )
+        .unwrap()
+        .len(),
+        1
+    );
+    let bridge = rig.user(OUT);
+    assert_eq!(texts(&rig.take_all(bridge)), ["first"]);
+    rig.crash();
+
+    assert_eq!(rig.broker.next_deadline(), Some(NOON + RECEIPT_TIMEOUT));
+    for name in ["confirmed", "first"] {
+        let session = rig.broker.connect();
+        _ = rig
+            .broker
+            .receipt(session, receipt_for(Id::new(name.as_bytes())));
+        rig.finish();
+    }
+    assert_eq!(
+        rig.reports(),
+        ["COA confirmed", "COD confirmed", "COA first", "COD first"]
+    );
+    assert_eq!(rig.texts(OUT), ["second"]);
+    rig.consume(REPLIES);
+    rig.pass(2 * RECEIPT_TIMEOUT);
+    rig.finish();
+    assert_eq!(
+        rig.visible(REPLIES)[0].message.envelope.feedback,
+        Feedback::EXPIRATION
+    );
+    rig.assert_no_leak();
+}
