@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tracing::info;
 
+use crate::admin;
 use crate::bridges;
 use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
 use crate::config::Config;
@@ -64,13 +65,13 @@ async fn start(
     tasks: &mut JoinSet<()>,
 ) -> Result<(), GatewayError> {
     Client::new(engine).flush().await?;
-    bridges::spawn(&config.peers, engine, tasks);
+    let routes = bridges::spawn(&config.peers, engine, tasks);
     if let Some(listener) = bind("mq", config.listen.mq).await? {
         let channels = config.definitions.channels.clone();
         tasks.spawn(listeners::mq::serve(listener, engine.clone(), channels));
     }
     if let Some(listener) = bind("http", config.listen.http).await? {
-        tasks.spawn(crate::admin::serve(listener, engine.clone()));
+        tasks.spawn(admin::serve(listener, engine.clone(), routes));
     }
     let messages: u64 = engine.with(|broker| {
         broker

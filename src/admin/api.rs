@@ -21,6 +21,17 @@ pub struct Status {
     pub ready: bool,
     pub awaited_receipts: usize,
     pub queues: Vec<Queue>,
+    pub routes: Vec<Route>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub peer: String,
+    pub direction: String,
+    pub queue: Option<String>,
+    pub state: String,
+    pub forwarded: u64,
+    pub last_error: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -85,8 +85,11 @@ impl Holds {
     pub async fn release_overdue(&self) {
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
-            let now = Instant::now();
-            self.held.lock().retain(|_, (deadline, _)| *deadline > now);
+            self.release_due_by(Instant::now());
         }
+    }
+
+    pub fn release_due_by(&self, now: Instant) {
+        self.held.lock().retain(|_, (deadline, _)| *deadline > now);
     }
 }

@@ -14,6 +14,8 @@ mod failure;
 mod guard;
 mod holds;
 mod messages;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::sync::Arc;
@@ -25,6 +27,7 @@ use axum::{Json, Router, middleware};
 use mqgate_codecs::mq::Reason;
 use tokio::net::TcpListener;
 
+use crate::bridges;
 use crate::broker::Refusal;
 use crate::engine::Engine;
 use failure::Failure;
@@ -33,15 +36,17 @@ use holds::Holds;
 
 struct Admin {
     engine: Engine,
+    routes: bridges::Status,
     holds: Holds,
     is_on_loopback: bool,
 }
 
 /// Serves until it is dropped, which closes every connection and releases every held message.
-pub async fn serve(listener: TcpListener, engine: Engine) {
+pub async fn serve(listener: TcpListener, engine: Engine, routes: bridges::Status) {
     let address = listener.local_addr();
     let admin = Arc::new(Admin {
         engine,
+        routes,
         holds: Holds::default(),
         is_on_loopback: address.map_or(true, |address| address.ip().to_canonical().is_loopback()),
     });
@@ -99,6 +104,7 @@ async fn status(State(admin): State<Arc<Admin>>) -> Json<api::Status> {
             ready: broker.can_store(),
             awaited_receipts: broker.awaited_receipts(),
             queues: queues.collect(),
+            routes: admin.routes.routes().into_iter().map(view::route).collect(),
         }
     }))
 }

@@ -1,12 +1,36 @@
-//! A message as the API shows it. This cannot fail: what does not convert is shown as bytes.
+//! Messages and routes as the API shows them. This cannot fail: what does not convert is shown as bytes.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use mqgate_codecs::jms::Value;
 use mqgate_codecs::mq::{Chain, DeadLetterHeader, Format, MessageType, Reason};
 
 use super::api;
+use crate::bridges::{Direction, RouteStatus, State};
 use crate::broker::Delivery;
-use crate::message::{Body, Content, Envelope, JmsContent, Message, Timestamp, id_to_text};
+use crate::message::{
+    Address, Body, Content, DeadLetter, Envelope, JmsContent, Message, Timestamp, id_to_text,
+};
+
+pub(super) fn route(route: RouteStatus) -> api::Route {
+    let direction = match route.direction {
+        Direction::Outbound => "outbound",
+        Direction::Inbound => "inbound",
+        Direction::Receipts => "receipts",
+    };
+    let state = match route.state {
+        State::Connecting => "connecting",
+        State::Running => "running",
+        State::Holding => "holding",
+    };
+    api::Route {
+        peer: route.peer,
+        direction: direction.to_owned(),
+        queue: route.queue,
+        state: state.to_owned(),
+        forwarded: route.forwarded,
+        last_error: route.last_error,
+    }
+}
 
 pub(super) fn message(delivery: &Delivery) -> api::Message {
     let unwrapped = without_dead_letter_header(&delivery.message);
@@ -41,9 +65,9 @@ fn without_dead_letter_header(message: &Message) -> Option<Message> {
         .ok()?;
     chain.headers.remove(0);
     let (coding, data) = chain.join();
-    let dead_letter = crate::message::DeadLetter {
+    let dead_letter = DeadLetter {
         reason: header.reason,
-        destination: crate::message::Address {
+        destination: Address {
             queue: header.queue.name(),
             manager: header.manager.name(),
         },

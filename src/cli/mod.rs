@@ -33,7 +33,7 @@ enum Command {
     Serve(Flags),
     /// Validate the configuration and show what it defines
     Check(check::Arguments),
-    /// Show a running gateway's queues
+    /// Show a running gateway's queues and routes
     Status(remote::Common),
     /// Put a message on a queue
     Put(put::Arguments),

@@ -8,7 +8,7 @@ use rustix::fs::{FileType, fstat};
 use rustix::io::ioctl_fionread;
 
 /// A reader that takes longer is probably waiting for the command to end.
-const READER_PATIENCE: Duration = Duration::from_secs(1);
+const READER_PATIENCE: Duration = Duration::from_secs(3);
 const READER_CHECK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 200_000,

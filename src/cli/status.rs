@@ -31,14 +31,30 @@ fn describe(status: &api::Status) -> String {
             queue.output_handles.to_string(),
         ]
     });
-    let sections = [
+    let routes = status.routes.iter().map(|route| {
+        [
+            route.peer.clone(),
+            route.direction.clone(),
+            route.queue.clone().unwrap_or_default(),
+            route.state.clone(),
+            route.forwarded.to_string(),
+            route.last_error.clone().unwrap_or_default(),
+        ]
+    });
+    let mut sections = vec![
         format!("{name} (mqgate {version}) is {state}\n"),
         table(
             ["QUEUE", "DEPTH", "MAX DEPTH", "GETTERS", "PUTTERS"],
             queues,
         ),
-        format!("Receipts awaited: {}\n", status.awaited_receipts),
     ];
+    if !status.routes.is_empty() {
+        sections.push(table(
+            ["PEER", "ROUTE", "QUEUE", "STATE", "FORWARDED", "LAST ERROR"],
+            routes,
+        ));
+    }
+    sections.push(format!("Receipts awaited: {}\n", status.awaited_receipts));
     sections.join("\n")
 }
 

@@ -22,7 +22,7 @@ pub fn mqgate(arguments: &[&str]) -> Command {
 pub fn serve(directory: &Path, http: &str) -> Command {
     let mut command = mqgate(&["serve", "--listen-mq=127.0.0.1:0", "--listen-http", http]);
     command
-        .args(["--mqsc", "objects.mqsc"])
+        .args(["--config", "mqgate.toml"])
         .current_dir(directory);
     command
 }
@@ -60,9 +60,15 @@ impl Gateway {
     }
 
     pub fn with_mqsc(script: &str) -> Self {
+        Self::with_files(script, "")
+    }
+
+    pub fn with_files(script: &str, toml: &str) -> Self {
         let directory = TempDir::new().unwrap();
         let script = format!("DEFINE QLOCAL(Q)\nDEFINE QLOCAL(REPLIES)\n{script}");
         std::fs::write(directory.path().join("objects.mqsc"), script).unwrap();
+        let toml = format!("dev = true\nmqsc = ['objects.mqsc']\n{toml}");
+        std::fs::write(directory.path().join("mqgate.toml"), toml).unwrap();
         let (process, address) = launch(directory.path());
         Self {
             process,

@@ -99,3 +99,27 @@ fn status_lists_each_queue() {
     );
     assert!(status.contains("Receipts awaited: 0"), "{status}");
 }
+
+#[test]
+fn a_peer_that_is_down_shows_in_the_status_and_leaves_the_gateway_ready() {
+    let peer = TcpListener::bind("127.0.0.1:0").unwrap();
+    let toml = format!(
+        "peers.hub.url = 'mqtt://{}'\n[[routes]]\nfrom.queue = 'Q'\nto = {{ peer = 'hub', topic = 't' }}",
+        peer.local_addr().unwrap()
+    );
+    let gateway = Gateway::with_files("", &toml);
+    peer.set_nonblocking(true).unwrap();
+    await_that(|| {
+        drop(peer.accept());
+        gateway.json("status")[0]["routes"][0]["last_error"].is_string()
+    });
+    let status = gateway.run("status");
+    let row = status
+        .lines()
+        .find(|line| line.starts_with("hub "))
+        .unwrap();
+    let cells = Vec::from_iter(row.split_whitespace().take(5));
+    assert_eq!(cells, ["hub", "outbound", "Q", "connecting", "0"]);
+    assert_eq!(gateway.http("GET /ready", &[], "").0, 200);
+    gateway.run("put Q stored");
+}
