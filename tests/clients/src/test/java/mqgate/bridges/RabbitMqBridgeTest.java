@@ -4,17 +4,21 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.ibm.mq.constants.CMQC;
 import com.rabbitmq.client.AMQP.BasicProperties;
 import com.rabbitmq.client.GetResponse;
 import com.rabbitmq.client.impl.ContentHeaderPropertyWriter;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import javax.jms.DeliveryMode;
 import javax.jms.Message;
 import javax.jms.MessageProducer;
+import mqgate.bridges.Bridge.DeadLetter;
 import mqgate.support.Await;
 import mqgate.support.Jms;
+import mqgate.support.RabbitMq;
 import org.junit.jupiter.api.Test;
 
 class RabbitMqBridgeTest extends BridgeContract<RabbitMqPeer> {
@@ -55,6 +59,42 @@ class RabbitMqBridgeTest extends BridgeContract<RabbitMqPeer> {
             assertEquals(ids.subList(0, 3), bridge.reports.coas());
             peer.listen();
             assertEquals(numbers(20), texts(peer.take(20)));
+        }
+    }
+
+    @Test
+    void inOneWindowEachReturnIsMatchedToItsOwnMessage() throws Exception {
+        peer.declareTarget(Map.of("x-queue-type", "quorum"));
+        peer.listen();
+        peer.routeOnly(Map.of("wanted", true));
+        try (Bridge bridge = new Bridge(peer, "unroutable = \"dead-letter\"", "IN")) {
+            bridge.relay.refuse();
+            List<String> routed = new ArrayList<>();
+            for (int round = 0; round < 30; round++) {
+                bridge.send("unwanted", Map.of());
+                routed.addAll(bridge.send(9, Map.of("wanted", true)));
+            }
+            bridge.relay.resume();
+            bridge.reports.await(routed.size(), 0);
+            assertEquals(routed, bridge.reports.coas());
+            assertEquals(routed, peer.take(routed.size()).stream().map(Letter::messageId).toList());
+            assertEquals(30, Jms.browse(bridge.session, "DEV.DEAD.LETTER.QUEUE").size());
+        }
+    }
+
+    @Test
+    void ofAWindowThatClosesTheChannelOnlyTheCulpritIsSetAside() throws Exception {
+        String large = "x".repeat(RabbitMq.MESSAGE_SIZE_MAX + 1);
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer)) {
+            bridge.relay.refuse();
+            List<String> ids = bridge.send(5, Map.of());
+            bridge.send(large, Map.of());
+            ids.addAll(bridge.send(5, Map.of()));
+            bridge.relay.resume();
+            assertEquals(new DeadLetter(CMQC.MQRC_PUBLICATION_FAILURE, large), bridge.deadLetter());
+            bridge.reports.await(10, 0);
+            assertEquals(ids, bridge.reports.coas());
         }
     }
 

@@ -16,6 +16,7 @@ final class RabbitMqPeer extends Peer {
     final Channel channel;
     private final RabbitMq broker = RabbitMq.shared();
     private final Connection connection = broker.connect();
+    private String exchange = "";
     private Map<String, Object> targetArguments = Map.of();
 
     RabbitMqPeer() throws IOException, TimeoutException {
@@ -35,7 +36,7 @@ final class RabbitMqPeer extends Peer {
 
     @Override
     String to() {
-        return "routing_key = \"" + target + "\"";
+        return exchange.isEmpty() ? "routing_key = \"" + target + "\"" : "exchange = \"" + exchange + "\"";
     }
 
     @Override
@@ -46,6 +47,13 @@ final class RabbitMqPeer extends Peer {
     void declareTarget(Map<String, Object> arguments) throws IOException {
         targetArguments = arguments;
         channel.queueDeclare(target, true, false, false, arguments);
+    }
+
+    /** Makes {@link #to} name an exchange that routes only the messages with these headers. */
+    void routeOnly(Map<String, Object> headers) throws IOException {
+        exchange = target;
+        channel.exchangeDeclare(exchange, "headers");
+        channel.queueBind(target, exchange, "", headers);
     }
 
     @Override

@@ -11,6 +11,8 @@ import java.util.concurrent.TimeoutException;
 
 /** One real RabbitMQ node for all tests. Give each test queue names of its own, and cut it off with a {@link Relay}. */
 public final class RabbitMq {
+    /** Below MQ's default limit, so that a test can exceed it. */
+    public static final int MESSAGE_SIZE_MAX = 3 * 1024 * 1024;
     /** The command on Debian's PATH is a wrapper that insists on the system's user and directories. */
     private static final String DEBIAN_SCRIPT = "/usr/lib/rabbitmq/bin/rabbitmq-server";
     private static RabbitMq shared;
@@ -21,7 +23,8 @@ public final class RabbitMq {
         Path home = Scratch.create("rabbitmq");
         String mapperPort = Integer.toString(Ports.free());
         Files.writeString(home.resolve("rabbitmq.conf"), "listeners.tcp.1 = " + Ports.HOST + ":" + port
-                + "\ndistribution.listener.interface = " + Ports.HOST + "\nlog.console = true\nlog.file = false\n");
+                + "\ndistribution.listener.interface = " + Ports.HOST + "\nlog.console = true\nlog.file = false\n"
+                + "max_message_size = " + MESSAGE_SIZE_MAX + "\n");
         Files.writeString(home.resolve("plugins"), "[].\n");
         Files.writeString(home.resolve("env.conf"), "");
         Map<String, String> environment = Map.ofEntries(
