@@ -2,6 +2,8 @@
 //! no input makes a parser panic.
 #![cfg(test)]
 
+mod support;
+
 use std::fmt::Debug;
 
 use bytes::{Bytes, BytesMut};
@@ -11,23 +13,9 @@ use mqgate_codecs::mq::*;
 use mqgate_codecs::{ByteOrder, DecodeError, Problem, Version, Wire, length_field};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use support::check;
 
 const FAP_LEVEL: u8 = 12;
-
-fn check<S: Strategy>(cases: u32, strategy: S, property: impl Fn(S::Value)) {
-    let config = Config {
-        cases,
-        rng_seed: RngSeed::Fixed(1414),
-        failure_persistence: None,
-        ..Config::default()
-    };
-    let outcome = TestRunner::new(config).run(&strategy, |value| {
-        property(value);
-        Ok(())
-    });
-    outcome.unwrap();
-}
 
 fn orders() -> impl Strategy<Value = ByteOrder> {
     prop_oneof![Just(ByteOrder::Big), Just(ByteOrder::Little)]

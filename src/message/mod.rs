@@ -10,6 +10,7 @@ mod mq;
 mod mq_jms;
 mod property_name;
 mod report;
+mod selection;
 mod stored;
 #[cfg(test)]
 mod tests;

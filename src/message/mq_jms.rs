@@ -129,18 +129,16 @@ pub(super) fn write(envelope: &Envelope, content: &JmsContent, queue: &str) -> C
         attributes: vec![("name".into(), key.clone())],
         ..item(value)
     };
-    let (domain, body_coding, body) = match &content.body {
-        Body::Empty => ("jms_none", content.coding, Bytes::new()),
-        Body::Text(bytes) => ("jms_text", content.coding, bytes.clone()),
-        Body::Bytes(bytes) => ("jms_bytes", content.coding, bytes.clone()),
-        Body::Object(bytes) => ("jms_object", content.coding, bytes.clone()),
+    let (body_coding, body) = match &content.body {
+        Body::Empty => (content.coding, Bytes::new()),
+        Body::Text(bytes) | Body::Bytes(bytes) | Body::Object(bytes) => {
+            (content.coding, bytes.clone())
+        }
         Body::Map(entries) => (
-            "jms_map",
             Coding::utf8(Format::STRING),
             markup("map", entries.iter().map(entry).collect()),
         ),
         Body::Stream(items) => (
-            "jms_stream",
             Coding::utf8(Format::STRING),
             markup("stream", items.iter().map(item).collect()),
         ),
@@ -180,7 +178,7 @@ pub(super) fn write(envelope: &Envelope, content: &JmsContent, queue: &str) -> C
         fields(
             "mcd",
             &[
-                ("Msd", Some(domain.to_owned())),
+                ("Msd", Some(domain(&content.body).to_owned())),
                 ("Type", content.jms_type.clone()),
             ],
         ),
@@ -201,6 +199,18 @@ pub(super) fn write(envelope: &Envelope, content: &JmsContent, queue: &str) -> C
         headers: vec![Rfh2 { folders }.to_header()],
         body_coding,
         body,
+    }
+}
+
+/// What `mcd.Msd` calls this kind of body.
+pub(super) fn domain(body: &Body) -> &'static str {
+    match body {
+        Body::Empty => "jms_none",
+        Body::Text(_) => "jms_text",
+        Body::Bytes(_) => "jms_bytes",
+        Body::Object(_) => "jms_object",
+        Body::Map(_) => "jms_map",
+        Body::Stream(_) => "jms_stream",
     }
 }
 

@@ -1,7 +1,9 @@
 //! What JMS defines, whichever protocol carries it.
 
+mod selector;
 mod value;
 
+pub use selector::{Selector, SelectorError};
 pub use value::Value;
 
 pub const GROUP_ID: &str = "JMSXGroupID";

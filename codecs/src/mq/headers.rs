@@ -111,27 +111,38 @@ impl Shape {
 }
 
 impl Chain {
-    pub fn parse(mut coding: Coding, mut data: Bytes) -> Result<Self, DecodeError> {
-        let mut headers = Vec::new();
+    pub fn parse(coding: Coding, data: Bytes) -> Result<Self, DecodeError> {
+        let (chain, outcome) = Self::parse_sound_part(coding, data);
+        outcome.map(|()| chain)
+    }
+
+    /// Stops at a malformed header, which is left at the start of the body.
+    pub fn parse_sound_part(coding: Coding, data: Bytes) -> (Self, Result<(), DecodeError>) {
+        let mut chain = Self {
+            headers: Vec::new(),
+            body_coding: coding,
+            body: data,
+        };
+        let outcome = chain.split_headers();
+        (chain, outcome)
+    }
+
+    fn split_headers(&mut self) -> Result<(), DecodeError> {
         // A report without data keeps its original's format, so a chain may end early.
-        while let Some(shape) = Shape::of(coding.format).filter(|_| !data.is_empty()) {
-            if headers.len() == HEADERS_MAX {
+        while let Some(shape) = Shape::of(self.body_coding.format).filter(|_| !self.body.is_empty())
+        {
+            if self.headers.len() == HEADERS_MAX {
                 let problem =
                     Problem::Invalid(format!("more than {HEADERS_MAX} headers are chained"));
                 return Err(problem.at(shape.label, "format", 0));
             }
-            let (length, next) = Self::measure(&shape, coding, &data)?;
-            headers.push(Header {
-                coding,
-                bytes: data.split_to(length),
+            let (length, next) = Self::measure(&shape, self.body_coding, &self.body)?;
+            self.headers.push(Header {
+                coding: std::mem::replace(&mut self.body_coding, next),
+                bytes: self.body.split_to(length),
             });
-            coding = next;
         }
-        Ok(Self {
-            headers,
-            body_coding: coding,
-            body: data,
-        })
+        Ok(())
     }
 
     fn measure(

@@ -59,25 +59,40 @@ impl From<&Element> for Folder {
 
 impl Rfh2 {
     pub fn parse(header: &Header) -> Result<Self, DecodeError> {
+        let (rfh2, outcome) = Self::parse_sound_part(header);
+        outcome.map(|()| rfh2)
+    }
+
+    /// Every folder that can be read, beside a fault if there is any.
+    pub fn parse_sound_part(header: &Header) -> (Self, Result<(), DecodeError>) {
+        let mut rfh2 = Self::default();
+        let outcome = rfh2.read_folders(header);
+        (rfh2, outcome)
+    }
+
+    fn read_folders(&mut self, header: &Header) -> Result<(), DecodeError> {
         let mut reader = Reader::new(
             "MQRFH2",
             header.bytes.clone(),
             header.coding.encoding.order(),
         );
         let start: Rfh2Start = reader.read("start")?;
-        let mut folders = Vec::new();
+        let mut outcome = Ok(());
         while let Some(length) = reader.read_if_any::<i32>("folder_length")? {
             let offset = reader.offset();
             let bytes = reader.take("folder", length)?;
-            let text = start
-                .folder_ccsid
-                .decode(&bytes, reader.order)
-                .map_err(|error| {
-                    Problem::Invalid(error.to_string()).at("MQRFH2", "folder", offset)
-                })?;
-            folders.push(Folder(text.trim_end_matches([' ', '\0']).to_owned()));
+            match start.folder_ccsid.decode(&bytes, reader.order) {
+                Ok(text) => {
+                    let text = text.trim_end_matches([' ', '\0']);
+                    self.folders.push(Folder(text.to_owned()));
+                }
+                Err(error) => {
+                    let problem = Problem::Invalid(error.to_string());
+                    outcome = outcome.and(Err(problem.at("MQRFH2", "folder", offset)));
+                }
+            }
         }
-        Ok(Self { folders })
+        outcome
     }
 
     /// Encodes it as JMS clients do, big-endian and in UTF-8. [`super::Chain::join`] fills in what
