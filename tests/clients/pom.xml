@@ -89,6 +89,7 @@
           <argLine>-Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
           <failIfNoTests>true</failIfNoTests>
           <systemPropertyVariables>
+            <ibm.client.version>${ibm.client.version}</ibm.client.version>
             <mqgate.root>${project.basedir}/../..</mqgate.root>
           </systemPropertyVariables>
         </configuration>

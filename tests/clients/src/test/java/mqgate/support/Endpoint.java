@@ -28,7 +28,13 @@ public interface Endpoint {
 
     /** A started JMS connection. */
     default Connection connect() throws JMSException {
-        Connection connection = connectionFactory().createConnection();
+        return connect(CHANNEL);
+    }
+
+    default Connection connect(String channel) throws JMSException {
+        MQConnectionFactory factory = connectionFactory();
+        factory.setChannel(channel);
+        Connection connection = factory.createConnection();
         connection.start();
         return connection;
     }

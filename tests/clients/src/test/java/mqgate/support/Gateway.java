@@ -61,7 +61,7 @@ public final class Gateway implements Endpoint, AutoCloseable {
 
     /** Replaces the configuration that the next start reads. */
     public void configure(String toml, String mqsc) throws IOException {
-        Files.writeString(directory.resolve("objects.mqsc"), mqsc + "\nEND\n");
+        Files.writeString(directory.resolve("objects.mqsc"), "ALTER QMGR DESCR(TESTS)\n" + mqsc);
         Files.writeString(directory.resolve("mqgate.toml"),
                 "dev = true\ndata_dir = \"data\"\nmqsc = [\"objects.mqsc\"]\n" + toml);
     }

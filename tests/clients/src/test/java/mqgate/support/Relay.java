@@ -114,7 +114,7 @@ public final class Relay implements Endpoint, AutoCloseable {
         try (from; to) {
             to.setTcpNoDelay(true);
             while (true) {
-                int count = from.getInputStream().read(buffer);
+                int count = readOrEnd(from, buffer);
                 synchronized (this) {
                     while (stalled.contains(direction) && !to.isClosed()) {
                         wait();
@@ -128,6 +128,15 @@ public final class Relay implements Endpoint, AutoCloseable {
             }
         } catch (IOException | InterruptedException ended) {
             // Both sockets are closed by now, which tells each side.
+        }
+    }
+
+    /** A reset counts as the end of the stream, so that a stall hides it too. */
+    private static int readOrEnd(Socket from, byte[] buffer) {
+        try {
+            return from.getInputStream().read(buffer);
+        } catch (IOException reset) {
+            return -1;
         }
     }
 
