@@ -4,11 +4,14 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import com.ibm.mq.constants.CMQC;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import mqgate.bridges.Bridge.DeadLetter;
 import mqgate.support.Jms;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -50,6 +53,21 @@ class MosquittoBridgeTest extends BridgeContract<MosquittoPeer> {
         try (Bridge bridge = new Bridge(peer)) {
             peer.publish(peer.source, Letter.of("new", Map.of()));
             assertEquals("new", Jms.receive(bridge.session, "IN").getBody(String.class));
+        }
+    }
+
+    @Test
+    void aDeniedPublishIsHeldWithoutACoaUntilItIsAllowed(@TempDir Path directory) throws Exception {
+        Path rights = Files.writeString(directory.resolve("rights"), "topic read #\n");
+        try (MosquittoPeer guarded = new MosquittoPeer("acl_file " + rights); Bridge bridge = new Bridge(guarded)) {
+            guarded.listen();
+            List<String> ids = bridge.send(3, Map.of());
+            bridge.gateway.awaitLog("holding", "NotAuthorized");
+            assertEquals(List.of(), bridge.reports.coas());
+            Files.writeString(rights, "topic readwrite #\n");
+            guarded.broker.restart();
+            bridge.reports.await(3, 0);
+            assertEquals(ids, bridge.reports.coas());
         }
     }
 
