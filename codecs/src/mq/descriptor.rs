@@ -13,12 +13,14 @@ pub type Format = Chars<8>;
 impl Format {
     pub const NONE: Self = Self::BLANK;
     pub const STRING: Self = Self(*b"MQSTR   ");
+    pub const RFH: Self = Self(*b"MQHRF   ");
     pub const RFH2: Self = Self(*b"MQHRF2  ");
     pub const EXTENSION: Self = Self(*b"MQHMDE  ");
     pub const DEAD_LETTER: Self = Self(*b"MQDEAD  ");
     pub const TRANSMISSION: Self = Self(*b"MQXMIT  ");
     pub const CICS: Self = Self(*b"MQCICS  ");
     pub const IMS: Self = Self(*b"MQIMS   ");
+    pub const IMS_SEGMENTS: Self = Self(*b"MQIMSVS ");
 
     /// With blanks in place of the NULs that C programs pad with.
     pub fn normalised(self) -> Self {

@@ -4,6 +4,7 @@
 
 use bytes::{Bytes, BytesMut};
 
+use super::header_fields::{self, Field};
 use super::{Coding, Format, Grouping, Name, Origin, Reason};
 use crate::ccsid::Ccsid;
 use crate::wire::{Reader, Version, Wire, layout};
@@ -163,6 +164,7 @@ impl Chain {
         let mut reader = reader();
         reader.take("start", crate::length_field(shape.next_offset))?;
         let mut next: Coding = reader.read("next")?;
+        next.format.0 = next.format.0.map(|byte| coding.ccsid.byte_to_latin_1(byte));
         if shape.sets_only_format {
             next = Coding {
                 format: next.format,
@@ -193,13 +195,15 @@ impl Chain {
             .skip(1)
             .map(|header| header.coding)
             .chain([self.body_coding]);
-        for (header, next) in self.headers.iter().zip(following) {
+        for (header, mut next) in self.headers.iter().zip(following) {
             let start = data.len();
             data.extend_from_slice(&header.bytes);
             if let Some(shape) = Shape::of(header.coding.format)
                 && Self::measure(&shape, header.coding, &header.bytes)
                     .is_ok_and(|(_, named)| named != next)
             {
+                let ccsid = header.coding.ccsid;
+                next.format.0 = next.format.0.map(|byte| ccsid.byte_from_latin_1(byte));
                 let mut fields = BytesMut::new();
                 next.write(&mut fields, header.coding.encoding.order());
                 let kept = if shape.sets_only_format { 8 } else { 0 };
@@ -232,6 +236,30 @@ impl Header {
     }
 
     pub fn read<T: Wire>(&self) -> Result<T, DecodeError> {
-        Ok(T::parse(&self.bytes, self.coding.encoding.order())?.1)
+        Ok(T::parse(&self.in_latin_1(), self.coding.encoding.order())?.1)
+    }
+
+    /// The bytes, with the character fields of the fixed part out of EBCDIC.
+    pub(super) fn in_latin_1(&self) -> Bytes {
+        let Coding { ccsid, format, .. } = self.coding;
+        let split = ccsid
+            .is_ebcdic()
+            .then(|| header_fields::split(format, &self.bytes));
+        let Some((fields, tail)) = split.flatten() else {
+            return self.bytes.clone();
+        };
+        let mut out = BytesMut::with_capacity(self.bytes.len());
+        for (field, bytes) in fields {
+            match field {
+                Field::Text(_) => out.extend(bytes.iter().map(|byte| ccsid.byte_to_latin_1(*byte))),
+                Field::Integers(_) | Field::Binary(_) => out.extend_from_slice(bytes),
+            }
+        }
+        out.extend_from_slice(tail);
+        out.freeze()
+    }
+
+    pub(super) fn shares_coding_with_data(&self) -> bool {
+        Shape::of(self.coding.format).is_some_and(|shape| shape.sets_only_format)
     }
 }

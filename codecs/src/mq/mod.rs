@@ -2,9 +2,12 @@
 
 mod attribute;
 mod call;
+mod convert;
 mod descriptor;
+mod extension;
 mod flow;
 mod handshake;
+mod header_fields;
 mod headers;
 pub mod markup;
 mod object;
@@ -18,7 +21,9 @@ mod status;
 
 pub use attribute::*;
 pub use call::*;
+pub use convert::*;
 pub use descriptor::*;
+pub use extension::*;
 pub use flow::*;
 pub use handshake::*;
 pub use headers::*;

@@ -73,7 +73,7 @@ impl Rfh2 {
     fn read_folders(&mut self, header: &Header) -> Result<(), DecodeError> {
         let mut reader = Reader::new(
             "MQRFH2",
-            header.bytes.clone(),
+            header.in_latin_1(),
             header.coding.encoding.order(),
         );
         let start: Rfh2Start = reader.read("start")?;

@@ -130,11 +130,9 @@ pub(super) fn parse(literal: &str, is_negative: bool) -> Option<Value> {
 
 /// Underscores may stand between digits only.
 fn without_separators(digits: &str, radix: u32) -> Option<String> {
-    let is_digit = |character: char| character.is_digit(radix);
+    let may_adjoin = |character: char| character == '_' || character.is_digit(radix);
     let is_between_digits = |(offset, _): (usize, &str)| {
-        let (before, after) = digits.split_at(offset);
-        before.trim_end_matches('_').ends_with(is_digit)
-            && after.trim_start_matches('_').starts_with(is_digit)
+        digits[..offset].ends_with(may_adjoin) && digits[offset + 1..].starts_with(may_adjoin)
     };
     let mut separators = digits.match_indices('_');
     separators
