@@ -14,6 +14,7 @@ use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
 use crate::config::Config;
 use crate::engine::{self, Client, Engine};
 use crate::listeners;
+use crate::security::Gate;
 use crate::store::file::{FileJournal, OpenError, Options};
 
 #[derive(Debug, thiserror::Error)]
@@ -66,13 +67,24 @@ async fn start(
 ) -> Result<(), GatewayError> {
     Client::new(engine).flush().await?;
     let routes = bridges::spawn(&config.peers, engine, tasks);
-    if let Some(listener) = bind("mq", config.listen.mq).await? {
+    if let Some((listener, address)) = bind("mq", config.listen.mq).await?.zip(config.listen.mq) {
         let channels = config.definitions.channels.clone();
-        tasks.spawn(listeners::mq::serve(listener, engine.clone(), channels));
+        let gate = Gate::new(
+            &config.security,
+            &config.definitions.authority,
+            address.ip(),
+        );
+        tasks.spawn(listeners::mq::serve(
+            listener,
+            engine.clone(),
+            channels,
+            gate,
+        ));
     }
     if let Some(listener) = bind("http", config.listen.http).await? {
         tasks.spawn(admin::serve(listener, engine.clone(), routes));
     }
+    log_security(config);
     let messages: u64 = engine.with(|broker| {
         broker
             .queue_statuses()
@@ -82,6 +94,20 @@ async fn start(
     });
     info!(name = config.definitions.manager.name, data_dir = ?config.data_dir, messages, "ready");
     Ok(())
+}
+
+fn log_security(config: &Config) {
+    let policy = &config.security;
+    let rights = if config.definitions.authority.is_enforced() {
+        "enforced"
+    } else {
+        "not enforced, since no authority record is defined"
+    };
+    info!(
+        passwords = policy.passwords.len(),
+        tls = policy.tls.is_some(),
+        "rights are {rights}"
+    );
 }
 
 async fn bind(

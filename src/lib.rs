@@ -9,4 +9,5 @@ pub mod engine;
 mod gateway;
 mod listeners;
 pub mod message;
+pub mod security;
 pub mod store;

@@ -253,16 +253,96 @@ fn security_that_cannot_be_enforced_is_refused() {
         mqsc,
         "DEF CHL(A) CHLTYPE(SVRCONN) SSLCIPH(' ') MCAUSER('') SCYEXIT(' ')
          ALTER QMGR CHLAUTH(DISABLED) CONNAUTH(' ')
-         DEF CHL(A) CHLTYPE(SVRCONN) SSLCIPH(ANY)       <- error: cannot enforce SSLCIPH
-         DEF CHL(A) CHLTYPE(SVRCONN) MCAUSER('app')     <- error: cannot enforce MCAUSER
          DEF CHL(A) CHLTYPE(SVRCONN) RCVEXIT(' ', 'x')  <- error: cannot enforce RCVEXIT
          DEF CHL(A) CHLTYPE(SVRCONN) MAXINST(0)         <- error: cannot enforce MAXINST
          STOP CHANNEL(A)                                <- error: cannot enforce STOP CHANNEL
-         ALTER QMGR CONNAUTH(X)                         <- error: cannot enforce CONNAUTH
-         ALTER QMGR CHLAUTH(ENABLED)                    <- error: cannot enforce CHLAUTH
-         ALTER AUTHINFO(X) CHCKCLNT(REQUIRED)           <- error: cannot enforce CHCKCLNT
-         SET CHLAUTH('*') TYPE(BLOCKUSER)               <- error: cannot enforce SET CHLAUTH
-         SET AUTHREC OBJTYPE(QMGR)                      <- error: cannot enforce SET AUTHREC",
+         ALTER QMGR SSLCRLNL(LIST)                      <- error: cannot enforce SSLCRLNL
+         DEF TOPIC(T) TOPICSTR(T) WILDCARD(BLOCK)       <- error: cannot enforce WILDCARD
+         SET POLICY(Q)                                  <- error: cannot enforce SET POLICY
+         DEF CHL(A) CHLTYPE(SVRCONN) SSLCIPH(TLS_RSA_WITH_AES_128_CBC_SHA256) <- error: not offered
+         DEF AUTHINFO(L) AUTHTYPE(IDPWLDAP)
+         ALTER QMGR CONNAUTH(L)                         <- error: only with AUTHTYPE(IDPWOS)",
+    );
+}
+
+#[test]
+fn a_rule_or_record_that_would_not_do_what_it_says_is_a_mistake() {
+    assert_diagnostics(
+        mqsc,
+        "SET CHLAUTH(A) TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(CHANNEL)
+         SET CHLAUTH(A) TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)  <- error: exists already
+         SET CHLAUTH(A) TYPE(ADDRESSMAP) ADDRESS('::1') ACTION(REMOVE)   <- error: no such rule
+         SET CHLAUTH(A) TYPE(ADDRESSMAP) ADDRESS('db1') MCAUSER(A)       <- error: host names
+         SET CHLAUTH(A) TYPE(ADDRESSMAP) ADDRESS('*') CLNTUSER(B)        <- error: does not go with
+         SET CHLAUTH(A) TYPE(USERMAP) MCAUSER(A)                         <- error: needs CLNTUSER
+         SET CHLAUTH(A) TYPE(USERMAP) CLNTUSER(A)                        <- error: needs MCAUSER
+         SET CHLAUTH(A) TYPE(SSLPEERMAP) SSLPEER('app') MCAUSER(A)       <- error: distinguished name
+         SET CHLAUTH(A) TYPE(BLOCKADDR) ADDRLIST('::1')                  <- error: every channel
+         SET CHLAUTH(A) TYPE(BLOCKUSER)                                  <- error: needs USERLIST
+         SET AUTHREC OBJTYPE(QMGR) AUTHADD(CONNECT)                      <- error: PRINCIPAL or GROUP
+         SET AUTHREC OBJTYPE(QUEUE) GROUP(G) AUTHADD(PUT)                <- error: needs PROFILE
+         SET AUTHREC OBJTYPE(QUEUE) GROUP(G) PROFILE('A**')              <- error: whole qualifier
+         SET AUTHREC OBJTYPE(QMGR) GROUP(G) AUTHADD(INQ, CONECT)         <- error: mean CONNECT?
+         DEF CHL(A) CHLTYPE(SVRCONN) SSLCIPH(ANY)                        <- warning: no [tls]
+         ALTER QMGR CONNAUTH(X)                                          <- error: is not defined",
+    );
+}
+
+#[test]
+fn every_mistake_in_users_and_tls_is_reported_at_its_line() {
+    assert_diagnostics(
+        toml,
+        "[users.a]
+         password_hash = 'hunter2'        <- error: argon2
+         [users.b]
+         password_file = 'absent'         <- error: cannot read
+         group = 'mqm'                    <- error: did you mean groups?
+         [tls]                            <- error: no unencrypted private key
+         certificate = 'a.toml'
+         key = 'a.toml'",
+    );
+    assert_diagnostics(
+        toml,
+        "[tls]                            <- error: password_file is missing
+         pkcs12 = 'a.toml'
+         key = 'a.toml'                   <- error: holds the certificate and the key",
+    );
+    assert!(
+        !toml("users.a.password_hash = 'hunter2'")
+            .stderr
+            .contains("hunter2")
+    );
+}
+
+#[test]
+fn logins_open_the_mq_port_to_the_network_but_not_http() {
+    let with_user = |listen: &str| {
+        let file = format!("users.app.password_file = 'secret'\nlisten.{listen} = '0.0.0.0:1'");
+        check(
+            &[("a.toml", file.as_bytes()), ("secret", b"hunter2")],
+            &["--config=a.toml"],
+            &[],
+        )
+    };
+    assert_eq!(with_user("mq").fields("listener", "address"), ["0.0.0.0:1"]);
+    let http = with_user("http");
+    assert!(!http.is_valid && http.stderr.contains("HTTP has no logins"));
+}
+
+#[test]
+fn aliases_models_and_topics_are_checked() {
+    assert_diagnostics(
+        mqsc,
+        "DEF QA(A) TARGET(LATER) TARGTYPE(TOPIC)
+         DEF QM(M) DEFTYPE(PERMDYN) MAXDEPTH(5)
+         DEF TOPIC(T) TOPICSTR('a/b') PUB(ASPARENT) DURSUB(NO)
+         DEF QL(A)                        <- error: the alias \"A\" has this name
+         DEF QA(M)                        <- error: the model \"M\" has this name
+         DEF QM(DEV.QUEUE.1)              <- error: has this name
+         DEF QM(N) DEFTYPE(SHAREDYN)      <- error: TEMPDYN, PERMDYN
+         DEF TOPIC(U) TOPICSTR('a/b')     <- error: has this TOPICSTR
+         DEF TOPIC(V)                     <- error: needs a TOPICSTR
+         ALTER TOPIC(T) SUB(NO)           <- error: or ASPARENT",
     );
 }
 
@@ -286,7 +366,7 @@ fn every_toml_mistake_is_reported_at_its_line() {
         "nmae = 'QM2'                     <- error: did you mean name?
          dev = 'yes'                      <- error: true or false
          mqsc = ['absent.mqsc']           <- error: cannot read
-         strict_rights = true             <- error: not supported
+         strict_rights = true             <- error: only with dev
          [listen]
          mq = '0.0.0.0:1414'              <- error: allow_anonymous
          http = '127.0.0.1:1414'          <- error: cannot share port
@@ -455,15 +535,6 @@ fn published_scripts_load_or_are_refused_at_a_line_that_deserves_it() {
         // Written directly, since the harness hides `eprintln!` in a passing test.
         return writeln!(io::stderr(), "left out: {} is absent", folder.display()).unwrap();
     };
-    let causes = [
-        "SET CHLAUTH",
-        "SET AUTHREC",
-        "CONNAUTH(",
-        "MCAUSER(",
-        "SSLCIPH(",
-        "CHCKCLNT(REQ",
-        "# ",
-    ];
     let mut count = 0;
     for entry in entries.map(Result::unwrap) {
         if !entry.file_name().to_string_lossy().contains(".mqsc") {
@@ -471,15 +542,14 @@ fn published_scripts_load_or_are_refused_at_a_line_that_deserves_it() {
         }
         count += 1;
         let script = fs::read_to_string(entry.path()).unwrap();
+        // Two are templates, with this one blank to fill in.
+        let script = script.replace("{{ .ChckClnt }}", "REQUIRED");
         let checked = mqsc(&script);
         let errors = checked.diagnostics("error: ");
         assert_eq!(checked.is_valid, errors.is_empty(), "{}", checked.stderr);
         for (number, message) in errors {
             let line = script.lines().nth(number - 1).unwrap().to_uppercase();
-            assert!(
-                causes.iter().any(|cause| line.contains(cause)),
-                "{line}: {message}"
-            );
+            assert!(line.starts_with("# "), "{line}: {message}");
         }
     }
     assert!(count > 0, "no scripts in {}", folder.display());

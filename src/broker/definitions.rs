@@ -199,6 +199,14 @@ pub struct ChannelDefinition {
     pub heartbeat: Duration,
     /// Conversations on one socket.
     pub sharing: u32,
+    /// Whose rights a client gets, unless a login or a rule says otherwise.
+    pub user: Option<String>,
+    /// With one the channel takes only TLS, and without one none.
+    pub cipher_spec: Option<String>,
+    /// Applies only with a cipher spec.
+    pub needs_certificate: bool,
+    /// A pattern for the subject of the client's certificate.
+    pub peer_name: Option<String>,
 }
 
 impl Default for ChannelDefinition {
@@ -208,6 +216,10 @@ impl Default for ChannelDefinition {
             message_length_max: MESSAGE_LENGTH_DEFAULT,
             heartbeat: Duration::from_secs(300),
             sharing: 10,
+            user: None,
+            cipher_spec: None,
+            needs_certificate: true,
+            peer_name: None,
         }
     }
 }

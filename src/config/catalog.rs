@@ -1,19 +1,39 @@
 //! The definitions while they are being built, with the templates that new objects copy.
 
+use std::collections::BTreeMap;
+
 use super::diagnostics::{Report, quoted, suggestion};
-use super::source::Place;
+use super::source::{Place, Placed};
 use super::values;
 use crate::broker::definitions::{Definitions, QueueDefinition};
+use crate::security::{Authentication, Check, Policy, Rules};
 
 /// A template only: nothing can be put to it.
 pub(super) const QUEUE_TEMPLATE: &str = "SYSTEM.DEFAULT.LOCAL.QUEUE";
 pub(super) const ALIAS_TEMPLATE: &str = "SYSTEM.DEFAULT.ALIAS.QUEUE";
 pub(super) const TOPIC_TEMPLATE: &str = "SYSTEM.DEFAULT.TOPIC";
 
+/// What `CONNAUTH` names at first, and the template of its kind.
+pub(super) const AUTHENTICATION_DEFAULT: &str = "SYSTEM.DEFAULT.AUTHINFO.IDPWOS";
+
+#[derive(Clone)]
+pub(super) struct AuthenticationInfo {
+    /// Whether it checks passwords against the gateway's own users.
+    pub is_local: bool,
+    pub settings: Authentication,
+}
+
 pub(super) struct Catalog {
     pub definitions: Definitions,
     /// Where `DEADQ` was last set. A script may name the queue before it defines it.
     pub dead_letter_place: Option<Place>,
+    pub policy: Policy,
+    pub authentications: BTreeMap<String, AuthenticationInfo>,
+    /// `CONNAUTH`, if a script has set it.
+    pub authentication_name: Option<Placed<Option<String>>>,
+    pub rules_enabled: bool,
+    /// Where each channel was last defined or altered.
+    pub channel_places: BTreeMap<String, Place>,
 }
 
 impl Catalog {
@@ -34,6 +54,17 @@ impl Catalog {
         Self {
             definitions,
             dead_letter_place: None,
+            policy: Policy::default(),
+            authentications: BTreeMap::from([(
+                AUTHENTICATION_DEFAULT.to_owned(),
+                AuthenticationInfo {
+                    is_local: true,
+                    settings: Authentication::default(),
+                },
+            )]),
+            authentication_name: None,
+            rules_enabled: true,
+            channel_places: BTreeMap::new(),
         }
     }
 
@@ -67,7 +98,7 @@ impl Catalog {
         queues.entry(name.to_owned()).or_insert(template)
     }
 
-    pub fn finish(mut self, report: &mut Report) -> Definitions {
+    pub fn finish(mut self, report: &mut Report) -> (Definitions, Policy) {
         self.definitions.queues.remove(QUEUE_TEMPLATE);
         self.definitions.aliases.remove(ALIAS_TEMPLATE);
         self.definitions.topics.remove(TOPIC_TEMPLATE);
@@ -75,7 +106,58 @@ impl Catalog {
         if let (Some(queue), Some(place)) = (dead_letter_queue, &self.dead_letter_place) {
             report.accept(place, defined("queue", queue, &self.definitions.queues));
         }
-        self.definitions
+        self.choose_authentication(report);
+        self.warn_of_closed_channels(report);
+        if !self.rules_enabled {
+            self.policy.rules = Rules::default();
+        }
+        (self.definitions, self.policy)
+    }
+
+    fn choose_authentication(&mut self, report: &mut Report) {
+        let chosen = match &self.authentication_name {
+            None => self.authentications.get(AUTHENTICATION_DEFAULT),
+            Some(Placed { value: None, .. }) => None,
+            Some(Placed {
+                value: Some(name),
+                place,
+            }) => {
+                let found = defined("AUTHINFO", name, &self.authentications);
+                let found = report.accept(place, found).map(|found| found.value);
+                if found.is_some_and(|found| !found.is_local) {
+                    report.error(
+                        place,
+                        "this version checks passwords only with AUTHTYPE(IDPWOS)",
+                    );
+                } else if found.is_some_and(|found| found.settings.check == Check::Required)
+                    && self.policy.passwords.is_empty()
+                {
+                    report.warn(
+                        place,
+                        "nobody can connect: a password is required, and no user has one",
+                    );
+                }
+                found
+            }
+        };
+        self.policy.authentication = chosen.map(|chosen| chosen.settings).unwrap_or_default();
+    }
+
+    fn warn_of_closed_channels(&self, report: &mut Report) {
+        for (name, channel) in &self.definitions.channels {
+            let needs_certificate = channel.needs_certificate || channel.peer_name.is_some();
+            let lack = match (&channel.cipher_spec, &self.policy.tls) {
+                (None, _) if channel.peer_name.is_some() => "it has SSLPEER and no SSLCIPH",
+                (Some(_), None) => "it has SSLCIPH, and the configuration has no [tls]",
+                (Some(_), Some(tls)) if needs_certificate && !tls.verifies_clients() => {
+                    "SSLCAUTH(REQUIRED), the default, and SSLPEER need client_ca in [tls]"
+                }
+                _ => continue,
+            };
+            if let Some(place) = self.channel_places.get(name) {
+                report.warn(place, format!("nobody can use this channel: {lack}"));
+            }
+        }
     }
 }
 
@@ -83,7 +165,7 @@ impl Catalog {
 pub(super) fn defined<'a, T>(
     kind: &str,
     name: &str,
-    objects: &'a std::collections::BTreeMap<String, T>,
+    objects: &'a BTreeMap<String, T>,
 ) -> Result<&'a T, String> {
     objects.get(name).ok_or_else(|| {
         let nearest = suggestion(name, objects.keys().map(String::as_str));

@@ -79,11 +79,19 @@ impl Diagnostic {
 
 /// Collects diagnostics, so that one run shows every mistake.
 #[derive(Default)]
-pub(super) struct Report(Vec<Diagnostic>);
+pub(super) struct Report {
+    found: Vec<Diagnostic>,
+    error_count: usize,
+}
 
 impl Report {
     pub fn error(&mut self, place: &Place, message: impl Into<String>) {
+        self.error_count += 1;
         self.add(Severity::Error, place, message.into());
+    }
+
+    pub fn error_count(&self) -> usize {
+        self.error_count
     }
 
     pub fn warn(&mut self, place: &Place, message: impl Into<String>) {
@@ -121,7 +129,7 @@ impl Report {
             Place::File(source, span) => (message, excerpt(source, span)),
             Place::Flag(flag) => (format!("{flag}: {message}"), None),
         };
-        self.0.push(Diagnostic {
+        self.found.push(Diagnostic {
             severity,
             message,
             excerpt,
@@ -129,11 +137,11 @@ impl Report {
     }
 
     pub fn into_mistakes(mut self) -> Mistakes {
-        self.0.sort_by_cached_key(|diagnostic| {
+        self.found.sort_by_cached_key(|diagnostic| {
             let excerpt = diagnostic.excerpt.as_ref();
             excerpt.map(|excerpt| (excerpt.file.clone(), excerpt.line))
         });
-        Mistakes(self.0)
+        Mistakes(self.found)
     }
 
     /// The warnings, if there is nothing worse.

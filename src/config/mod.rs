@@ -9,6 +9,8 @@ mod file;
 mod flags;
 mod model;
 mod mqsc;
+mod presets;
+mod secrets;
 mod source;
 mod topics;
 mod values;
@@ -26,12 +28,12 @@ pub use self::flags::Flags;
 pub use self::model::*;
 use self::source::{Place, Source};
 pub(crate) use self::values::{duration, object_name};
+use crate::security::Policy;
 
 const NAME_DEFAULT: &str = "QM1";
 const DATA_DIR_DEFAULT: &str = "mqgate-data";
 const MQ_PORT_DEFAULT: u16 = 1414;
 const HTTP_PORT_DEFAULT: u16 = 9157;
-const DEV_OBJECTS: &str = include_str!("dev.mqsc");
 
 /// The configuration, and warnings about what in it has no effect.
 pub fn load(flags: &Flags) -> Result<(Config, Vec<Diagnostic>), Mistakes> {
@@ -71,10 +73,11 @@ fn resolve(
     apply_flags(&mut settings, flags, report);
 
     let mut catalog = Catalog::new(settings.name.as_deref().unwrap_or(NAME_DEFAULT));
-    if settings.dev {
-        let source = Source::new("dev mode".to_owned(), DEV_OBJECTS.to_owned());
-        mqsc::apply(&source, &mut catalog, report);
+    catalog.policy.allow_anonymous = settings.allow_anonymous;
+    if let Some(file) = &mut file {
+        file.define_security(directory, &mut catalog, report);
     }
+    presets::apply(&settings, &mut catalog, report);
     for script in &settings.scripts {
         if let Some(source) = read(&script.value, &script.place, report) {
             mqsc::apply(&source, &mut catalog, report);
@@ -91,11 +94,11 @@ fn resolve(
             catalog.queue(&name.value);
         }
     }
-    let definitions = catalog.finish(report);
+    let (definitions, security) = catalog.finish(report);
 
     Config {
         dev: settings.dev,
-        listen: listen(&settings, report),
+        listen: listen(&settings, &security, report),
         data_dir: settings
             .data_dir
             .unwrap_or_else(|| directory.join(DATA_DIR_DEFAULT)),
@@ -103,6 +106,7 @@ fn resolve(
             .map(|file| file.finish(&definitions, report))
             .unwrap_or_default(),
         definitions,
+        security,
     }
 }
 
@@ -152,13 +156,23 @@ fn apply_flags(settings: &mut Settings, flags: &Flags, report: &mut Report) {
     settings.scripts.extend(scripts);
 }
 
-fn listen(settings: &Settings, report: &mut Report) -> Listen {
+fn listen(settings: &Settings, security: &Policy, report: &mut Report) -> Listen {
     let (mq, http) = (settings.listen_mq.as_ref(), settings.listen_http.as_ref());
-    for address in [mq, http].into_iter().flatten() {
-        if !address.value.ip().to_canonical().is_loopback() && !settings.allow_anonymous {
+    let unguarded = [
+        (
+            mq.filter(|_| !security.has_proofs()),
+            "no user has a password and [tls] has no client_ca",
+        ),
+        (http, "HTTP has no logins and bypasses all rights"),
+    ];
+    for (address, lack) in unguarded {
+        if let Some(address) = address
+            && !address.value.ip().to_canonical().is_loopback()
+            && !security.allow_anonymous
+        {
             let message = format!(
-                "{} is not on loopback, and this version has no logins; to let in anyone who can \
-                 reach it, put allow_anonymous = true at the top of the configuration file",
+                "{} is not on loopback, and {lack}; to let in anyone who can reach it, put \
+                 allow_anonymous = true at the top of the configuration file",
                 address.value
             );
             report.error(&address.place, message);

@@ -9,13 +9,15 @@ use std::time::Duration;
 
 use super::Endpoint;
 use crate::broker::definitions::Definitions;
+use crate::security::Policy;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Config {
     pub dev: bool,
     pub data_dir: PathBuf,
     pub listen: Listen,
     pub definitions: Definitions,
+    pub security: Policy,
     /// In order of name.
     pub peers: Vec<Peer>,
 }

@@ -19,12 +19,7 @@ pub(super) struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> io::Result<Rc<Self>> {
-        let mut bytes = Vec::new();
-        let mut file = File::open(path)?.take(FILE_LENGTH_MAX + 1);
-        if file.read_to_end(&mut bytes)? as u64 > FILE_LENGTH_MAX {
-            return Err(io::Error::other("it is larger than 64 MiB"));
-        }
-        let text = decode(&bytes).ok_or_else(|| {
+        let text = decode(&read_bytes(path)?).ok_or_else(|| {
             io::Error::other("it holds a NUL, or is not text in UTF-8, UTF-16 or Windows-1252")
         })?;
         Ok(Self::new(path.display().to_string(), text))
@@ -54,6 +49,15 @@ impl Source {
         let start = *self.line_starts.get(number.checked_sub(1)?)?;
         Some((start, self.text.get(start..)?.split('\n').next()?))
     }
+}
+
+pub(super) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut file = File::open(path)?.take(FILE_LENGTH_MAX + 1);
+    if file.read_to_end(&mut bytes)? as u64 > FILE_LENGTH_MAX {
+        return Err(io::Error::other("it is larger than 64 MiB"));
+    }
+    Ok(bytes)
 }
 
 fn decode(bytes: &[u8]) -> Option<String> {

@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::diagnostics::quoted;
@@ -22,6 +23,35 @@ pub(super) fn channel_name(text: &str) -> Result<String, String> {
 
 pub(super) fn peer_name(text: &str) -> Result<String, String> {
     name(text, 48, "_-")
+}
+
+/// The name of a queue or topic, which may be generic.
+pub(super) fn profile(text: &str) -> Result<String, String> {
+    name(text, 48, "./_%*?")
+}
+
+pub(super) fn channel_profile(text: &str) -> Result<String, String> {
+    name(text, 20, "./_%*")
+}
+
+/// Also of a group.
+pub(super) fn user_name(text: &str) -> Result<String, String> {
+    if (1..=1024).contains(&text.len()) && text.trim() == text && !text.contains(char::is_control) {
+        return Ok(text.to_owned());
+    }
+    Err(format!(
+        "{} is not a valid name for a user or group",
+        quoted(text)
+    ))
+}
+
+pub(super) fn path(directory: &Path, text: &str) -> Result<PathBuf, String> {
+    if text.is_empty() || text.contains(char::is_control) {
+        return Err("a path cannot be empty or hold control characters; \
+            put one with backslashes in 'single quotes'"
+            .to_owned());
+    }
+    Ok(directory.join(text))
 }
 
 fn name(text: &str, length_max: usize, punctuation: &str) -> Result<String, String> {

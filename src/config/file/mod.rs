@@ -3,6 +3,7 @@
 
 mod peers;
 mod routes;
+mod security;
 mod table;
 
 use std::net::SocketAddr;
@@ -24,6 +25,7 @@ pub(super) struct Settings {
     pub name: Option<String>,
     pub data_dir: Option<PathBuf>,
     pub dev: bool,
+    pub strict_rights: bool,
     pub allow_anonymous: bool,
     pub scripts: Vec<Placed<PathBuf>>,
     pub listen_mq: Option<Placed<SocketAddr>>,
@@ -52,14 +54,7 @@ impl<'a> File<'a> {
 
     pub fn settings(&mut self, directory: &Path, report: &mut Report) -> Settings {
         let root = &mut self.0;
-        let path = |text: &str| {
-            if text.is_empty() || text.contains(char::is_control) {
-                return Err("a path cannot be empty or hold control characters; \
-                    put one with backslashes in 'single quotes'"
-                    .to_owned());
-            }
-            Ok(directory.join(text))
-        };
+        let path = |text: &str| values::path(directory, text);
         let scripts = root.entry("mqsc").into_iter().flat_map(Entry::elements);
         let mut settings = Settings {
             scripts: scripts
@@ -73,6 +68,15 @@ impl<'a> File<'a> {
             allow_anonymous: root.switch("allow_anonymous", report),
             ..Settings::default()
         };
+        if settings.dev {
+            settings.strict_rights = root.switch("strict_rights", report);
+        } else {
+            root.refuse(
+                "strict_rights",
+                report,
+                "strict_rights goes only with dev = true",
+            );
+        }
         if let Some(mut listen) = root.entry("listen").and_then(|entry| entry.table(report)) {
             settings.listen_mq = listen.read("mq", report, values::listen_address);
             settings.listen_http = listen.read("http", report, values::listen_address);
@@ -88,6 +92,20 @@ impl<'a> File<'a> {
         settings
     }
 
+    pub fn define_security(
+        &mut self,
+        directory: &Path,
+        catalog: &mut Catalog,
+        report: &mut Report,
+    ) {
+        let users = self.0.entry("users").and_then(|entry| entry.table(report));
+        for entry in users.iter().flat_map(Table::entries) {
+            security::define_user(&entry, directory, catalog, report);
+        }
+        let tls = self.0.entry("tls").and_then(|entry| entry.table(report));
+        catalog.policy.tls = tls.and_then(|table| security::read_tls(table, directory, report));
+    }
+
     pub fn define_queues(&mut self, catalog: &mut Catalog, report: &mut Report) {
         let queues = self.0.entry("queues").and_then(|entry| entry.table(report));
         for entry in queues.iter().flat_map(Table::entries) {
@@ -98,8 +116,7 @@ impl<'a> File<'a> {
     /// Reads the peers and routes, and reports every key that no step has used.
     pub fn finish(mut self, definitions: &Definitions, report: &mut Report) -> Vec<Peer> {
         let peers = routes::read(&mut self.0, definitions, report);
-        self.0
-            .refuse_unsupported(&["faults", "cluster", "strict_rights"], report);
+        self.0.refuse_unsupported(&["faults", "cluster"], report);
         self.0.finish(report);
         peers
     }

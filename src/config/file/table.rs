@@ -9,7 +9,14 @@ use crate::config::diagnostics::{Report, quoted, suggestion, unsupported};
 use crate::config::source::{Place, Placed, Source};
 
 /// TOML puts a key into the table whose header is above it, which catches people out.
-const TOP_LEVEL_KEYS: [&str; 5] = ["name", "data_dir", "dev", "mqsc", "allow_anonymous"];
+const TOP_LEVEL_KEYS: [&str; 6] = [
+    "name",
+    "data_dir",
+    "dev",
+    "strict_rights",
+    "mqsc",
+    "allow_anonymous",
+];
 
 pub(in crate::config) struct Table<'a> {
     source: &'a Rc<Source>,

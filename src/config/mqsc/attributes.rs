@@ -9,6 +9,19 @@ use crate::config::values;
 
 const DESCRIPTION_LENGTH_MAX: usize = 64;
 
+pub(super) const YES_NO: &[(&str, bool)] = &[("YES", true), ("NO", false)];
+
+/// A row that stores what a reader makes of the parameter.
+macro_rules! field {
+    ($keywords:literal, $($field:ident).+, $read:expr $(, $argument:expr)?) => {
+        ($keywords, |object, parameter| {
+            object.$($field).+ = $read(parameter $(, $argument)?)?;
+            Ok(())
+        })
+    };
+}
+pub(super) use field;
+
 type Setter<T> = fn(&mut T, &Parameter) -> Result<(), String>;
 type IsHarmless = fn(&str) -> bool;
 
@@ -39,12 +52,14 @@ fn find<'a, V>(rows: &'a [(&str, V)], keyword: &str) -> Option<&'a V> {
 }
 
 impl Script<'_> {
+    /// Whether all were accepted.
     pub(super) fn set_attributes<T>(
         &mut self,
         attributes: &Attributes<T>,
         object: &mut T,
         command: &Command,
-    ) {
+    ) -> bool {
+        let errors_before = self.report.error_count();
         let mut ignored = Vec::new();
         for parameter in &command.parameters {
             let keyword = parameter.keyword.text.as_str();
@@ -77,6 +92,7 @@ impl Script<'_> {
             let message = format!("no effect here: {}", keywords.join(", "));
             self.report.warn(&self.place(first), message);
         }
+        self.report.error_count() == errors_before
     }
 }
 
@@ -121,8 +137,30 @@ pub(super) fn description(parameter: &Parameter) -> Result<String, String> {
 }
 
 pub(super) fn optional_name(parameter: &Parameter) -> Result<Option<String>, String> {
+    unless_blank(parameter, values::object_name)
+}
+
+pub(super) fn unless_blank<T>(
+    parameter: &Parameter,
+    read: fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, String> {
     match single(parameter)? {
         "" => Ok(None),
-        name => values::object_name(name).map(Some),
+        text => read(text).map(Some),
     }
+}
+
+/// The values of a list.
+pub(super) fn each<T>(
+    parameter: &Parameter,
+    read: fn(&str) -> Result<T, String>,
+) -> Result<Vec<T>, String> {
+    if parameter.values.is_empty() {
+        single(parameter)?;
+    }
+    parameter
+        .values
+        .iter()
+        .map(|value| read(value.trim_end_matches(' ')))
+        .collect()
 }

@@ -4,14 +4,16 @@
 //! intends is an error. A new command is a row in [`COMMANDS`], a new attribute one in `objects`.
 
 mod attributes;
+mod authority;
 mod objects;
+mod rules;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use mqgate_codecs::mqsc::{self, Command, Keyword, Parameter};
 
-use self::attributes::{Attributes, choice, single};
+use self::attributes::{Attributes, choice, optional_name, single};
 use super::catalog::{ALIAS_TEMPLATE, Catalog, QUEUE_TEMPLATE, TOPIC_TEMPLATE, defined};
 use super::diagnostics::{Report, quoted, suggestion, unsupported};
 use super::source::{Place, Source};
@@ -35,11 +37,16 @@ const COMMANDS: &[(&str, &str, Action)] = &[
     ("DEFINE ALTER", "TOPIC", Action::Run(topic)),
     ("DEFINE ALTER", "CHANNEL", Action::Run(channel)),
     ("ALTER", "QMGR", Action::Run(manager)),
-    ("DEFINE ALTER", "AUTHINFO", Action::Run(authentication)),
+    (
+        "DEFINE ALTER",
+        "AUTHINFO",
+        Action::Run(authority::authentication),
+    ),
     ("DEFINE ALTER START STOP DELETE", "LISTENER", Action::Accept),
     ("REFRESH", "SECURITY QMGR CLUSTER", Action::Accept),
-    ("SET", "CHLAUTH AUTHREC POLICY", Action::Unenforceable),
-    ("DELETE", "AUTHREC", Action::Unenforceable),
+    ("SET", "CHLAUTH", Action::Run(rules::set)),
+    ("SET DELETE", "AUTHREC", Action::Run(authority::record)),
+    ("SET", "POLICY", Action::Unenforceable),
     ("STOP", "CHANNEL", Action::Unenforceable),
     ("DEFINE ALTER", "QREMOTE SUB", Action::Unsupported),
     (
@@ -256,6 +263,7 @@ fn topic(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
         .iter()
         .find(|(other, topic)| **other != name && topic.string == *string);
     let message = match twin {
+        _ if command.verb.text == "ALTER" && command.parameter("TOPICSTR").is_none() => return,
         _ if string.is_empty() && name.starts_with("SYSTEM.") => return,
         _ if string.is_empty() => "a topic needs a TOPICSTR".to_owned(),
         Some((twin, _)) => format!("topic {} has this TOPICSTR already", quoted(twin)),
@@ -275,6 +283,10 @@ fn channel(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
     match single(kind).map(str::to_ascii_uppercase).as_deref() {
         Ok("SVRCONN") => {
             let name = script.name(command, values::channel_name);
+            catalog.channel_places.extend(
+                name.clone()
+                    .map(|name| (name, script.place(&command.object))),
+            );
             let channels = &mut catalog.definitions.channels;
             script.define(
                 ("channel", SYSTEM_CHANNEL),
@@ -306,12 +318,18 @@ fn manager(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
     if let Some(parameter) = command.parameter("DEADQ") {
         catalog.dead_letter_place = Some(script.place(parameter));
     }
-}
-
-/// A queue manager's default `CONNAUTH` already names an `AUTHINFO`, so altering that object alone
-/// can demand logins.
-fn authentication(script: &mut Script<'_>, _: &mut Catalog, command: &Command) {
-    script.set_attributes(&objects::AUTHENTICATION, &mut (), command);
+    if let Some(parameter) = command.parameter("CONNAUTH") {
+        catalog.authentication_name = script
+            .report
+            .accept(&script.place(parameter), optional_name(parameter));
+    }
+    if let Some(parameter) = command.parameter("CHLAUTH") {
+        let enabled = script.report.accept(
+            &script.place(parameter),
+            choice(parameter, objects::ENABLED),
+        );
+        catalog.rules_enabled = enabled.is_none_or(|enabled| enabled.value);
+    }
 }
 
 fn lists(words: &str, word: &str) -> bool {

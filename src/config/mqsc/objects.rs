@@ -4,25 +4,18 @@ use std::time::Duration;
 
 use mqgate_codecs::mqsc::Parameter;
 
-use super::attributes::{Attributes, choice, description, flag, number, optional_name, single};
+use super::attributes::{
+    Attributes, YES_NO, choice, description, field, flag, number, optional_name, single,
+    unless_blank,
+};
 use crate::broker::definitions::{
     AliasDefinition, ChannelDefinition, DeliverySequence, MESSAGE_LENGTH_MAX, ManagerDefinition,
     PropertyControl, QueueDefinition, TopicDefinition,
 };
-use crate::config::values::{COUNT, MESSAGE_LENGTH};
+use crate::config::values::{self, COUNT, MESSAGE_LENGTH};
+use crate::security::{CipherSpec, NamePattern};
 
-/// A row that stores what a reader makes of the parameter.
-macro_rules! field {
-    ($keywords:literal, $field:ident, $read:expr $(, $argument:expr)?) => {
-        ($keywords, |object, parameter| {
-            object.$field = $read(parameter $(, $argument)?)?;
-            Ok(())
-        })
-    };
-}
-
-const YES_NO: &[(&str, bool)] = &[("YES", true), ("NO", false)];
-const ENABLED: &[(&str, bool)] = &[("ENABLED", true), ("DISABLED", false)];
+pub(super) const ENABLED: &[(&str, bool)] = &[("ENABLED", true), ("DISABLED", false)];
 const EXCLUSIVE: &[(&str, bool)] = &[("EXCL", true), ("SHARED", false)];
 const SEQUENCES: &[(&str, DeliverySequence)] = &[
     ("PRIORITY", DeliverySequence::Priority),
@@ -37,6 +30,11 @@ const PROPERTY_CONTROLS: &[(&str, PropertyControl)] = &[
 
 const TARGET_TYPES: &[(&str, bool)] = &[("QUEUE", false), ("TOPIC", true)];
 const TOPIC_STRING_LENGTH_MAX: usize = 10_240;
+
+/// The text itself, once it is known to parse.
+fn valid<T: std::str::FromStr<Err = String>>(text: &str) -> Result<String, String> {
+    text.parse::<T>().map(|_| text.to_owned())
+}
 
 fn priority(parameter: &Parameter) -> Result<u8, String> {
     number(parameter, 0..=9).map(|priority| priority as u8)
@@ -160,6 +158,15 @@ pub(super) const SERVER_CONNECTION: Attributes<ChannelDefinition> = Attributes {
             flag(parameter).map(drop)
         }),
         field!("DESCR", description, description),
+        field!("MCAUSER", user, unless_blank, values::user_name),
+        field!("SSLCIPH", cipher_spec, unless_blank, valid::<CipherSpec>),
+        field!("SSLPEER", peer_name, unless_blank, valid::<NamePattern>),
+        field!(
+            "SSLCAUTH",
+            needs_certificate,
+            choice,
+            &[("REQUIRED", true), ("OPTIONAL", false)]
+        ),
         field!("SHARECNV", sharing, number, COUNT),
         ("MAXMSGL", |channel, parameter| {
             // Zero leaves the limit to the queue manager.
@@ -175,10 +182,7 @@ pub(super) const SERVER_CONNECTION: Attributes<ChannelDefinition> = Attributes {
         }),
     ],
     guarded: &[
-        (
-            "SSLCIPH SSLPEER MCAUSER SCYEXIT SENDEXIT RCVEXIT",
-            str::is_empty,
-        ),
+        ("SCYEXIT SENDEXIT RCVEXIT", str::is_empty),
         // Zero instances is how an administrator closes a channel.
         ("MAXINST MAXINSTC", |count| {
             count.parse::<u32>().is_ok_and(|count| count > 0)
@@ -186,12 +190,14 @@ pub(super) const SERVER_CONNECTION: Attributes<ChannelDefinition> = Attributes {
     ],
     implied: &[("TRPTYPE", "TCP"), ("COMPHDR COMPMSG", "NONE")],
     ignored: "CERTLABL CMDSCOPE COMPHDR COMPMSG DEFCDISP DISCINT KAINT MONCHL PUTAUT QSGDISP \
-        RCVDATA SCYDATA SENDDATA SSLCAUTH TRPTYPE",
+        RCVDATA SCYDATA SENDDATA TRPTYPE",
 };
 
 pub(super) const MANAGER: Attributes<ManagerDefinition> = Attributes {
     settable: &[
         ("FORCE", |_, parameter| flag(parameter).map(drop)),
+        // These two are kept in the catalog.
+        ("CONNAUTH CHLAUTH", |_, _| Ok(())),
         field!("DESCR", description, description),
         field!("DEADQ", dead_letter_queue, optional_name),
         field!(
@@ -204,24 +210,16 @@ pub(super) const MANAGER: Attributes<ManagerDefinition> = Attributes {
         field!("MAXHANDS", handles_max, number, COUNT),
     ],
     guarded: &[
-        ("CONNAUTH CHADEXIT CLWLEXIT", str::is_empty),
-        ("CHLAUTH", |_| false),
+        ("CHADEXIT CLWLEXIT SSLCRLNL", str::is_empty),
+        ("SSLFIPS", |value| value == "NO"),
+        ("SUITEB", |value| value == "NONE"),
     ],
-    implied: &[("CHLAUTH CHAD", "DISABLED")],
+    implied: &[("CHAD", "DISABLED")],
     ignored: "ACCTCONO ACCTINT ACCTMQI ACCTQ ACTIVREC ACTVCONO ACTVTRC AUTHOREV AUTHEVSC CCSID \
         CERTLABL CERTVPOL CHAD CHADEV CHLEV CLWLDATA CLWLLEN CLWLMRUC CLWLUSEQ CMDEV CMDSCOPE \
         CONFIGEV CUSTOM DEFCLXQ DEFXMITQ IMGINTVL IMGLOGLN IMGRCOVO IMGRCOVQ IMGSCHED INHIBTEV \
         INITKEY IPADDRV KEYRPWD LOCALEV LOGGEREV MARKINT MAXPROPL MONACLS MONCHL MONQ OTELPCTL \
         OTELTRAC PARENT PERFMEV PSCLUS PSMODE PSNPMSG PSNPRES PSRTYCNT PSSYNCPT REMOTEEV REPOS \
-        REPOSNL REVDNS ROUTEREC SCHINIT SCMDSERV SSLCRLNL SSLCRYP SSLEV SSLFIPS SSLKEYR SSLRKEYC \
-        STATACLS STATCHL STATINT STATMQI STATQ STRSTPEV SUITEB TREELIFE TRIGINT",
-};
-
-pub(super) const AUTHENTICATION: Attributes<()> = Attributes {
-    settable: &[],
-    guarded: &[("CHCKCLNT", |check| matches!(check, "NONE" | "OPTIONAL"))],
-    implied: &[],
-    ignored: "ADOPTCTX AUTHENMD AUTHORMD AUTHTYPE BASEDNG BASEDNU CHCKLOCL CLASSGRP CLASSUSR \
-        CMDSCOPE CONNAME DESCR FAILDLAY FINDGRP GRPFIELD LDAPPWD LDAPUSER LIKE NESTGRP OCSPURL \
-        QSGDISP REPLACE NOREPLACE SECCOMM SHORTUSR USRFIELD",
+        REPOSNL REVDNS ROUTEREC SCHINIT SCMDSERV SSLCRYP SSLEV SSLKEYR SSLRKEYC \
+        STATACLS STATCHL STATINT STATMQI STATQ STRSTPEV TREELIFE TRIGINT",
 };

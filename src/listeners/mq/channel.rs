@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use mqgate_codecs::mq::{
-    Address, Control, Flow, InitialData, Reassembler, Segment, SocketAction, SocketActionKind,
-    Status,
+    Address, Call, Control, Direction, Flow, InitialData, Reassembler, Segment, SocketAction,
+    SocketActionKind, Status, UserId,
 };
 use tracing::trace;
 
 use super::Server;
+use super::connect::{Admission, Verdict};
 use super::conversation::Conversation;
 use super::failure::Fault;
 use super::negotiate::{self, Terms};
@@ -19,6 +20,7 @@ use super::output::Framing;
 use crate::broker::{Event, SessionId};
 use crate::engine::Mailbox;
 use crate::message::Timestamp;
+use crate::security::Remote;
 
 /// It exists as soon as the terms are agreed.
 const FIRST_CONVERSATION: u32 = 1;
@@ -28,8 +30,6 @@ const ROUNDS_MAX: u8 = 4;
 const CALL_OVERHEAD: usize = 64 * 1024;
 /// Input is left unread while this many bytes of puts wait for the disk.
 const BACKLOG_MAX: usize = 8 * 1024 * 1024;
-/// How the first record of a TLS client begins.
-const TLS_HANDSHAKE: [u8; 2] = [0x16, 0x03];
 
 pub(super) struct Channel {
     server: Arc<Server>,
@@ -37,8 +37,10 @@ pub(super) struct Channel {
     /// `None` until they are agreed.
     terms: Option<Terms>,
     rounds: u8,
-    /// The user that the client says it runs as.
-    user: String,
+    remote: Arc<Remote>,
+    identity: UserId,
+    /// No input is handled until this is decided, so a socket tries one password at a time.
+    pub admission: Option<Admission>,
     reassembler: Reassembler,
     conversations: BTreeMap<u32, Conversation>,
     has_connected: bool,
@@ -48,13 +50,15 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub fn new(server: Arc<Server>, mailbox: Mailbox) -> Self {
+    pub fn new(server: Arc<Server>, remote: Arc<Remote>, mailbox: Mailbox) -> Self {
         Self {
             server,
             mailbox,
             terms: None,
             rounds: 0,
-            user: String::new(),
+            remote,
+            identity: UserId::default(),
+            admission: None,
             reassembler: Reassembler::default(),
             conversations: BTreeMap::new(),
             has_connected: false,
@@ -126,12 +130,21 @@ impl Channel {
         }
     }
 
-    /// Consumes every whole segment.
-    pub fn handle_input(&mut self, input: &mut BytesMut) -> Result<(), Fault> {
-        if self.rounds == 0 && input.starts_with(&TLS_HANDSHAKE) {
-            return Err(Fault::Tls);
+    pub fn handle_verdict(&mut self, verdict: Verdict) {
+        self.admission = None;
+        if let Some(conversation) = self.conversations.get_mut(&verdict.conversation) {
+            self.server
+                .engine
+                .with(|broker| conversation.finish_connect(broker, verdict));
+            conversation.output.drain_into(&mut self.output);
+            self.has_connected |= conversation.is_connected();
         }
+    }
+
+    /// Consumes every whole segment, up to an MQCONN that has to wait.
+    pub fn handle_input(&mut self, input: &mut BytesMut) -> Result<(), Fault> {
         while !self.is_closed
+            && self.admission.is_none()
             && let Some(segment) = Segment::split_from(input, self.framing().segment_length_max)?
         {
             let message_length_max = self
@@ -162,7 +175,14 @@ impl Channel {
 
     fn handle_segment(&mut self, segment: &Segment) -> Result<(), Fault> {
         let flow = Flow::parse(segment, self.framing().fap_level)?;
-        trace!(address = ?segment.address, control = ?segment.control, ?flow, "received");
+        // What is not understood, or comes before a login, may hold a password in any field.
+        let is_safe = match &flow {
+            Flow::Credentials(_) | Flow::Other(..) | Flow::Call(_, _, Call::Other(..)) => false,
+            Flow::InitialData(_) => self.terms.is_none(),
+            _ => self.has_connected,
+        };
+        let flow_shown = is_safe.then(|| tracing::field::debug(&flow));
+        trace!(address = ?segment.address, control = ?segment.control, kind = ?segment.kind, flow = flow_shown, "received");
         self.is_closed = segment.control.contains(Control::CLOSE);
         match flow {
             Flow::InitialData(proposal) if self.terms.is_none() => {
@@ -170,11 +190,7 @@ impl Channel {
             }
             Flow::Status(_) => {}
             _ if self.terms.is_none() => return Err(Fault::Unexpected(segment.kind)),
-            Flow::UserId(identity) => {
-                self.user = Some(identity.user.name())
-                    .filter(|user| !user.is_empty())
-                    .unwrap_or(identity.short_user.name());
-            }
+            Flow::UserId(identity) => self.identity = identity,
             Flow::Heartbeat if segment.control.contains(Control::CONFIRM) => {
                 self.send(segment.address, Control::WHOLE, &Flow::Heartbeat);
             }
@@ -189,11 +205,20 @@ impl Channel {
                     .conversations
                     .get_mut(&id)
                     .ok_or(Fault::UnknownConversation(id))?;
-                self.server
-                    .engine
-                    .with(|broker| conversation.handle_flow(broker, &self.user, segment, flow))?;
+                if let Flow::Call(Direction::Request, header, Call::Connect(connect)) = flow {
+                    let client = (&self.remote, &self.identity);
+                    self.admission = conversation.begin_connect(
+                        &self.server,
+                        client,
+                        (segment.address, header),
+                        connect,
+                    );
+                } else {
+                    self.server
+                        .engine
+                        .with(|broker| conversation.handle_flow(broker, segment, flow))?;
+                }
                 conversation.output.drain_into(&mut self.output);
-                self.has_connected |= conversation.is_connected();
             }
         }
         Ok(())
@@ -208,20 +233,20 @@ impl Channel {
             order: segment.order,
             ..Framing::INITIAL
         };
-        let answer =
-            negotiate::answer(proposal, framing, &self.server).map_err(|(code, fault)| {
-                let refusal = Flow::Status(Some(Status {
-                    code,
-                    ..Status::default()
-                }));
-                framing.write(
-                    &mut self.output,
-                    segment.address,
-                    Control::ERROR | Control::CLOSE,
-                    &refusal,
-                );
-                fault
-            })?;
+        let answer = negotiate::answer(proposal, framing, &self.server, self.remote.tls.as_ref())
+            .map_err(|(code, fault)| {
+            let refusal = Flow::Status(Some(Status {
+                code,
+                ..Status::default()
+            }));
+            framing.write(
+                &mut self.output,
+                segment.address,
+                Control::ERROR | Control::CLOSE,
+                &refusal,
+            );
+            fault
+        })?;
         let control = if answer.has_changes {
             Control::ERROR
         } else {

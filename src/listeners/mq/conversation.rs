@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use mqgate_codecs::mq::{
-    Address, ApiHeader, Call, CompletionCode, ConnectStart, Control, Direction, Flow, Id,
-    PutStatus, Reason, Segment,
+    Address, ApiHeader, Call, CompletionCode, ConnectStart, Control, Credentials, Direction, Flow,
+    Id, PutStatus, Reason, Segment,
 };
 use mqgate_codecs::{AlwaysBig, Chars};
 use tracing::warn;
@@ -23,8 +23,8 @@ pub(super) struct Conversation {
     pub output: Output,
     /// Set by MQCONN.
     pub application: Option<Application>,
-    /// The user of the next MQCONN, if it has credentials.
-    pub login: Option<String>,
+    /// For the next MQCONN.
+    pub credentials: Option<Credentials>,
     pub objects: BTreeMap<i32, OpenObject>,
     /// Counts the messages pushed to the client.
     pub global_index: u32,
@@ -65,7 +65,7 @@ impl Conversation {
             terms: terms.clone(),
             output: Output::new(terms.framing),
             application: None,
-            login: None,
+            credentials: None,
             objects: BTreeMap::new(),
             global_index: 0,
             is_started: false,
@@ -90,21 +90,15 @@ impl Conversation {
     pub fn handle_flow(
         &mut self,
         broker: &mut Broker,
-        asserted_user: &str,
         segment: &Segment,
         flow: Flow,
     ) -> Result<(), Fault> {
         match flow {
             Flow::Credentials(credentials) => {
-                self.login = Some(String::from_utf8_lossy(&credentials.user).into_owned());
-                self.output
-                    .send(segment.address, Control::ACCEPTED, &Flow::Status(None));
+                self.receive_credentials(segment.address, credentials)
             }
             Flow::Call(Direction::Request, header, mut call) => {
-                let outcome = match &mut call {
-                    Call::Connect(connect) => self.connect(broker, asserted_user, connect),
-                    call => self.call(broker, segment.address, &header, call),
-                };
+                let outcome = self.call(broker, segment.address, &header, &mut call);
                 self.answer(segment.address, header.handle, call, outcome);
             }
             Flow::RequestMessages(request) => self.request_messages(broker, segment, &request),
@@ -188,7 +182,7 @@ impl Conversation {
             .as_ref()
             .map(|application| application.user.name());
         let is_routine = *reason == Reason::NO_MSG_AVAILABLE || cause.contains(POLICY_QUEUE);
-        if !is_routine {
+        if !is_routine && !cause.is_empty() {
             warn!(channel = self.terms.channel, ?user, call = ?call.kind(), ?reason, "refused: {cause}");
         }
     }

@@ -23,6 +23,11 @@ impl Failure {
         }
     }
 
+    /// For a cause that is in the log already.
+    pub fn logged(reason: Reason) -> Self {
+        Self::new(reason, "")
+    }
+
     pub fn unsupported(what: impl std::fmt::Display) -> Self {
         Self::new(
             Reason::FUNCTION_NOT_SUPPORTED,
@@ -50,8 +55,16 @@ pub(super) fn require(holds: bool, reason: Reason, cause: &str) -> Result<(), Fa
 pub(super) enum Fault {
     #[error("malformed input: {0}")]
     Malformed(#[from] DecodeError),
-    #[error("the client speaks TLS, which is not supported")]
-    Tls,
+    #[error("the client speaks TLS, and the configuration has no [tls]")]
+    NoTls,
+    #[error("the TLS handshake failed: {0}")]
+    TlsHandshake(io::Error),
+    #[error("channel {channel:?} has {setting}, and the client has {offer}")]
+    TlsMismatch {
+        channel: String,
+        setting: String,
+        offer: String,
+    },
     #[error("a {0:?} segment came where none is allowed")]
     Unexpected(SegmentType),
     #[error("conversation {0} is not open")]

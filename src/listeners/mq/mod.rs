@@ -24,21 +24,29 @@ use tracing::{Instrument, info_span};
 
 use crate::broker::definitions::ChannelDefinition;
 use crate::engine::Engine;
+use crate::security::Gate;
 
 /// What every connection shares.
 struct Server {
     engine: Engine,
     channels: BTreeMap<String, ChannelDefinition>,
+    gate: Gate,
 }
 
 pub async fn serve(
     listener: TcpListener,
     engine: Engine,
     channels: BTreeMap<String, ChannelDefinition>,
+    gate: Gate,
 ) {
-    let server = Arc::new(Server { engine, channels });
+    let server = Arc::new(Server {
+        engine,
+        channels,
+        gate,
+    });
     super::accept(listener, |stream, client| {
-        socket::serve(stream, Arc::clone(&server)).instrument(info_span!("mq", %client))
+        socket::serve(stream, client.ip(), Arc::clone(&server))
+            .instrument(info_span!("mq", %client))
     })
     .await;
 }

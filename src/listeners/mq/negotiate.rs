@@ -11,6 +11,8 @@ use super::Server;
 use super::failure::Fault;
 use super::output::Framing;
 use crate::broker::Broker;
+use crate::broker::definitions::ChannelDefinition;
+use crate::security::Secured;
 
 /// The highest level at which a password is readable without TLS. It has all of JMS 2.0.
 pub(super) const FAP_LEVEL: u8 = 12;
@@ -30,6 +32,8 @@ const CAPABILITIES_2: Capabilities2 = Capabilities2::XA.union(Capabilities2::SPI
 #[derive(Clone, Debug)]
 pub(super) struct Terms {
     pub channel: String,
+    /// The channel's `MCAUSER`.
+    pub user: Option<String>,
     pub framing: Framing,
     pub message_length_max: usize,
     /// Zero for none.
@@ -53,11 +57,23 @@ pub(super) fn answer(
     proposal: &InitialData,
     framing: Framing,
     server: &Server,
+    tls: Option<&Secured>,
 ) -> Result<Answer, (StatusCode, Fault)> {
     let channel = proposal.channel.name();
     let Some(definition) = server.channels.get(&channel) else {
         return Err((StatusCode::NO_SUCH_CHANNEL, Fault::UnknownChannel(channel)));
     };
+    if let Some((code, setting)) = unmet_tls_setting(definition, tls) {
+        let offer = tls.map_or_else(|| "no TLS".to_owned(), Secured::to_string);
+        return Err((
+            code,
+            Fault::TlsMismatch {
+                channel,
+                setting,
+                offer,
+            },
+        ));
+    }
     if !proposal.capabilities1.contains(Capabilities1::MQI) {
         return Err((StatusCode::WRONG_CHANNEL_TYPE, Fault::NotAClient(channel)));
     } else if proposal.fap_level < FAP_LEVEL_MIN {
@@ -134,6 +150,7 @@ pub(super) fn answer(
 
     let terms = Terms {
         channel,
+        user: definition.user.clone(),
         framing: Framing {
             fap_level,
             segment_length_max: data.segment_length_max as usize,
@@ -152,4 +169,31 @@ pub(super) fn answer(
         terms,
         has_changes,
     })
+}
+
+/// This comes before the client sends any password.
+fn unmet_tls_setting(
+    channel: &ChannelDefinition,
+    tls: Option<&Secured>,
+) -> Option<(StatusCode, String)> {
+    match (&channel.cipher_spec, tls) {
+        (None, None) => {}
+        (None, Some(_)) => return Some((StatusCode::CIPHER_SPEC, "no SSLCIPH".to_owned())),
+        (Some(spec), Some(tls)) if spec.parse().is_ok_and(|spec| tls.meets(spec)) => {
+            if channel.needs_certificate && !tls.has_certificate() {
+                return Some((
+                    StatusCode::CLIENT_CERTIFICATE,
+                    "SSLCAUTH(REQUIRED)".to_owned(),
+                ));
+            }
+        }
+        (Some(spec), _) => return Some((StatusCode::CIPHER_SPEC, format!("SSLCIPH({spec})"))),
+    }
+    let pattern = channel.peer_name.as_ref()?;
+    let is_met = tls.is_some_and(|tls| {
+        pattern
+            .parse()
+            .is_ok_and(|pattern| tls.has_subject(&pattern))
+    });
+    (!is_met).then(|| (StatusCode::PEER_NAME, format!("SSLPEER({pattern:?})")))
 }

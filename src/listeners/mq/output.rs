@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use bytes::BytesMut;
 use mqgate_codecs::ByteOrder;
-use mqgate_codecs::mq::{Address, Control, Flow, Segment};
+use mqgate_codecs::mq::{Address, Call, Control, Flow, Reason, Segment};
 use tracing::trace;
 
 use super::negotiate::FAP_LEVEL;
@@ -26,8 +26,12 @@ impl Framing {
     };
 
     pub fn write(self, out: &mut BytesMut, address: Address, control: Control, flow: &Flow) {
-        trace!(?address, ?control, ?flow, "sent");
         let (kind, body) = flow.encode(self.order, self.fap_level);
+        // A refusal repeats its request, which may be a mislabelled login.
+        let is_refusal = matches!(flow, Flow::Call(_, header, call)
+            if header.reason == Reason::HCONN_ERROR || matches!(call, Call::Other(..)));
+        let flow = (!is_refusal).then(|| tracing::field::debug(flow));
+        trace!(?address, ?control, ?kind, flow, "sent");
         Segment {
             address,
             order: self.order,

@@ -1,19 +1,23 @@
 //! Moves one channel's bytes, and keeps its timers.
 
+use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use futures_util::future::OptionFuture;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tracing::{debug, warn};
 
 use super::Server;
 use super::channel::Channel;
 use super::failure::Fault;
 use crate::engine;
+use crate::security::{self, Remote};
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// A client has as long again as the heartbeat interval to answer one, within these bounds.
@@ -27,27 +31,96 @@ const OUTPUT_MAX: usize = 1024 * 1024;
 /// Stands for "no timer", and is far from overflowing an instant.
 const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) async fn serve(mut stream: TcpStream, server: Arc<Server>) {
+pub(super) async fn serve(stream: TcpStream, address: IpAddr, server: Arc<Server>) {
+    if let Err(fault) = choose_transport(stream, address, server).await {
+        warn!("connection closed: {fault}");
+    }
+}
+
+/// Plain and TLS clients share the port, and one time limit covers both handshakes.
+async fn choose_transport(
+    mut stream: TcpStream,
+    address: IpAddr,
+    server: Arc<Server>,
+) -> Result<(), Fault> {
+    let liveness = Liveness::new();
+    let limit = liveness.opened + HANDSHAKE_TIME;
+    let stalled = |_| Fault::HandshakeStalled(HANDSHAKE_TIME);
+    stream.set_nodelay(true)?;
+    if timeout_at(limit, security::starts_tls(&stream))
+        .await
+        .map_err(stalled)??
+    {
+        let handshake = server.gate.tls().ok_or(Fault::NoTls)?.accept(stream);
+        // Boxed, so that plain connections do not pay for the state of TLS.
+        let secured = timeout_at(limit, Box::pin(handshake))
+            .await
+            .map_err(stalled)?;
+        let (stream, secured) = secured.map_err(Fault::TlsHandshake)?;
+        debug!("TLS with {secured}");
+        let remote = Remote::new(address, Some(secured));
+        converse(tokio::io::split(stream), server, remote, liveness).await;
+    } else {
+        converse(stream.split(), server, Remote::new(address, None), liveness).await;
+    }
+    Ok(())
+}
+
+async fn converse(
+    (mut reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
+    server: Arc<Server>,
+    remote: Arc<Remote>,
+    liveness: Liveness,
+) {
+    let mut writer = Writer {
+        stream: writer,
+        is_buffered: remote.tls.is_some(),
+        needs_flush: false,
+    };
     let (mailbox, events) = mpsc::unbounded_channel();
-    let mut channel = Channel::new(server, mailbox);
-    match run(&mut stream, &mut channel, events).await {
+    let mut channel = Channel::new(server, remote, mailbox);
+    match run(&mut reader, &mut writer, &mut channel, events, liveness).await {
         Ok(()) => debug!("connection ended"),
         Err(fault) => warn!("connection closed: {fault}"),
     }
     let mut last_words = std::mem::take(&mut channel.output);
     drop(channel);
-    _ = timeout(FAREWELL_TIME, stream.write_all_buf(&mut last_words)).await;
+    let farewell = async {
+        writer.stream.write_all_buf(&mut last_words).await?;
+        writer.stream.shutdown().await
+    };
+    _ = timeout(FAREWELL_TIME, farewell).await;
+}
+
+struct Writer<W> {
+    stream: W,
+    /// TLS keeps what the socket has no room for, and sends it only when asked again.
+    is_buffered: bool,
+    needs_flush: bool,
+}
+
+impl<W: AsyncWrite + Unpin> Writer<W> {
+    /// Makes one step, and loses nothing if it is cancelled.
+    async fn send(&mut self, output: &mut BytesMut) -> io::Result<()> {
+        if output.is_empty() {
+            self.stream.flush().await?;
+            self.needs_flush = false;
+        } else {
+            self.stream.write_buf(output).await?;
+            self.needs_flush = self.is_buffered;
+        }
+        Ok(())
+    }
 }
 
 async fn run(
-    stream: &mut TcpStream,
+    reader: &mut (impl AsyncRead + Unpin),
+    writer: &mut Writer<impl AsyncWrite + Unpin>,
     channel: &mut Channel,
     mut events: engine::Events,
+    mut liveness: Liveness,
 ) -> Result<(), Fault> {
-    stream.set_nodelay(true)?;
-    let (mut reader, mut writer) = stream.split();
     let mut input = BytesMut::new();
-    let mut liveness = Liveness::new();
     let timer = sleep_until(liveness.next_check(channel));
     tokio::pin!(timer);
 
@@ -59,11 +132,18 @@ async fn run(
         }
         let is_client_slow = channel.output.len() > OUTPUT_MAX;
         let is_disk_slow = channel.is_ahead_of_disk();
+        let is_admitting = channel.admission.is_some();
+        let has_output = !channel.output.is_empty() || writer.needs_flush;
         input.reserve(READ_SIZE);
         tokio::select! {
             biased;
             Some((session, event)) = events.recv() => channel.handle_event(session, event),
-            written = writer.write_buf(&mut channel.output), if !channel.output.is_empty() => {
+            Some(verdict) = OptionFuture::from(channel.admission.as_mut()) => {
+                liveness.last_heard = Instant::now();
+                channel.handle_verdict(verdict);
+                channel.handle_input(&mut input)?;
+            }
+            written = writer.send(&mut channel.output), if has_output => {
                 written?;
                 liveness.last_sent = Instant::now();
                 if is_client_slow {
@@ -71,14 +151,16 @@ async fn run(
                 }
             }
             () = &mut timer => {
-                if is_disk_slow {
+                if is_disk_slow || is_admitting {
                     liveness.last_heard = Instant::now();
                 }
                 liveness.check(channel)?;
                 timer.as_mut().reset(liveness.next_check(channel));
             }
-            read = reader.read_buf(&mut input), if !is_client_slow && !is_disk_slow => {
-                if read? == 0 {
+            read = reader.read_buf(&mut input), if !is_client_slow && !is_disk_slow && !is_admitting => {
+                // Clients often close TLS without notice. Segments have lengths, so a cut shows anyway.
+                let is_cut = read.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::UnexpectedEof);
+                if is_cut || read? == 0 {
                     return if channel.is_in_use() || !input.is_empty() { Err(Fault::Broken) } else { Ok(()) };
                 }
                 liveness.last_heard = Instant::now();

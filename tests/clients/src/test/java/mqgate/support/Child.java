@@ -37,7 +37,7 @@ public final class Child {
         List<String> tied = new ArrayList<>(List.of("setpriv", "--pdeathsig", "KILL"));
         tied.addAll(command);
         ProcessBuilder builder = new ProcessBuilder(tied).directory(directory.toFile()).redirectErrorStream(true);
-        builder.environment().keySet().removeIf(key -> key.matches("MQGATE_(?!LOG$).*|RABBITMQ_.*"));
+        builder.environment().keySet().removeIf(key -> key.matches("MQGATE_(?!LOG$).*|MQ_.*|RABBITMQ_.*"));
         builder.environment().putAll(environment);
         Child child = new Child(name, CompletableFuture.supplyAsync(() -> launch(builder), STARTER).join());
         RECENT.add(child);

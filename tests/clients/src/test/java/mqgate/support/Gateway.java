@@ -5,6 +5,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
@@ -19,6 +20,7 @@ public final class Gateway implements Endpoint, AutoCloseable {
     private final int mqPort = Ports.free();
     private final int httpPort = Ports.free();
     private final List<Child> runs = new ArrayList<>();
+    private final Map<String, String> environment = new HashMap<>();
 
     /** What happens to the journal's commit syncs, which are the process's only {@code fdatasync} calls. */
     public record Syncs(String injection) {
@@ -66,6 +68,11 @@ public final class Gateway implements Endpoint, AutoCloseable {
                 "dev = true\ndata_dir = \"data\"\nmqsc = [\"objects.mqsc\"]\n" + toml);
     }
 
+    /** Variables for the next start. */
+    public Map<String, String> environment() {
+        return environment;
+    }
+
     /** Starts again on the same ports and data, after a kill if it still runs. */
     public void restart() {
         restart(Syncs.NORMAL);
@@ -81,7 +88,7 @@ public final class Gateway implements Endpoint, AutoCloseable {
         }
         command.addAll(List.of(binary().toString(), "serve", "--config", "mqgate.toml",
                 "--listen-mq", Ports.HOST + ":" + mqPort, "--listen-http", Ports.HOST + ":" + httpPort));
-        Child run = Child.start("mqgate", directory, Map.of(), command);
+        Child run = Child.start("mqgate", directory, environment, command);
         runs.add(run);
         run.awaitReady(() -> READY.matcher(run.log()).find());
     }

@@ -1,0 +1,88 @@
+//! `[users]` and `[tls]`, and the secret files that they name.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::table::{Entry, Table};
+use crate::config::catalog::Catalog;
+use crate::config::diagnostics::Report;
+use crate::config::secrets::{read_password, read_text};
+use crate::config::source::read_bytes;
+use crate::config::values;
+use crate::security::{Identity, Password, Tls};
+
+pub(super) fn define_user(
+    entry: &Entry<'_>,
+    directory: &Path,
+    catalog: &mut Catalog,
+    report: &mut Report,
+) {
+    let name = report.accept(&entry.key_place, values::user_name(entry.key));
+    let (Some(name), Some(mut table)) = (name, entry.table(report)) else {
+        return;
+    };
+    if table.has("password_hash") && table.has("password_file") {
+        report.error(
+            &table.place,
+            "a user has password_hash or password_file, and not both",
+        );
+    }
+    let hashed = table.read("password_hash", report, Password::hashed);
+    let clear = table.read("password_file", report, |text| {
+        read_password(&values::path(directory, text)?).map(|password| Password::clear(&password))
+    });
+    if let Some(password) = hashed.or(clear) {
+        catalog
+            .policy
+            .passwords
+            .insert(name.value.clone(), password.value);
+    }
+    let groups = table.entry("groups").into_iter().flat_map(Entry::elements);
+    let groups: BTreeSet<_> = groups
+        .filter_map(|group| Some(group.read(report, values::user_name)?.value))
+        .collect();
+    catalog
+        .definitions
+        .authority
+        .groups
+        .insert(name.value, groups);
+    table.finish(report);
+}
+
+pub(super) fn read_tls(mut table: Table<'_>, directory: &Path, report: &mut Report) -> Option<Tls> {
+    let place = table.place.clone();
+    let path = |text: &str| -> Result<PathBuf, String> { values::path(directory, text) };
+    let text = |text: &str| read_text(&path(text)?);
+    let identity = if table.has("pkcs12") {
+        for key in ["certificate", "key"] {
+            table.refuse(
+                key,
+                report,
+                "pkcs12 holds the certificate and the key already",
+            );
+        }
+        let file = table.read("pkcs12", report, |text| {
+            let path = path(text)?;
+            read_bytes(&path).map_err(|cause| format!("cannot read {path:?}: {cause}"))
+        });
+        let password = table.require("password_file", report, |text| read_password(&path(text)?));
+        file.zip(password)
+            .map(|(file, password)| Identity::from_pkcs12(&file.value, &password.value))
+    } else {
+        table.refuse(
+            "password_file",
+            report,
+            "only pkcs12 has a password; a key in PEM form must be unencrypted",
+        );
+        let chain = table.require("certificate", report, text);
+        let key = table.require("key", report, text);
+        chain
+            .zip(key)
+            .map(|(chain, key)| Identity::from_pem(&chain.value, &key.value))
+    };
+    let authorities = table.read("client_ca", report, text).map(|pem| pem.value);
+    table.entry("pkcs12");
+    table.finish(report);
+    let tls = identity?.and_then(|identity| Tls::new(identity, authorities.as_deref()));
+    Some(report.accept(&place, tls)?.value)
+}

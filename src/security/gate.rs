@@ -1,0 +1,327 @@
+//! Admits or refuses a client, in MQ's order: blocked addresses, one mapping rule, the password,
+//! blocked users, and the right to connect.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
+use tracing::warn;
+
+use super::password::{Fingerprint, Verifier};
+use super::{Authentication, Check, Policy, Rules, Secured, Tls, UserSource};
+use crate::broker::Refusal;
+use crate::broker::rights::Authority;
+
+/// In bytes. It bounds what a stranger can write to the log.
+const USER_LENGTH_MAX: usize = 1024;
+
+/// The far end of one socket.
+pub struct Remote {
+    pub address: IpAddr,
+    pub tls: Option<Secured>,
+    /// The last login that was right. A client repeats it for each of its sessions.
+    verified: Mutex<Option<Fingerprint>>,
+}
+
+impl Remote {
+    pub fn new(address: IpAddr, tls: Option<Secured>) -> Arc<Self> {
+        Arc::new(Self {
+            address,
+            tls,
+            verified: Mutex::new(None),
+        })
+    }
+}
+
+/// Has no `Debug`, so that it cannot reach a log.
+pub struct Login {
+    pub user: String,
+    /// An empty one counts as none.
+    pub password: String,
+}
+
+pub struct Applicant {
+    pub remote: Arc<Remote>,
+    pub channel: String,
+    /// The channel's `MCAUSER`.
+    pub channel_user: Option<String>,
+    /// Who the client says it runs as.
+    pub asserted_user: String,
+    pub login: Login,
+}
+
+/// The cause is in the log, and is not for the client.
+#[derive(Debug)]
+pub struct Denied;
+
+/// Guards one listener.
+pub struct Gate {
+    verifier: Verifier,
+    authentication: Authentication,
+    rules: Rules,
+    authority: Authority,
+    tls: Option<Tls>,
+    /// Whatever else is set, each client needs a right password or a certificate.
+    needs_proof: bool,
+}
+
+impl Gate {
+    pub fn new(policy: &Policy, authority: &Authority, listening_on: IpAddr) -> Self {
+        Self {
+            verifier: Verifier::new(policy.passwords.clone()),
+            authentication: policy.authentication,
+            rules: policy.rules.clone(),
+            authority: authority.clone(),
+            tls: policy.tls.clone(),
+            needs_proof: !policy.allow_anonymous && !listening_on.to_canonical().is_loopback(),
+        }
+    }
+
+    pub fn tls(&self) -> Option<&Tls> {
+        self.tls.as_ref()
+    }
+
+    /// Gives the effective user. Every refusal takes the same time, during which the caller must
+    /// start no other attempt for the socket.
+    pub async fn admit(
+        &self,
+        applicant: Applicant,
+        may_connect: impl FnOnce(&str) -> Result<(), Refusal>,
+    ) -> Result<String, Denied> {
+        let earliest_refusal = Instant::now() + self.authentication.failure_delay;
+        let verdict = self.identify(&applicant).await.and_then(|user| {
+            may_connect(&user)
+                .map(|()| user)
+                .map_err(|refusal| refusal.to_string())
+        });
+        let cause = match verdict {
+            Ok(user) => return Ok(user),
+            Err(cause) => cause,
+        };
+        let user: String = self
+            .client_user(&applicant)
+            .chars()
+            .take(USER_LENGTH_MAX)
+            .collect();
+        warn!(
+            channel = applicant.channel,
+            ?user,
+            "not authorized (2035): {cause}"
+        );
+        sleep_until(earliest_refusal).await;
+        Err(Denied)
+    }
+
+    /// The name that rules see. Nothing has proved it yet.
+    fn client_user<'a>(&self, applicant: &'a Applicant) -> &'a str {
+        if self.authentication.adopts && !applicant.login.user.is_empty() {
+            &applicant.login.user
+        } else {
+            &applicant.asserted_user
+        }
+    }
+
+    async fn identify(&self, applicant: &Applicant) -> Result<String, String> {
+        let Applicant {
+            remote, channel, ..
+        } = applicant;
+        let certificate = remote.tls.as_ref().and_then(|tls| tls.certificate.as_ref());
+        let client_user = self.client_user(applicant);
+        let block = |warns: bool, cause: String| {
+            if !warns {
+                return Err(cause);
+            }
+            warn!(channel, user = ?client_user, "but for WARN(YES), {cause}");
+            Ok(())
+        };
+        if applicant.login.user.len() > USER_LENGTH_MAX {
+            return Err(format!(
+                "the user's name is longer than {USER_LENGTH_MAX} bytes"
+            ));
+        }
+
+        let addresses = &self.rules.blocked_addresses;
+        if addresses
+            .entries
+            .iter()
+            .any(|pattern| pattern.matches(remote.address))
+        {
+            block(
+                addresses.warns,
+                "CHLAUTH('*') TYPE(BLOCKADDR) blocks the address".to_owned(),
+            )?;
+        }
+        let (mut check, mut mapped_user) = (self.authentication.check, None);
+        for rule in self
+            .rules
+            .mappings_for(channel, remote.address, client_user, certificate)
+        {
+            match &rule.source {
+                UserSource::NoAccess => {
+                    block(rule.warns, format!("{rule} gives no access"))?;
+                    continue;
+                }
+                UserSource::Channel => {}
+                UserSource::Map(user) => mapped_user = Some(user.as_str()),
+            }
+            check = check.max(rule.check);
+            break;
+        }
+        if self.needs_proof && certificate.is_none() {
+            check = Check::Required;
+        }
+
+        let login = Some(&applicant.login)
+            .filter(|login| check > Check::None && !login.password.is_empty());
+        if let Some(login) = login {
+            self.verify(login, remote).await?;
+        }
+        let adopted_user = login
+            .filter(|_| self.authentication.adopts)
+            .map(|login| login.user.as_str());
+        let user = mapped_user
+            .or(adopted_user)
+            .or(applicant.channel_user.as_deref())
+            .unwrap_or(client_user);
+        let is_administrator = self.authority.is_administrator(user);
+        match check {
+            _ if login.is_some() => {}
+            Check::Required => return Err("a password is required, and none was sent".to_owned()),
+            Check::Administrators if is_administrator => {
+                return Err(format!(
+                    "administrator {user:?} needs a password, and none was sent"
+                ));
+            }
+            _ => {}
+        }
+
+        for (profile, warns) in self.rules.blocks_of(channel, user, is_administrator) {
+            block(
+                warns,
+                format!("CHLAUTH('{profile}') TYPE(BLOCKUSER) blocks user {user:?}"),
+            )?;
+        }
+        Ok(user.to_owned())
+    }
+
+    async fn verify(
+        &self,
+        Login { user, password }: &Login,
+        remote: &Remote,
+    ) -> Result<(), String> {
+        let fingerprint = Fingerprint::of(&[user, password]);
+        let is_repeat = remote
+            .verified
+            .lock()
+            .as_ref()
+            .is_some_and(|last| last.is(&fingerprint));
+        if is_repeat || self.verifier.verify(user, password).await {
+            *remote.verified.lock() = Some(fingerprint);
+            Ok(())
+        } else if self.verifier.knows(user) {
+            Err(format!("the password of user {user:?} is wrong"))
+        } else {
+            Err(format!("no password is configured for user {user:?}"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::security::Password;
+
+    const LOOPBACK: [u8; 4] = [127, 0, 0, 1];
+    const EVERYWHERE: [u8; 4] = [0; 4];
+
+    fn policy(check: Check) -> Policy {
+        Policy {
+            passwords: [("app".to_owned(), Password::clear("right"))].into(),
+            authentication: Authentication {
+                check,
+                adopts: true,
+                failure_delay: Duration::ZERO,
+            },
+            ..Policy::default()
+        }
+    }
+
+    async fn admit(
+        gate: &Gate,
+        remote: &Arc<Remote>,
+        user: &str,
+        password: &str,
+    ) -> Option<String> {
+        let applicant = Applicant {
+            remote: Arc::clone(remote),
+            channel: "C".into(),
+            channel_user: None,
+            asserted_user: "os".into(),
+            login: Login {
+                user: user.into(),
+                password: password.into(),
+            },
+        };
+        gate.admit(applicant, |_| Ok(())).await.ok()
+    }
+
+    #[tokio::test]
+    async fn off_loopback_a_password_is_required_even_if_checks_are_off() {
+        let remote = Remote::new(LOOPBACK.into(), None);
+        for (address, allow_anonymous, is_open) in [
+            (LOOPBACK, false, true),
+            (EVERYWHERE, true, true),
+            (EVERYWHERE, false, false),
+        ] {
+            let policy = Policy {
+                allow_anonymous,
+                ..policy(Check::None)
+            };
+            let gate = Gate::new(&policy, &Authority::default(), address.into());
+            assert_eq!(admit(&gate, &remote, "app", "").await.is_some(), is_open);
+            assert_eq!(
+                admit(&gate, &remote, "app", "wrong").await.is_some(),
+                is_open
+            );
+            assert_eq!(
+                admit(&gate, &remote, "app", "right").await.as_deref(),
+                Some("app")
+            );
+        }
+    }
+
+    #[tokio::test]
+    async fn only_refusals_wait_for_the_delay() {
+        let mut policy = policy(Check::Required);
+        policy.authentication.failure_delay = Duration::from_secs(3600);
+        let gate = Gate::new(&policy, &Authority::default(), LOOPBACK.into());
+        let remote = Remote::new(LOOPBACK.into(), None);
+        assert!(admit(&gate, &remote, "app", "right").await.is_some());
+        for (user, password) in [("app", "wrong"), ("nobody", "right"), ("app", "")] {
+            let refusal = admit(&gate, &remote, user, password);
+            assert!(
+                tokio::time::timeout(Duration::from_millis(10), refusal)
+                    .await
+                    .is_err()
+            );
+        }
+    }
+
+    #[tokio::test]
+    async fn a_socket_is_not_checked_again_for_the_login_that_it_has_proved() {
+        let mut gate = Gate::new(
+            &policy(Check::Required),
+            &Authority::default(),
+            LOOPBACK.into(),
+        );
+        let [proved, other] = [(); 2].map(|()| Remote::new(LOOPBACK.into(), None));
+        assert!(admit(&gate, &proved, "app", "right").await.is_some());
+        gate.verifier = Verifier::new([].into());
+        assert!(admit(&gate, &proved, "app", "right").await.is_some());
+        assert!(admit(&gate, &proved, "appr", "ight").await.is_none());
+        assert!(admit(&gate, &other, "app", "right").await.is_none());
+    }
+}

@@ -1,0 +1,66 @@
+package mqgate.security;
+
+import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.KeyStore;
+import java.security.cert.CertificateFactory;
+import java.util.ArrayList;
+import java.util.List;
+import javax.net.ssl.KeyManagerFactory;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLSocketFactory;
+import javax.net.ssl.TrustManagerFactory;
+import mqgate.support.Child;
+
+/** Authorities and the certificates that they issue, as NAME.crt, NAME.key and NAME.p12 in a directory. */
+record Certificates(Path directory) {
+    static final String STORE_PASSWORD = "store-secret";
+    static final String RSA = "-newkey rsa:2048";
+    static final String ELLIPTIC = "-newkey ec -pkeyopt ec_paramgen_curve:P-256";
+
+    void authority(String name) {
+        request(name, "/CN=" + name, ELLIPTIC);
+    }
+
+    void issue(String authority, String name, String subject, String keyOptions) {
+        request(name, subject, keyOptions + " -CA " + authority + ".crt -CAkey " + authority + ".key"
+                + " -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1");
+        openssl("pkcs12 -export -in " + name + ".crt -inkey " + name + ".key -out " + name + ".p12 -passout",
+                "pass:" + STORE_PASSWORD);
+    }
+
+    private void request(String name, String subject, String options) {
+        openssl("req -x509 -noenc -days 2 " + options + " -keyout " + name + ".key -out " + name + ".crt -subj",
+                subject);
+    }
+
+    private void openssl(String words, String last) {
+        List<String> command = new ArrayList<>(List.of(("openssl " + words).split(" ")));
+        command.add(last);
+        Child.run(directory, command);
+    }
+
+    /** A line of TOML that names one of the files. */
+    String setting(String key, String file) {
+        return key + " = '" + directory.resolve(file) + "'\n";
+    }
+
+    /** Trusts the authority, and presents the holder's certificate unless that is null. */
+    SSLSocketFactory sockets(String authority, String holder) throws Exception {
+        KeyStore trusted = KeyStore.getInstance("PKCS12");
+        trusted.load(null, null);
+        try (var pem = Files.newInputStream(directory.resolve(authority + ".crt"))) {
+            trusted.setCertificateEntry(authority, CertificateFactory.getInstance("X.509").generateCertificate(pem));
+        }
+        TrustManagerFactory trust = TrustManagerFactory.getInstance("PKIX");
+        trust.init(trusted);
+        KeyManagerFactory keys = KeyManagerFactory.getInstance("SunX509");
+        char[] password = STORE_PASSWORD.toCharArray();
+        File store = directory.resolve(holder + ".p12").toFile();
+        keys.init(holder == null ? null : KeyStore.getInstance(store, password), password);
+        SSLContext context = SSLContext.getInstance("TLS");
+        context.init(keys.getKeyManagers(), trust.getTrustManagers(), null);
+        return context.getSocketFactory();
+    }
+}
