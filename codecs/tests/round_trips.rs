@@ -16,6 +16,8 @@ use proptest::prelude::*;
 use support::check;
 
 const FAP_LEVEL: u8 = 12;
+/// Where `flows` has its MQPUT.
+const PUT: usize = 7;
 
 fn orders() -> impl Strategy<Value = ByteOrder> {
     prop_oneof![Just(ByteOrder::Big), Just(ByteOrder::Little)]
@@ -71,6 +73,9 @@ fn every_layout_has_its_known_length_and_round_trips_in_both_byte_orders() {
         SpiOpenOptions: [32, 88, 88],
         DeadLetterHeader: [172],
         PutStatus: [224, 272],
+        SubscriptionDescriptor: [312],
+        SpiSubscribeOptions: [196],
+        RetainedOptions: [16],
     }
     for (fap_level, length) in [(3, 44), (4, 102), (7, 128), (9, 160), (12, 208), (17, 240)] {
         check_layout(
@@ -156,6 +161,10 @@ fn flows(data: &[u8]) -> Vec<Flow> {
         integers: vec![7],
         characters: data.clone(),
     };
+    let mut subscribe = Subscribe::default();
+    subscribe
+        .subscription
+        .set_strings(["a/b", "name", "", "n > 1", "a/b"]);
     let calls = [
         Call::Connect(Connect {
             options: Some(Default::default()),
@@ -177,6 +186,9 @@ fn flows(data: &[u8]) -> Vec<Flow> {
             one_way: block,
         }),
         Call::Close(Some(CloseOptions::DELETE)),
+        Call::Status(StatusCall::default()),
+        Call::Subscribe(subscribe),
+        Call::RequestRetained(RetainedRequest::default()),
         Call::Commit,
         Call::Backout,
         Call::Disconnect,
@@ -204,6 +216,19 @@ fn flows(data: &[u8]) -> Vec<Flow> {
         Flow::Heartbeat,
         Flow::Status(None),
     ];
+    let xid = mqgate_codecs::jms::Xid {
+        format: 7,
+        global: data.iter().copied().take(64).collect(),
+        branch: vec![1],
+    };
+    flows.push(Flow::Xa(
+        Direction::Request,
+        XaCall {
+            kind: SegmentType::XA_PREPARE,
+            header: XaHeader::default(),
+            body: XaBody::Branch(xid),
+        },
+    ));
     flows.extend(calls.map(|call| Flow::Call(Direction::Request, ApiHeader::default(), call)));
     flows
 }
@@ -258,7 +283,7 @@ fn flows_survive_segmentation_and_a_cut_at_every_byte() {
 
 #[test]
 fn calls_of_two_conversations_may_interleave() {
-    let put = |byte| flows(&[byte; 1500]).swap_remove(6);
+    let put = |byte| flows(&[byte; 1500]).swap_remove(PUT);
     let streams = [1, 3].map(|id| {
         let mut stream = BytesMut::new();
         segment(
@@ -284,7 +309,7 @@ fn a_length_over_the_limit_is_refused_before_its_bytes_come() {
         "TSH.length at offset 4: 4294967295 is not between 28 and 512"
     );
     let mut stream = BytesMut::new();
-    segment(&flows(&[0; 5000])[6], ByteOrder::Big, Address::Channel).write(&mut stream, 512);
+    segment(&flows(&[0; 5000])[PUT], ByteOrder::Big, Address::Channel).write(&mut stream, 512);
     assert_eq!(
         read_all([&stream[..]]).unwrap_err().structure,
         "segmented call"

@@ -140,6 +140,7 @@ fn matching(
     Ok(Matching {
         message_id: message_id.transpose()?,
         correlation_id: correlation_id.as_deref().map(id_from_text),
+        ..Matching::default()
     })
 }
 

@@ -51,16 +51,16 @@ impl Bodies {
         }
     }
 
-    /// Keeps a new message. A persistent one is staged under `head`, for a commit to add.
+    /// Keeps a new message. With a `head` it is staged, for a commit to add.
     pub fn insert(
         &mut self,
         ledger: &mut Ledger,
         id: EntryId,
         message: Message,
-        head: impl FnOnce() -> Bytes,
+        head: Option<Bytes>,
     ) {
-        if message.envelope.persistent {
-            ledger.stage(id, head(), message.to_stored());
+        if let Some(head) = head {
+            ledger.stage(id, head, message.to_stored());
             self.cached.insert(id, message);
         } else {
             self.unstored.insert(id, message);

@@ -5,14 +5,16 @@
 
 use std::sync::Arc;
 
-use mqgate_codecs::mq::Id;
+use mqgate_codecs::jms::Selector;
 
 use super::bodies::{Bodies, Resume};
+use super::definitions::MESSAGE_LENGTH_MAX;
 use super::ledger::Ledger;
+use super::matching::Scan;
 use super::queue::{Place, Queue};
-use super::session::Held;
-use super::{Broker, Event, HandleId, Refusal};
-use crate::message::{DeliveryId, Envelope, Message, Report};
+use super::session::{Handle, Held};
+use super::{Broker, Event, HandleId, Matching, Refusal, Whole};
+use crate::message::{DeliveryId, Message, Report, id_from_text, parse_id};
 
 /// When a get has to go to disk, this much of what follows is read with it.
 const READ_AHEAD_COUNT: usize = 256;
@@ -24,6 +26,8 @@ pub struct Get {
     pub matching: Matching,
     /// Whether to wait for a first message. The caller keeps any timer: see [`Broker::stop_waiting`].
     pub wait: bool,
+    /// Give a segmented message as one, once all of it is there.
+    pub joins_segments: bool,
     pub count_max: usize,
     /// No further message is added once the answer holds this many bytes.
     pub bytes_max: usize,
@@ -36,12 +40,10 @@ pub enum GetMode {
     Browse {
         after: Option<Place>,
     },
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Matching {
-    pub message_id: Option<Id>,
-    pub correlation_id: Option<Id>,
+    /// Browses, and holds what it finds so that no other handle sees it.
+    Lock {
+        after: Option<Place>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,19 +61,24 @@ impl Get {
             mode,
             matching: Matching::default(),
             wait: false,
+            joins_segments: false,
             count_max: 1,
             bytes_max: usize::MAX,
         }
     }
 }
 
-impl Matching {
-    fn accepts(&self, envelope: &Envelope) -> bool {
-        self.message_id.is_none_or(|id| id == envelope.message_id)
-            && self
-                .correlation_id
-                .is_none_or(|id| id == envelope.correlation_id)
-    }
+/// A handle's selector, and the ids that it implies, by which the queue's indexes can be used.
+pub(super) struct Selection {
+    selector: Arc<Selector>,
+    implied: Matching,
+}
+
+/// A get in progress.
+pub(super) struct Search {
+    get: Get,
+    /// Segments that have been read, and might not all fit in the cache together.
+    segments: Vec<(Place, Arc<Message>)>,
 }
 
 enum Attempt {
@@ -81,50 +88,96 @@ enum Attempt {
 }
 
 impl Broker {
+    /// From now on, the handle sees only the messages that the selector accepts.
+    pub fn select(&mut self, id: HandleId, selector: Arc<Selector>) {
+        // A client pads a short id in hex form, so its text does not give its bytes.
+        let implied = Matching {
+            message_id: selector.required_id("JMSMessageID").and_then(parse_id),
+            correlation_id: selector
+                .required_id("JMSCorrelationID")
+                .filter(|text| !text.starts_with("ID:") || parse_id(text).is_some())
+                .map(id_from_text),
+            ..Matching::default()
+        };
+        self.handles
+            .entry(id)
+            .and_modify(|handle| handle.selection = Some(Selection { selector, implied }));
+    }
+
     /// Answered by one [`Event::Got`], unless the handle is closed first.
-    pub fn get(&mut self, id: HandleId, get: Get) -> Result<(), Refusal> {
-        let (handle, queue) = self.handle_and_queue(id)?;
+    pub fn get(&mut self, id: HandleId, mut get: Get) -> Result<(), Refusal> {
+        let (handle, _) = self.handle_and_queue(id)?;
         match get.mode {
             _ if handle.get.is_some() => return Err(Refusal::GetInProgress),
             GetMode::Take if handle.access.input.is_none() => return Err(Refusal::NotOpenForInput),
-            GetMode::Browse { .. } if !handle.access.browse => {
+            GetMode::Browse { .. } | GetMode::Lock { .. } if !handle.access.browse => {
                 return Err(Refusal::NotOpenForBrowse);
             }
-            _ if !queue.definition.get_enabled => {
-                return Err(Refusal::GetInhibited(queue.name.clone()));
-            }
-            _ => {}
+            _ => self.check_get(id)?,
         }
-        self.handles
-            .entry(id)
-            .and_modify(|handle| handle.get = Some(get));
+        if let Some(Selection { implied, .. }) = &handle.selection {
+            get.matching.message_id = get.matching.message_id.or(implied.message_id);
+            get.matching.correlation_id = get.matching.correlation_id.or(implied.correlation_id);
+        }
+        if get.joins_segments {
+            get.matching.offset = Some(0);
+            get.matching.whole = get.matching.whole.max(Whole::Message);
+        }
+        self.handles.entry(id).and_modify(|handle| {
+            handle.get = Some(Search {
+                get,
+                segments: Vec::new(),
+            })
+        });
         self.runnable.push_back(id);
         Ok(())
     }
 
+    /// What can change while a get waits.
+    fn check_get(&self, id: HandleId) -> Result<(), Refusal> {
+        let (handle, queue) = self.handle_and_queue(id)?;
+        self.check_alias(
+            handle.alias.as_deref(),
+            |alias| alias.get_enabled,
+            Refusal::GetInhibited,
+        )?;
+        if queue.definition.get_enabled {
+            Ok(())
+        } else {
+            Err(Refusal::GetInhibited(queue.name.clone()))
+        }
+    }
+
     /// Makes the handle's get answer with what there is. Does nothing if it has been answered.
     pub fn stop_waiting(&mut self, id: HandleId) {
-        let Some(handle) = self.handles.get_mut(&id) else {
+        let Some(Handle {
+            get: Some(search), ..
+        }) = self.handles.get_mut(&id)
+        else {
             return;
         };
-        let (Some(get), Some(queue)) = (&mut handle.get, self.queues.get_mut(&handle.queue)) else {
-            return;
-        };
-        get.wait = false;
-        if let Some(position) = queue.waiting.iter().position(|waiting| *waiting == id) {
+        search.get.wait = false;
+        if let Some(queue) = self.queue_behind(id)
+            && let Some(position) = queue.waiting.iter().position(|waiting| *waiting == id)
+        {
             queue.waiting.remove(position);
             self.runnable.push_back(id);
         }
     }
 
+    pub(super) fn queue_behind(&mut self, id: HandleId) -> Option<&mut Queue> {
+        self.queues.get_mut(&self.handles.get(&id)?.target.queue()?)
+    }
+
     /// Gets that have waited come before new ones.
     pub(super) fn serve_gets(&mut self) {
         while let Some(queue_id) = self.stirred.pop() {
+            self.sweep(queue_id);
             let mut position = 0;
             while let Some(queue) = self
                 .queues
                 .get(&queue_id)
-                .filter(|queue| queue.has_visible())
+                .filter(|queue| queue.visible_count() > 0)
                 && let Some(&handle) = queue.waiting.get(position)
             {
                 if self.serve(handle) {
@@ -138,10 +191,7 @@ impl Broker {
         }
         while let Some(id) = self.runnable.pop_front() {
             if !self.serve(id)
-                && let Some(queue) = self
-                    .handles
-                    .get(&id)
-                    .and_then(|handle| self.queues.get_mut(&handle.queue))
+                && let Some(queue) = self.queue_behind(id)
             {
                 queue.waiting.push_back(id);
             }
@@ -150,119 +200,241 @@ impl Broker {
 
     /// False if the get has to wait for a message to come.
     fn serve(&mut self, id: HandleId) -> bool {
-        let Some((session, get)) = self
+        let Some((session, mut search)) = self
             .handles
             .get_mut(&id)
             .and_then(|handle| Some((handle.session, handle.get.take()?)))
         else {
             return true;
         };
-        let deliveries = match self.attempt(id, &get) {
-            Attempt::Found(deliveries) => deliveries,
-            Attempt::Nothing if !get.wait => Vec::new(),
-            unanswered => {
+        let answer = match self
+            .check_get(id)
+            .and_then(|()| self.attempt(id, &mut search))
+        {
+            Err(refusal) => Err(refusal),
+            Ok(Attempt::Found(deliveries)) => Ok(deliveries),
+            Ok(Attempt::Nothing) if !search.get.wait => Ok(Vec::new()),
+            Ok(unanswered) => {
                 self.handles
                     .entry(id)
-                    .and_modify(|handle| handle.get = Some(get));
+                    .and_modify(|handle| handle.get = Some(search));
                 return matches!(unanswered, Attempt::Loading);
             }
         };
-        self.events.push((session, Event::Got(id, Ok(deliveries))));
+        self.events.push((session, Event::Got(id, answer)));
         true
     }
 
-    fn attempt(&mut self, id: HandleId, get: &Get) -> Attempt {
-        let Some(handle) = self.handles.get(&id) else {
-            return Attempt::Nothing;
-        };
-        let (Some(queue), Some(session)) = (
-            self.queues.get_mut(&handle.queue),
-            self.sessions.get_mut(&handle.session),
-        ) else {
-            return Attempt::Nothing;
-        };
-        let (mut after, is_browsing) = match get.mode {
-            GetMode::Take => (None, false),
-            GetMode::Browse { after } => (after, true),
-        };
-        let mut found = Vec::new();
-        let mut bytes = 0;
-        while found.len() < get.count_max.max(1)
-            && bytes < get.bytes_max.max(1)
-            && let Some((place, _)) = queue.next(after, &get.matching, is_browsing)
-        {
-            let Some(message) = self.bodies.get(place.id).cloned() else {
-                self.bodies.load(
-                    &mut self.ledger,
-                    place.id,
-                    found.is_empty().then_some(Resume::Get(id)),
-                );
-                read_ahead(queue, place, get, &mut self.bodies, &mut self.ledger);
-                return if found.is_empty() {
-                    Attempt::Loading
-                } else {
-                    Attempt::Found(found)
-                };
-            };
-            after = Some(place);
-            if !get.matching.accepts(&message.envelope) {
-                continue;
-            }
-            if !is_browsing {
-                queue.take(place);
-                session.held.insert(
-                    place.id,
-                    Held {
-                        handle: id,
-                        queue: handle.queue,
-                        place,
-                    },
-                );
-                if let Some(route) = queue
-                    .route
-                    .as_ref()
-                    .filter(|_| message.asks_for(Report::Delivery))
-                {
-                    self.receipts.offer(
-                        route,
-                        message.envelope.message_id,
-                        handle.queue,
-                        place,
-                        Some(handle.session),
-                    );
+    fn attempt(&mut self, id: HandleId, search: &mut Search) -> Result<Attempt, Refusal> {
+        let (mut found, mut bytes) = (Vec::new(), 0);
+        while found.len() < search.get.count_max.max(1) && bytes < search.get.bytes_max.max(1) {
+            // Only a get that has nothing yet is woken by the read, or fails.
+            match self.find_next(id, search, found.is_empty().then_some(id)) {
+                Ok(Found::Message(places, message)) => {
+                    bytes += message.length();
+                    found.push(self.hand_over(id, search.get.mode, places, message)?);
                 }
+                Ok(Found::OnDisk) if found.is_empty() => return Ok(Attempt::Loading),
+                Err(refusal) if found.is_empty() => return Err(refusal),
+                _ => break,
             }
-            bytes += message.length();
-            let backout_count = self.backouts.get(&place.id).map_or(0, |(count, _)| *count);
-            found.push(Delivery {
-                id: DeliveryId {
-                    store: self.store.0,
-                    number: place.id.0,
-                },
-                place,
-                message,
-                backout_count,
-            });
         }
-        if found.is_empty() {
+        Ok(if found.is_empty() {
             Attempt::Nothing
         } else {
             Attempt::Found(found)
-        }
+        })
     }
+
+    fn find_next(
+        &mut self,
+        id: HandleId,
+        search: &mut Search,
+        to_wake: Option<HandleId>,
+    ) -> Result<Found, Refusal> {
+        let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
+        let queue = handle
+            .target
+            .queue()
+            .and_then(|id| self.queues.get_mut(&id))
+            .ok_or(Refusal::QueueDeleted)?;
+        let Search { get, segments } = search;
+        let is_browsing = get.mode != GetMode::Take;
+        // A browser's progress is its own cursor. A taker's outlasts the get, in a scan.
+        let mut from_start = None;
+        let after = match &mut get.mode {
+            GetMode::Take => &mut from_start,
+            GetMode::Browse { after } | GetMode::Lock { after } => after,
+        };
+        if queue
+            .scans
+            .get(&id)
+            .is_some_and(|scan| is_browsing || scan.matching != get.matching)
+        {
+            queue.scans.remove(&id);
+        }
+        while let Some((place, slot)) = queue.next(*after, &get.matching, is_browsing) {
+            let grouping = slot.grouping();
+            if let Some(passed) = queue.scans.get(&id).and_then(|scan| scan.skip(place)) {
+                *after = Some(passed);
+                continue;
+            }
+            let accepted = get.matching.accepts_grouping(&grouping);
+            if let Some(mut places) = accepted
+                .then(|| queue.segments(place, &grouping, get.matching.whole))
+                .flatten()
+            {
+                if !get.joins_segments {
+                    places = vec![place];
+                }
+                let Some(message) = gather(
+                    &places,
+                    segments,
+                    &mut self.bodies,
+                    &mut self.ledger,
+                    to_wake,
+                )?
+                else {
+                    read_ahead(
+                        queue,
+                        place,
+                        &get.matching,
+                        is_browsing,
+                        &mut self.bodies,
+                        &mut self.ledger,
+                    );
+                    return Ok(Found::OnDisk);
+                };
+                let backout_count = self.backouts.get(&place.id).map_or(0, |(count, _)| *count);
+                let is_selected = handle
+                    .selection
+                    .as_ref()
+                    .is_none_or(|selection| message.matches(&selection.selector, backout_count));
+                if get.matching.accepts(&message.envelope) && is_selected {
+                    *after = Some(place);
+                    return Ok(Found::Message(places, message));
+                }
+            }
+            *after = Some(place);
+            if !is_browsing {
+                queue
+                    .scans
+                    .entry(id)
+                    .or_insert_with(|| Scan::new(get.matching.clone()))
+                    .pass(place);
+            }
+        }
+        Ok(Found::Nothing)
+    }
+
+    fn hand_over(
+        &mut self,
+        id: HandleId,
+        mode: GetMode,
+        places: Vec<Place>,
+        message: Arc<Message>,
+    ) -> Result<Delivery, Refusal> {
+        let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
+        let (&place, queue_id) = places
+            .first()
+            .zip(handle.target.queue())
+            .ok_or(Refusal::UnknownHandle)?;
+        if !matches!(mode, GetMode::Browse { .. })
+            && let (Some(queue), Some(session)) = (
+                self.queues.get_mut(&queue_id),
+                self.sessions.get_mut(&handle.session),
+            )
+        {
+            places.iter().for_each(|place| _ = queue.take(*place));
+            if let Some(route) = queue
+                .route
+                .as_ref()
+                .filter(|_| message.asks_for(Report::Delivery))
+            {
+                self.receipts.offer(
+                    route,
+                    message.envelope.message_id,
+                    queue_id,
+                    place,
+                    Some(handle.session),
+                );
+            }
+            session.held.insert(
+                place.id,
+                Held {
+                    handle: id,
+                    queue: queue_id,
+                    places,
+                },
+            );
+        }
+        let backout_count = self.backouts.get(&place.id).map_or(0, |(count, _)| *count);
+        Ok(Delivery {
+            id: DeliveryId {
+                store: self.store.0,
+                number: place.id.0,
+            },
+            place,
+            message,
+            backout_count,
+        })
+    }
+}
+
+enum Found {
+    /// With the places of its segments.
+    Message(Vec<Place>, Arc<Message>),
+    OnDisk,
+    Nothing,
+}
+
+/// The message at `places`, joined if they are several. `None` if one of them has to be read first.
+fn gather(
+    places: &[Place],
+    read: &mut Vec<(Place, Arc<Message>)>,
+    bodies: &mut Bodies,
+    ledger: &mut Ledger,
+    to_wake: Option<HandleId>,
+) -> Result<Option<Arc<Message>>, Refusal> {
+    let still_valid = read
+        .iter()
+        .zip(places)
+        .take_while(|((was, _), is)| was == *is)
+        .count();
+    read.truncate(still_valid);
+    let mut length: usize = read.iter().map(|(_, segment)| segment.length()).sum();
+    for &place in places.iter().skip(still_valid) {
+        let Some(segment) = bodies.get(place.id).cloned() else {
+            bodies.load(ledger, place.id, to_wake.map(Resume::Get));
+            return Ok(None);
+        };
+        length += segment.length();
+        if places.len() > 1 && length > MESSAGE_LENGTH_MAX as usize {
+            return Err(Refusal::TooLongToJoin);
+        }
+        read.push((place, segment));
+    }
+    let mut segments = read.drain(..).map(|(_, segment)| segment);
+    Ok(segments.next().map(|first| {
+        if places.len() > 1 {
+            Arc::new(first.joined_with(segments))
+        } else {
+            first
+        }
+    }))
 }
 
 fn read_ahead(
     queue: &mut Queue,
     mut last: Place,
-    get: &Get,
+    matching: &Matching,
+    is_browsing: bool,
     bodies: &mut Bodies,
     ledger: &mut Ledger,
 ) {
     let mut bytes = 0;
     for _ in 0..READ_AHEAD_COUNT {
-        let Some((place, slot)) = queue.next(Some(last), &get.matching, get.mode != GetMode::Take)
-        else {
+        let Some((place, slot)) = queue.next(Some(last), matching, is_browsing) else {
             return;
         };
         bytes += slot.length as usize;

@@ -47,6 +47,13 @@ impl Ledger {
         EntryId(self.next_id - 1)
     }
 
+    /// The first of `size` ids, at a multiple of `size`.
+    pub fn next_block(&mut self, size: u64) -> EntryId {
+        let first = self.next_id().0.next_multiple_of(size);
+        self.next_id = first + size;
+        EntryId(first)
+    }
+
     fn reserve_ids(&mut self) {
         self.id_limit = self.next_id.saturating_add(ID_BLOCK);
         let entry = self.stage_head(&Head::IdLimit(self.id_limit));

@@ -9,10 +9,13 @@
 
 mod bodies;
 pub mod definitions;
+mod delays;
 mod expiry;
 mod get;
 mod lanes;
 mod ledger;
+mod lifecycle;
+mod matching;
 mod put;
 mod queue;
 mod receipts;
@@ -20,22 +23,27 @@ mod records;
 mod recovery;
 mod refusal;
 mod reports;
+mod resolve;
 pub mod rights;
 mod session;
 mod settle;
 mod status;
+mod subscriptions;
 #[cfg(test)]
 mod tests;
+mod topic_filter;
+mod topics;
 mod work;
+mod xa;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashMap;
 
 use crate::message::{Reporter, Timestamp};
-use crate::store::{Completion, Request, Space, StoreId};
+use crate::store::{Completion, EntryId, Request, Space, StoreId};
 use bodies::{Bodies, Resume};
-use definitions::{ManagerDefinition, QueueDefinition};
+use definitions::{AliasDefinition, ManagerDefinition, ModelDefinition, QueueDefinition};
 use expiry::Expiry;
 use ledger::Ledger;
 use queue::{Queue, QueueId};
@@ -43,17 +51,24 @@ use receipts::Receipts;
 use session::{Handle, Session};
 use work::{Backouts, Unsynced};
 
-pub use get::{Delivery, Get, GetMode, Matching};
+pub use get::{Delivery, Get, GetMode};
+pub use lifecycle::Inhibited;
+pub use matching::{Matching, Whole};
 pub use put::Accepted;
 pub use queue::Place;
 pub use receipts::{Receipt, Route, RouteOrder};
 pub use recovery::{Recovery, StoreFailure};
 pub use refusal::Refusal;
+pub use resolve::Defaults;
 pub use rights::{ObjectKind, Rights};
 pub use session::{Access, HandleId, Input, SessionId};
 pub use settle::Settlement;
-pub use status::QueueStatus;
+pub use status::{Lifetime, QueueStatus};
+pub use subscriptions::{Subscribe, Subscribed, SubscriptionRecord, Wants};
+pub use topic_filter::{TopicFilter, Wildcards};
+pub use topics::{Publish, TopicName};
 pub use work::Scope;
+pub use xa::{Vote, XaRefusal};
 
 pub struct Broker {
     manager: ManagerDefinition,
@@ -62,6 +77,14 @@ pub struct Broker {
     now: Timestamp,
     queues: HashMap<QueueId, Queue>,
     queue_ids: HashMap<String, QueueId>,
+    aliases: BTreeMap<String, AliasDefinition>,
+    models: BTreeMap<String, ModelDefinition>,
+    /// The entries that record what applications have inhibited, by the object's name.
+    inhibitions: HashMap<String, EntryId>,
+    topics: topics::Topics,
+    subscriptions: subscriptions::Subscriptions,
+    branches: xa::Branches,
+    delays: delays::Delays,
     sessions: HashMap<SessionId, Session>,
     handles: HashMap<HandleId, Handle>,
     /// The last number given to a queue, session or handle.
@@ -90,6 +113,8 @@ pub struct Limits {
     pub unwritten: u64,
     /// Past it, the waits that are nearest their timeout end.
     pub awaited_receipts: usize,
+    /// Bytes of retained publications, which are all in memory.
+    pub retained: usize,
 }
 
 impl Default for Limits {
@@ -100,6 +125,7 @@ impl Default for Limits {
             non_persistent: 16 * MIB,
             unwritten: 32 * MIB as u64,
             awaited_receipts: 1_000_000,
+            retained: 64 * MIB,
         }
     }
 }
@@ -145,11 +171,14 @@ impl Broker {
 
     /// When the driver must take effects again, even if nothing else happens.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.expiry
-            .next_deadline()
-            .into_iter()
-            .chain(self.receipts.next_deadline())
-            .min()
+        [
+            self.expiry.next_deadline(),
+            self.delays.next_deadline(),
+            self.receipts.next_deadline(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// An error means that the store cannot be trusted, and the process must stop.
@@ -174,6 +203,7 @@ impl Broker {
     /// Runs what the time and the calls since the last run have made due.
     pub fn take_effects(&mut self) -> Effects {
         self.end_overdue_waits();
+        self.end_delays();
         self.expire();
         self.serve_gets();
         self.bodies.trim(&mut self.ledger);

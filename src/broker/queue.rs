@@ -5,10 +5,12 @@ use std::hash::BuildHasher;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use mqgate_codecs::mq::Id;
+use foldhash::HashMap;
+use mqgate_codecs::mq::{Grouping, Id};
 
 use super::definitions::{DeliverySequence, QueueDefinition};
 use super::lanes::{Joined, Lanes};
+use super::matching::{Member, Scan, Whole, is_whole_group, segments_of};
 use super::records::Summary;
 use super::{HandleId, Matching, Refusal, Route, RouteOrder};
 use crate::message::{OrderKey, PRIORITY_MAX, Timestamp};
@@ -21,7 +23,7 @@ pub(super) struct QueueId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     /// Zero for the highest priority.
-    rank: u8,
+    pub(super) rank: u8,
     pub(super) id: EntryId,
 }
 
@@ -60,11 +62,29 @@ pub(super) struct Slot {
     /// The largest value for never, which takes half the room of an `Option`.
     expires_at: Timestamp,
     lane: Option<Arc<OrderKey>>,
+    /// Of a message that is in a group or is a segment.
+    grouping: Option<Box<Grouping>>,
 }
 
 const NEVER: Timestamp = Timestamp(u64::MAX);
 
 impl Slot {
+    pub fn grouping(&self) -> Grouping {
+        self.grouping.as_deref().copied().unwrap_or_default()
+    }
+
+    /// Its key in each of the queue's indexes.
+    fn keys(&self) -> [Option<Digest>; 3] {
+        let [message, correlation] = self.digests.map(Some);
+        [
+            message,
+            correlation,
+            self.grouping
+                .as_ref()
+                .map(|grouping| digest(&grouping.group_id)),
+        ]
+    }
+
     pub fn expires_at(&self) -> Option<Timestamp> {
         Some(self.expires_at).filter(|time| *time != NEVER)
     }
@@ -76,7 +96,27 @@ fn digest(id: &Id) -> Digest {
     foldhash::quality::FixedState::default().hash_one(id) as Digest
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum QueueKind {
+    Defined,
+    Temporary {
+        creator: HandleId,
+    },
+    Permanent {
+        entry: EntryId,
+    },
+    /// A subscription's own.
+    Managed {
+        durable: bool,
+        is_subscribed: bool,
+    },
+}
+
 pub(super) struct Queue {
+    pub kind: QueueKind,
+    pub is_deleted: bool,
+    /// Who made it from a model, and so has every right on it.
+    pub owner: Option<String>,
     pub name: String,
     pub definition: QueueDefinition,
     pub route: Option<Route>,
@@ -92,9 +132,10 @@ pub(super) struct Queue {
     blocked: BTreeMap<Place, Slot>,
     taken: BTreeMap<Place, Slot>,
     lanes: Lanes,
-    /// By message id and by correlation id. Most queues never see a get by id, so each is built
+    /// By message, correlation and group id. Most queues never see a get by id, so each is built
     /// at the first one.
-    indexes: [Option<BTreeSet<(Digest, Place)>>; 2],
+    indexes: [Option<BTreeSet<(Digest, Place)>>; 3],
+    pub scans: HashMap<HandleId, Scan>,
 }
 
 impl Queue {
@@ -112,11 +153,24 @@ impl Queue {
             blocked: BTreeMap::new(),
             taken: BTreeMap::new(),
             lanes: Lanes::default(),
-            indexes: [None, None],
+            indexes: [None, None, None],
+            scans: HashMap::default(),
+            kind: QueueKind::Defined,
+            is_deleted: false,
+            owner: None,
         }
     }
 
-    pub fn check_room(&self, length: usize) -> Result<(), Refusal> {
+    /// Whether it cannot outlive the process, so that nothing on it needs storing.
+    pub fn is_volatile(&self) -> bool {
+        matches!(
+            self.kind,
+            QueueKind::Temporary { .. } | QueueKind::Managed { durable: false, .. }
+        )
+    }
+
+    /// For `count` messages of at most `length` bytes.
+    pub fn check_room(&self, count: u32, length: usize, persistent: bool) -> Result<(), Refusal> {
         let QueueDefinition {
             put_enabled,
             depth_max,
@@ -131,7 +185,9 @@ impl Queue {
                 length,
                 length_max,
             })
-        } else if self.depth >= depth_max {
+        } else if persistent && matches!(self.kind, QueueKind::Temporary { .. }) {
+            Err(Refusal::PersistentOnTemporary(self.name.clone()))
+        } else if self.depth.saturating_add(count) > depth_max {
             Err(Refusal::QueueFull {
                 queue: self.name.clone(),
                 depth_max,
@@ -163,17 +219,19 @@ impl Queue {
             reports_expiration: summary.reports_expiration,
             is_ending: false,
             expires_at: summary.expires_at.unwrap_or(NEVER),
+            grouping: summary.grouping.map(Box::new),
             lane: key.map(|key| self.lanes.intern(key.clone())),
         };
         (Place { rank, id }, slot)
     }
 
     pub fn admit(&mut self, place: Place, slot: Slot) {
-        for (index, digest) in self.indexes.iter_mut().zip(slot.digests) {
+        for (index, key) in self.indexes.iter_mut().zip(slot.keys()) {
             index
                 .iter_mut()
-                .for_each(|index| _ = index.insert((digest, place)));
+                .for_each(|index| index.extend(key.map(|key| (key, place))));
         }
+        self.reopen_scans(place, slot.grouping.is_some());
         let joined = slot.lane.as_ref().map(|key| {
             self.lanes
                 .join(key, place, |front| self.taken.contains_key(front))
@@ -188,6 +246,40 @@ impl Queue {
             &mut self.ready
         }
         .insert(place, slot);
+    }
+
+    /// For a message that must stay hidden for now.
+    pub fn admit_taken(&mut self, place: Place, slot: Slot) {
+        self.admit(place, slot);
+        self.take(place);
+    }
+
+    fn reopen_scans(&mut self, place: Place, is_grouped: bool) {
+        self.scans
+            .values_mut()
+            .for_each(|scan| scan.reopen(place, is_grouped));
+    }
+
+    pub fn take_all(&mut self) -> Vec<Place> {
+        let places = self
+            .ready
+            .keys()
+            .chain(self.blocked.keys())
+            .copied()
+            .collect();
+        self.taken.append(&mut self.ready);
+        self.taken.append(&mut self.blocked);
+        places
+    }
+
+    /// The place of the message with this entry, whatever its state.
+    pub fn find(&self, id: EntryId) -> Option<Place> {
+        let mut places = (0..=PRIORITY_MAX).map(|rank| Place { rank, id });
+        places.find(|place| {
+            [&self.ready, &self.blocked, &self.taken]
+                .iter()
+                .any(|slots| slots.contains_key(place))
+        })
     }
 
     /// Hides a visible message until it is removed or released. `None` if it is not visible.
@@ -223,10 +315,10 @@ impl Queue {
 
     fn unlink(&mut self, place: Place) -> Option<Slot> {
         let slot = self.taken.remove(&place)?;
-        for (index, digest) in self.indexes.iter_mut().zip(slot.digests) {
-            index
-                .iter_mut()
-                .for_each(|index| _ = index.remove(&(digest, place)));
+        for (index, key) in self.indexes.iter_mut().zip(slot.keys()) {
+            if let (Some(index), Some(key)) = (index, key) {
+                index.remove(&(key, place));
+            }
         }
         if let Some(next) = slot
             .lane
@@ -234,15 +326,41 @@ impl Queue {
             .and_then(|key| self.lanes.leave(key, place))
         {
             self.ready.extend(self.blocked.remove_entry(&next));
+            self.reopen_scans(next, true);
         }
         Some(slot)
     }
 
-    pub fn has_visible(&self) -> bool {
-        !self.ready.is_empty() || !self.blocked.is_empty()
+    pub fn visible_count(&self) -> usize {
+        self.ready.len() + self.blocked.len()
     }
 
-    /// The first message after `after` that may match. A browser sees blocked messages too.
+    fn visible(&self, place: Place, with_blocked: bool) -> Option<&Slot> {
+        self.ready
+            .get(&place)
+            .or_else(|| self.blocked.get(&place).filter(|_| with_blocked))
+    }
+
+    fn build_index(&mut self, which: usize) {
+        self.indexes[which].get_or_insert_with(|| {
+            let all = self.ready.iter().chain(&self.blocked).chain(&self.taken);
+            all.filter_map(|(place, slot)| Some((slot.keys()[which]?, *place)))
+                .collect()
+        });
+    }
+
+    fn indexed(&self, which: usize, key: Digest, after: Place) -> impl Iterator<Item = Place> {
+        let range = (
+            Bound::Excluded((key, after)),
+            Bound::Included((key, Place::AFTER_ALL)),
+        );
+        self.indexes[which]
+            .iter()
+            .flat_map(move |index| index.range(range))
+            .map(|(_, place)| *place)
+    }
+
+    /// The first message after `after` whose ids may match. A browser sees blocked messages too.
     pub fn next(
         &mut self,
         after: Option<Place>,
@@ -250,17 +368,25 @@ impl Queue {
         is_browsing: bool,
     ) -> Option<(Place, &Slot)> {
         let after = after.unwrap_or(Place::BEFORE_ALL);
-        let wanted =
-            [matching.message_id, matching.correlation_id].map(|id| id.as_ref().map(digest));
-        let visible = [Some(&self.ready), is_browsing.then_some(&self.blocked)]
-            .into_iter()
-            .flatten();
-        let Some((which, wanted_digest)) = wanted
+        let wanted = [
+            matching.message_id,
+            matching.correlation_id,
+            matching.group_id,
+        ]
+        .map(|id| id.as_ref().map(digest));
+        if let Some(number) = matching.delivery {
+            let place = self.find(EntryId(number)).filter(|place| *place > after)?;
+            return Some((place, self.visible(place, is_browsing)?));
+        }
+        let Some((which, key)) = wanted
             .iter()
             .enumerate()
-            .find_map(|(which, id)| Some((which, (*id)?)))
+            .find_map(|(which, key)| Some((which, (*key)?)))
         else {
-            let firsts = visible.filter_map(|slots| {
+            let maps = [Some(&self.ready), is_browsing.then_some(&self.blocked)]
+                .into_iter()
+                .flatten();
+            let firsts = maps.filter_map(|slots| {
                 slots
                     .range((Bound::Excluded(after), Bound::Unbounded))
                     .next()
@@ -269,30 +395,52 @@ impl Queue {
                 .min_by_key(|(place, _)| **place)
                 .map(|(place, slot)| (*place, slot));
         };
-        let index = self.indexes[which].get_or_insert_with(|| {
-            let all = self.ready.iter().chain(&self.blocked).chain(&self.taken);
-            all.map(|(place, slot)| (slot.digests[which], *place))
-                .collect()
-        });
+        self.build_index(which);
         let agrees = |slot: &&Slot| {
             wanted
                 .iter()
-                .zip(slot.digests)
-                .all(|(wanted, has)| wanted.is_none_or(|id| id == has))
+                .zip(slot.keys())
+                .all(|(wanted, has)| wanted.is_none() || *wanted == has)
         };
-        index
-            .range((
-                Bound::Excluded((wanted_digest, after)),
-                Bound::Included((wanted_digest, Place::AFTER_ALL)),
-            ))
-            .find_map(|(_, place)| {
-                Some((
-                    *place,
-                    visible
-                        .clone()
-                        .find_map(|slots| slots.get(place))
-                        .filter(agrees)?,
-                ))
+        self.indexed(which, key, after)
+            .find_map(|place| Some((place, self.visible(place, is_browsing).filter(agrees)?)))
+    }
+
+    /// The places of the segments of a message, if as much as `whole` asks for is visible.
+    pub fn segments(
+        &mut self,
+        place: Place,
+        grouping: &Grouping,
+        whole: Whole,
+    ) -> Option<Vec<Place>> {
+        const BY_GROUP: usize = 2;
+        if whole == Whole::Part || grouping.group_id.is_none() {
+            return Some(vec![place]);
+        }
+        self.build_index(BY_GROUP);
+        let member = |place| {
+            self.visible(place, true).map(|slot| Member {
+                place,
+                grouping: slot.grouping(),
+                length: slot.length,
             })
+        };
+        let candidates = self
+            .indexed(BY_GROUP, digest(&grouping.group_id), Place::BEFORE_ALL)
+            .filter_map(member);
+        let mut members: Vec<_> = candidates
+            .filter(|member| member.grouping.group_id == grouping.group_id)
+            .collect();
+        // Of two with the same numbers, the one that was asked about counts.
+        members.sort_by_key(|member| {
+            (
+                member.grouping.sequence,
+                member.grouping.offset,
+                member.place != place,
+            )
+        });
+        let segments = segments_of(&members, grouping.sequence)
+            .filter(|_| whole == Whole::Message || is_whole_group(&members))?;
+        Some(segments.iter().map(|member| member.place).collect())
     }
 }

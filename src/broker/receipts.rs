@@ -212,8 +212,12 @@ impl Broker {
             message_id,
             deadline,
         };
-        self.bodies
-            .insert(&mut self.ledger, entry, reduced, || head.encode());
+        self.bodies.insert(
+            &mut self.ledger,
+            entry,
+            reduced,
+            persistent.then(|| head.encode()),
+        );
         work.added.extend(persistent.then_some(entry));
         self.receipts.wait(
             (Arc::clone(&route.peer), message_id, message_entry),

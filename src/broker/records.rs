@@ -2,9 +2,11 @@
 //! none of the logic that wrote them.
 
 use bytes::Bytes;
-use mqgate_codecs::mq::Id;
+use mqgate_codecs::jms::Xid;
+use mqgate_codecs::mq::{Grouping, Id};
 use serde::{Deserialize, Serialize};
 
+use super::{Inhibited, SubscriptionRecord};
 use crate::message::{Message, OrderKey, PRIORITY_MAX, Report, Timestamp};
 
 /// Stored by position, in postcard's encoding. Never change a variant: add one at the end.
@@ -13,9 +15,15 @@ pub(super) enum Head<'a> {
     /// No entry id from this one up has been used.
     IdLimit(u64),
     /// The entry's body is the message.
-    Message { queue: &'a str, summary: Summary },
+    Message {
+        queue: &'a str,
+        summary: Summary,
+    },
     /// Entries do not change, so a message's count is one of its own, replaced at each rollback.
-    BackoutCount { message: u64, count: u32 },
+    BackoutCount {
+        message: u64,
+        count: u32,
+    },
     /// A peer has confirmed the message, and its consumer's receipt is awaited. The entry's body is
     /// as much of the message as its COD needs.
     AwaitedReceipt {
@@ -24,6 +32,30 @@ pub(super) enum Head<'a> {
         message_id: Id,
         deadline: Timestamp,
     },
+    /// A permanent queue that was made from a model.
+    DynamicQueue {
+        name: &'a str,
+        model: &'a str,
+        owner: Option<&'a str>,
+    },
+    Inhibited {
+        name: &'a str,
+        inhibited: Inhibited,
+    },
+    /// A durable one.
+    Subscription(SubscriptionRecord),
+    /// A topic's retained publication, as a stored message.
+    Retained(&'a [u8]),
+    Prepared(PreparedRecord),
+}
+
+/// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct PreparedRecord {
+    pub xid: Xid,
+    pub puts: Vec<(String, u64)>,
+    pub gets: Vec<(String, u64)>,
+    pub retained: Vec<Bytes>,
 }
 
 /// All that the broker knows of a message without reading it.
@@ -34,7 +66,9 @@ pub(super) struct Summary {
     pub priority: u8,
     pub length: u32,
     pub expires_at: Option<Timestamp>,
+    pub deliver_at: Option<Timestamp>,
     pub order_key: Option<OrderKey>,
+    pub grouping: Option<Grouping>,
     pub reports_delivery: bool,
     pub reports_expiration: bool,
 }
@@ -48,7 +82,9 @@ impl Summary {
             priority: envelope.priority.clamp(0, PRIORITY_MAX.into()) as u8,
             length: message.length().try_into().unwrap_or(u32::MAX),
             expires_at: envelope.expires_at,
+            deliver_at: envelope.deliver_at,
             order_key: message.order_key(),
+            grouping: Some(envelope.grouping).filter(|grouping| *grouping != Grouping::default()),
             reports_delivery: message.asks_for(Report::Delivery),
             reports_expiration: message.asks_for(Report::Expiration),
         }

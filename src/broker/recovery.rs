@@ -4,14 +4,20 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use mqgate_codecs::jms::Selector;
 use tracing::warn;
 
 use super::bodies::Bodies;
 use super::definitions::{Definitions, QueueDefinition};
+use super::queue::{QueueId, QueueKind};
 use super::receipts::Wait;
-use super::records::{Head, Summary};
-use super::{Broker, Limits, Route};
-use crate::message::Timestamp;
+use super::records::{Head, PreparedRecord, Summary};
+use super::subscriptions::DURABLE_QUEUE_PREFIX;
+use super::topics::Topics;
+use super::work::Work;
+use super::xa::{Branch, PreparedBranch};
+use super::{Broker, Inhibited, Limits, Route};
+use crate::message::{Message, Timestamp};
 use crate::store::{EntryId, Space, StoreId};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,6 +33,10 @@ pub enum StoreFailure {
 pub struct Recovery {
     broker: Broker,
     peers: BTreeSet<Arc<str>>,
+    /// These need entries that may come after them.
+    strays: BTreeMap<String, Vec<(EntryId, Summary)>>,
+    inhibitions: Vec<(EntryId, String, Inhibited)>,
+    prepared: Vec<(EntryId, PreparedRecord)>,
     failure: Option<StoreFailure>,
 }
 
@@ -44,6 +54,13 @@ impl Recovery {
             now: Timestamp(0),
             queues: HashMap::default(),
             queue_ids: HashMap::default(),
+            aliases: definitions.aliases.clone(),
+            models: definitions.models.clone(),
+            inhibitions: HashMap::default(),
+            topics: Topics::new(definitions.topics.clone()),
+            subscriptions: Default::default(),
+            branches: Default::default(),
+            delays: Default::default(),
             sessions: HashMap::default(),
             handles: HashMap::default(),
             serial: 0,
@@ -64,29 +81,46 @@ impl Recovery {
         Self {
             broker,
             peers: BTreeSet::new(),
+            strays: BTreeMap::new(),
+            inhibitions: Vec::new(),
+            prepared: Vec::new(),
             failure: None,
         }
     }
 
     /// Entries may come in any order.
     pub fn restore(&mut self, id: EntryId, head: &[u8]) {
-        match Head::decode(head) {
-            Ok(Head::IdLimit(limit)) => self.broker.ledger.restore_id_limit(id, limit),
-            Ok(Head::Message { queue, summary }) => self.restore_message(id, queue, &summary),
-            Ok(Head::BackoutCount { message, count }) => {
-                self.broker
-                    .backouts
-                    .insert(EntryId(message), (count, Some(id)));
+        if let Err(error) = self.try_restore(id, head) {
+            let cause = format!("{error}; a later version of mqgate may have written it");
+            self.failure
+                .get_or_insert(StoreFailure::Unreadable(id.0, cause));
+        }
+    }
+
+    fn try_restore(&mut self, id: EntryId, head: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+        let broker = &mut self.broker;
+        match Head::decode(head)? {
+            Head::IdLimit(limit) => broker.ledger.restore_id_limit(id, limit),
+            Head::Message { queue, summary } => match broker.queue_ids.get(queue).copied() {
+                Some(queue) => broker.restore_message(queue, id, &summary),
+                None => self
+                    .strays
+                    .entry(queue.to_owned())
+                    .or_default()
+                    .push((id, summary)),
+            },
+            Head::BackoutCount { message, count } => {
+                _ = broker.backouts.insert(EntryId(message), (count, Some(id)))
             }
-            Ok(Head::AwaitedReceipt {
+            Head::AwaitedReceipt {
                 peer,
                 message,
                 message_id,
                 deadline,
-            }) => {
+            } => {
                 let peer = self.peers.get(peer).cloned().unwrap_or_else(|| peer.into());
                 self.peers.insert(Arc::clone(&peer));
-                self.broker.receipts.wait(
+                broker.receipts.wait(
                     (peer, message_id, EntryId(message)),
                     Wait {
                         entry: id,
@@ -95,40 +129,133 @@ impl Recovery {
                     },
                 );
             }
-            Err(error) => {
-                let cause = format!("{error}; a later version of mqgate may have written it");
-                self.failure
-                    .get_or_insert(StoreFailure::Unreadable(id.0, cause));
+            // A definition of the same name takes the queue over.
+            Head::DynamicQueue { name, .. } if broker.queue_ids.contains_key(name) => {}
+            Head::DynamicQueue { name, model, owner } => {
+                let definition = broker.models.get(model).map(|model| model.queue.clone());
+                let queue = broker.add_queue(name, definition.unwrap_or_default(), None);
+                broker.queues.entry(queue).and_modify(|queue| {
+                    (queue.kind, queue.owner) =
+                        (QueueKind::Permanent { entry: id }, owner.map(str::to_owned))
+                });
             }
+            Head::Inhibited { name, inhibited } => {
+                self.inhibitions.push((id, name.to_owned(), inhibited))
+            }
+            Head::Subscription(record) => {
+                let selector = (!record.selector.is_empty())
+                    .then(|| Selector::parse(&record.selector))
+                    .transpose()?;
+                if record.is_managed {
+                    broker.add_managed_queue(&record.queue, true)?;
+                }
+                broker.add_subscription(record, selector.map(Arc::new), Some(id));
+            }
+            Head::Retained(stored) => broker
+                .topics
+                .retain(Arc::new(Message::from_stored(stored)?), Some(id)),
+            Head::Prepared(record) => self.prepared.push((id, record)),
         }
+        Ok(())
     }
 
-    fn restore_message(&mut self, id: EntryId, name: &str, summary: &Summary) {
-        let broker = &mut self.broker;
-        let queue_id = broker.queue_ids.get(name).copied().unwrap_or_else(|| {
-            warn!(queue = ?name, "a queue is no longer defined but has messages, so it stays, with default attributes");
-            broker.add_queue(name, QueueDefinition::default(), None)
-        });
-        let Some(queue) = broker.queues.get_mut(&queue_id) else {
+    /// The broker may serve clients once a first [`Broker::flush`] is done.
+    pub fn finish(self, store: StoreId, now: Timestamp) -> Result<Broker, StoreFailure> {
+        self.failure.map_or(Ok(()), Err)?;
+        let mut broker = self.broker;
+        broker.store = store;
+        broker.now = now;
+        broker.ledger.start(now);
+
+        let mut orphans = Vec::new();
+        for (name, messages) in self.strays {
+            let queue = broker.queue_ids.get(&name).copied().unwrap_or_else(|| {
+                let queue = broker.add_queue(&name, QueueDefinition::default(), None);
+                if name.starts_with(DURABLE_QUEUE_PREFIX) {
+                    orphans.push(queue);
+                } else {
+                    warn!(queue = ?name, "a queue is no longer defined but has messages, so it stays, with default attributes");
+                }
+                queue
+            });
+            messages
+                .iter()
+                .for_each(|(id, summary)| broker.restore_message(queue, *id, summary));
+        }
+        for (id, name, inhibited) in self.inhibitions {
+            broker.restore_inhibition(id, name, inhibited);
+        }
+        for (id, record) in self.prepared {
+            broker.restore_branch(id, record)?;
+        }
+        // The queues of subscriptions that were removed while they were still open.
+        let mut work = Work::default();
+        orphans
+            .into_iter()
+            .for_each(|queue| broker.delete(&mut work, queue));
+        _ = broker.submit(work, None);
+        Ok(broker)
+    }
+}
+
+impl Broker {
+    fn restore_message(&mut self, queue_id: QueueId, id: EntryId, summary: &Summary) {
+        let Some(queue) = self.queues.get_mut(&queue_id) else {
             return;
         };
         let (place, slot) = queue.reserve(id, summary, true);
         // Nothing records whether it had been published when the last run ended.
         if let Some(route) = queue.route.as_ref().filter(|_| summary.reports_delivery) {
-            broker
-                .receipts
+            self.receipts
                 .offer(route, summary.message_id, queue_id, place, None);
         }
-        broker.admit(queue_id, place, slot);
-        broker.stirred.clear();
+        self.delays.note(id, summary.deliver_at, self.now);
+        self.admit(queue_id, place, slot);
+        self.stirred.clear();
     }
 
-    /// The broker may serve clients once a first [`Broker::flush`] is done.
-    pub fn finish(mut self, store: StoreId, now: Timestamp) -> Result<Broker, StoreFailure> {
-        self.failure.map_or(Ok(()), Err)?;
-        self.broker.store = store;
-        self.broker.now = now;
-        self.broker.ledger.start(now);
-        Ok(self.broker)
+    fn restore_branch(
+        &mut self,
+        entry: EntryId,
+        record: PreparedRecord,
+    ) -> Result<(), StoreFailure> {
+        let mut take = |(name, number): &(String, u64)| {
+            let taken = self.queue_ids.get(name).and_then(|id| {
+                let queue = self.queues.get_mut(id)?;
+                let place = queue.find(EntryId(*number))?;
+                queue.take(place);
+                Some((*id, place))
+            });
+            self.delays.suspend(EntryId(*number));
+            taken.ok_or(StoreFailure::Missing(*number))
+        };
+        let puts = record
+            .puts
+            .iter()
+            .map(&mut take)
+            .collect::<Result<_, _>>()?;
+        let gets = record
+            .gets
+            .iter()
+            .map(&mut take)
+            .collect::<Result<_, _>>()?;
+        let retained = record
+            .retained
+            .iter()
+            .map(|stored| Message::from_stored(stored).map(Arc::new))
+            .collect::<Result<_, _>>();
+        let retained =
+            retained.map_err(|error| StoreFailure::Unreadable(entry.0, error.to_string()))?;
+        warn!(xid = ?record.xid, "an XA transaction is prepared, and waits for its transaction manager");
+        self.branches.insert(
+            record.xid,
+            Branch::Prepared(PreparedBranch {
+                entry,
+                puts,
+                gets,
+                retained,
+            }),
+        );
+        Ok(())
     }
 }

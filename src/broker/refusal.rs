@@ -52,6 +52,54 @@ pub enum Refusal {
     DiskFull,
     #[error("the queue manager has no dead-letter queue")]
     NoDeadLetterQueue,
+    #[error("the queue has been deleted")]
+    QueueDeleted,
+    #[error("the call does not apply to this kind of object")]
+    WrongKindOfObject,
+    #[error("{0:?} is a model, and holds no messages")]
+    IsModel(String),
+    #[error("the target of alias {0:?} is not defined")]
+    UnknownAliasTarget(String),
+    #[error("the target of alias {0:?} is an alias or a model")]
+    BadAliasTarget(String),
+    #[error("{0:?} does not make a queue name")]
+    BadDynamicName(String),
+    #[error("queue {0:?} exists already")]
+    AlreadyExists(String),
+    #[error("queue {0:?} has messages or uncommitted work")]
+    NotEmpty(String),
+    #[error("there are {0} objects of this kind already")]
+    TooManyObjects(usize),
+    #[error("queue {0:?} is temporary, and takes no persistent message")]
+    PersistentOnTemporary(String),
+    #[error("the session is in an XA transaction")]
+    InGlobalTransaction,
+    #[error("the segments of the message are too long to be joined")]
+    TooLongToJoin,
+    #[error("topic object {0:?} is not defined")]
+    UnknownTopic(String),
+    #[error("the topic string is empty or too long")]
+    BadTopicString,
+    #[error("a durable subscriber cannot be served: {0}")]
+    PublicationFailed(Box<Refusal>),
+    #[error("retained publications would take more than {0} bytes")]
+    CannotRetain(usize),
+    #[error("subscriptions to topic {0:?} are disabled")]
+    SubscribeInhibited(String),
+    #[error("{0:?} cannot have a durable subscription")]
+    DurabilityNotAllowed(String),
+    #[error("the subscription needs a name")]
+    SubscriptionNameMissing,
+    #[error("there is no subscription {0:?}")]
+    UnknownSubscription(String),
+    #[error("subscription {0:?} exists already")]
+    SubscriptionExists(String),
+    #[error("subscription {0:?} is open elsewhere")]
+    SubscriptionInUse(String),
+    #[error("a subscription's topic cannot be changed")]
+    TopicNotAlterable,
+    #[error("a subscription's selector cannot be changed")]
+    SelectorNotAlterable,
 }
 
 impl Refusal {
@@ -76,6 +124,30 @@ impl Refusal {
             Self::MissingReplyQueue => Reason::MISSING_REPLY_TO_Q,
             Self::TransactionFull(_) => Reason::SYNCPOINT_LIMIT_REACHED,
             Self::DiskFull => Reason::Q_SPACE_NOT_AVAILABLE,
+            Self::QueueDeleted => Reason::Q_DELETED,
+            Self::WrongKindOfObject => Reason::OPTION_NOT_VALID_FOR_TYPE,
+            Self::IsModel(_) => Reason::Q_TYPE_ERROR,
+            Self::UnknownAliasTarget(_) => Reason::UNKNOWN_ALIAS_BASE_Q,
+            Self::BadAliasTarget(_) => Reason::ALIAS_BASE_Q_TYPE_ERROR,
+            Self::BadDynamicName(_) => Reason::DYNAMIC_Q_NAME_ERROR,
+            Self::AlreadyExists(_) => Reason::OBJECT_ALREADY_EXISTS,
+            Self::NotEmpty(_) => Reason::Q_NOT_EMPTY,
+            Self::TooManyObjects(_) => Reason::RESOURCE_PROBLEM,
+            Self::PersistentOnTemporary(_) => Reason::PERSISTENT_NOT_ALLOWED,
+            Self::InGlobalTransaction => Reason::ENVIRONMENT_ERROR,
+            Self::TooLongToJoin => Reason::DATA_LENGTH_ERROR,
+            Self::UnknownTopic(_) => Reason::UNKNOWN_OBJECT_NAME,
+            Self::BadTopicString => Reason::TOPIC_STRING_ERROR,
+            Self::PublicationFailed(_) => Reason::PUBLICATION_FAILURE,
+            Self::CannotRetain(_) => Reason::PUT_NOT_RETAINED,
+            Self::SubscribeInhibited(_) => Reason::SUB_INHIBITED,
+            Self::DurabilityNotAllowed(_) => Reason::DURABILITY_NOT_ALLOWED,
+            Self::SubscriptionNameMissing => Reason::SUB_NAME_ERROR,
+            Self::UnknownSubscription(_) => Reason::NO_SUBSCRIPTION,
+            Self::SubscriptionExists(_) => Reason::SUB_ALREADY_EXISTS,
+            Self::SubscriptionInUse(_) => Reason::SUBSCRIPTION_IN_USE,
+            Self::TopicNotAlterable => Reason::TOPIC_NOT_ALTERABLE,
+            Self::SelectorNotAlterable => Reason::SELECTOR_NOT_ALTERABLE,
         }
     }
 

@@ -77,6 +77,20 @@ impl Broker {
         Ok(())
     }
 
+    /// How many more messages like this one the dead-letter queue can take.
+    pub(super) fn dead_letter_room(&self, message: &Message) -> usize {
+        let found = self
+            .manager
+            .dead_letter_queue
+            .as_deref()
+            .and_then(|name| self.find_room(&Address::local(name), message).ok());
+        found
+            .and_then(|id| self.queues.get(&id))
+            .map_or(0, |queue| {
+                (queue.definition.depth_max - queue.depth) as usize
+            })
+    }
+
     fn dead_letter(
         &mut self,
         work: &mut Work,
@@ -96,6 +110,7 @@ impl Broker {
         if destination.manager.is_empty() {
             destination.manager.clone_from(&self.manager.name);
         }
+        message.envelope.deliver_at = None;
         message.envelope.dead_letter = Some(Box::new(DeadLetter {
             reason,
             destination,

@@ -203,7 +203,12 @@ impl Broker {
         needed: Rights,
     ) -> Result<(), Refusal> {
         let missing = self.guard.missing(user, kind, name, needed);
-        if missing.is_empty() {
+        let queue = self
+            .queue_ids
+            .get(name)
+            .and_then(|id| self.queues.get(id))
+            .filter(|_| kind == ObjectKind::Queue);
+        if missing.is_empty() || queue.is_some_and(|queue| queue.owner.as_deref() == Some(user)) {
             return Ok(());
         }
         let object = match kind {

@@ -1,11 +1,15 @@
-//! Sessions, and the queues that they have open. A session has one transaction at a time.
+//! Sessions, and the objects that they have open. A session has one transaction at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mqgate_codecs::jms::Xid;
+
 use super::definitions::QueueDefinition;
+use super::get::{Search, Selection};
 use super::queue::{Place, Queue, QueueId};
+use super::subscriptions::SubscriptionId;
 use super::work::Work;
-use super::{Broker, Get, Refusal};
+use super::{Broker, Refusal};
 use crate::message::Address;
 use crate::store::{CommitId, EntryId};
 
@@ -53,25 +57,45 @@ pub(super) struct Session {
     pub user: Option<String>,
     pub handles: BTreeSet<HandleId>,
     pub transaction: Work,
+    /// While set, it stands in for the transaction.
+    pub branch: Option<Xid>,
     /// Taken and not yet settled.
     pub held: BTreeMap<EntryId, Held>,
     /// Later work waits for this commit, so that it cannot overtake.
     pub last_commit: CommitId,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Held {
     pub handle: HandleId,
     pub queue: QueueId,
-    pub place: Place,
+    /// Several for a message that was joined from segments.
+    pub places: Vec<Place>,
+}
+
+pub(super) enum Target {
+    Queue(QueueId),
+    Topic(String),
+    Subscription(SubscriptionId),
+}
+
+impl Target {
+    pub fn queue(&self) -> Option<QueueId> {
+        match self {
+            Self::Queue(id) => Some(*id),
+            Self::Topic(_) | Self::Subscription(_) => None,
+        }
+    }
 }
 
 pub(super) struct Handle {
     pub session: SessionId,
-    pub queue: QueueId,
+    pub target: Target,
+    /// The name that it was opened by, if that is an alias.
+    pub alias: Option<String>,
     pub access: Access,
+    pub selection: Option<Selection>,
     /// The get that has not been answered yet.
-    pub get: Option<Get>,
+    pub get: Option<Search>,
 }
 
 impl Broker {
@@ -81,8 +105,9 @@ impl Broker {
         id
     }
 
-    /// Rolls the session's transaction back and closes its handles. What it has committed stands.
+    /// Rolls the session's work back and closes its handles. What it has committed or prepared stands.
     pub fn disconnect(&mut self, session: SessionId) {
+        self.leave_branches(session);
         // Nobody is left to wait for the result.
         _ = self.rollback(session);
         let handles = self
@@ -96,46 +121,63 @@ impl Broker {
         self.sessions.remove(&session);
     }
 
+    /// Opens a queue, or an alias of a queue or topic.
     pub fn open(
         &mut self,
         session: SessionId,
         address: &Address,
         access: Access,
     ) -> Result<HandleId, Refusal> {
-        let queue_id = self.resolve(address)?;
-        let id = HandleId(self.next_serial());
-        let handles = &mut self
+        let (target, alias) = self.resolve(address)?;
+        self.attach(session, target, alias, access)
+    }
+
+    pub(super) fn check_handle_count(
+        &self,
+        session: SessionId,
+        more: usize,
+    ) -> Result<(), Refusal> {
+        let open = self
             .sessions
-            .get_mut(&session)
+            .get(&session)
             .ok_or(Refusal::UnknownSession)?
-            .handles;
-        if handles.len() >= self.manager.handles_max as usize {
-            return Err(Refusal::TooManyHandles(self.manager.handles_max));
+            .handles
+            .len();
+        let limit = self.manager.handles_max;
+        if open + more > limit as usize {
+            Err(Refusal::TooManyHandles(limit))
+        } else {
+            Ok(())
         }
-        let queue = self
-            .queues
-            .get_mut(&queue_id)
-            .ok_or(Refusal::UnknownHandle)?;
-        if let Some(input) = access.input {
-            let wants_exclusive = match input {
-                Input::AsQueueDefines => queue.definition.default_exclusive,
-                Input::Shared => false,
-                Input::Exclusive => true,
-            } || !queue.definition.shareable;
-            if queue.is_exclusive || (wants_exclusive && queue.input_handles > 0) {
-                return Err(Refusal::InUse(queue.name.clone()));
+    }
+
+    pub(super) fn attach(
+        &mut self,
+        session: SessionId,
+        target: Target,
+        alias: Option<String>,
+        access: Access,
+    ) -> Result<HandleId, Refusal> {
+        self.check_handle_count(session, 1)?;
+        match target.queue().and_then(|id| self.queues.get_mut(&id)) {
+            Some(queue) => count_handle(queue, access)?,
+            None if access.input.is_some() || access.browse => {
+                return Err(Refusal::WrongKindOfObject);
             }
-            queue.is_exclusive = wants_exclusive;
-            queue.input_handles += 1;
+            None => {}
         }
-        queue.output_handles += u32::from(access.output);
-        handles.insert(id);
+        let id = HandleId(self.next_serial());
+        self.sessions
+            .entry(session)
+            .and_modify(|session| _ = session.handles.insert(id));
         self.handles.insert(
             id,
             Handle {
                 session,
-                queue: queue_id,
+                target,
+                alias,
                 access,
+                selection: None,
                 get: None,
             },
         );
@@ -147,16 +189,6 @@ impl Broker {
         let Some(handle) = self.handles.remove(&id) else {
             return;
         };
-        if let Some(queue) = self.queues.get_mut(&handle.queue) {
-            if handle.get.is_some() {
-                queue.waiting.retain(|waiting| *waiting != id);
-            }
-            if handle.access.input.is_some() {
-                queue.input_handles -= 1;
-                queue.is_exclusive = false;
-            }
-            queue.output_handles -= u32::from(handle.access.output);
-        }
         let Some(session) = self.sessions.get_mut(&handle.session) else {
             return;
         };
@@ -165,9 +197,22 @@ impl Broker {
             .into_iter()
             .partition(|(_, held)| held.handle == id);
         session.held = others;
-        unsettled
-            .into_values()
-            .for_each(|held| self.release(held.queue, held.place));
+        unsettled.values().for_each(|held| self.release_held(held));
+
+        let mut work = Work::default();
+        match handle.target {
+            Target::Queue(queue_id) => {
+                self.queues
+                    .entry(queue_id)
+                    .and_modify(|queue| uncount_handle(queue, id, &handle));
+                self.delete_if_unused(&mut work, queue_id, Some(id));
+            }
+            Target::Subscription(subscription) => {
+                self.leave_subscription(&mut work, subscription, handle.session)
+            }
+            Target::Topic(_) => {}
+        }
+        _ = self.submit(work, None);
     }
 
     /// The name and definition of the queue behind a handle.
@@ -178,21 +223,41 @@ impl Broker {
 
     pub(super) fn handle_and_queue(&self, id: HandleId) -> Result<(&Handle, &Queue), Refusal> {
         let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
+        let queue = self
+            .queues
+            .get(&handle.target.queue().ok_or(Refusal::WrongKindOfObject)?);
         Ok((
             handle,
-            self.queues
-                .get(&handle.queue)
-                .ok_or(Refusal::UnknownHandle)?,
+            queue
+                .filter(|queue| !queue.is_deleted)
+                .ok_or(Refusal::QueueDeleted)?,
         ))
     }
+}
 
-    pub(super) fn resolve(&self, address: &Address) -> Result<QueueId, Refusal> {
-        if !address.manager.is_empty() && address.manager != self.manager.name {
-            return Err(Refusal::UnknownManager(address.manager.clone()));
+fn count_handle(queue: &mut Queue, access: Access) -> Result<(), Refusal> {
+    if let Some(input) = access.input {
+        let asks_exclusive = input == Input::Exclusive
+            || (input == Input::AsQueueDefines && queue.definition.default_exclusive);
+        let is_exclusive = asks_exclusive || !queue.definition.shareable;
+        if queue.is_exclusive || (is_exclusive && queue.input_handles > 0) {
+            return Err(Refusal::InUse(queue.name.clone()));
         }
-        self.queue_ids
-            .get(&address.queue)
-            .copied()
-            .ok_or_else(|| Refusal::UnknownQueue(address.queue.clone()))
+        queue.is_exclusive = is_exclusive;
+        queue.input_handles += 1;
     }
+    queue.output_handles += u32::from(access.output);
+    Ok(())
+}
+
+fn uncount_handle(queue: &mut Queue, id: HandleId, handle: &Handle) {
+    if handle.get.is_some() {
+        queue.waiting.retain(|waiting| *waiting != id);
+    }
+    if handle.access.input.is_some() {
+        queue.input_handles -= 1;
+        queue.is_exclusive = false;
+    }
+    queue.output_handles -= u32::from(handle.access.output);
+    queue.scans.remove(&id);
 }

@@ -6,7 +6,7 @@ use tracing::warn;
 use super::session::Held;
 use super::work::Work;
 use super::{Broker, Delivery, Progress, Refusal, Scope, SessionId};
-use crate::message::{Address, Message, Report, id_to_text};
+use crate::message::{Address, Report, id_to_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Settlement {
@@ -40,25 +40,26 @@ impl Broker {
         };
         let scope = match settlement {
             Settlement::Released => {
-                self.release(held.queue, held.place);
+                self.release_held(&held);
                 return Ok(Progress::Done);
             }
             Settlement::Consumed(scope) => scope,
             _ => Scope::Alone,
         };
         self.perform(session, scope, |broker, work| {
-            broker.end(work, held, &delivery.message, settlement)
+            broker.end(work, &held, delivery, settlement)
         })
-        .inspect_err(|_| self.release(held.queue, held.place))
+        .inspect_err(|_| self.release_held(&held))
     }
 
     fn end(
         &mut self,
         work: &mut Work,
-        held: Held,
-        message: &Message,
+        held: &Held,
+        delivery: &Delivery,
         settlement: Settlement,
     ) -> Result<(), Refusal> {
+        let (message, entry) = (&*delivery.message, delivery.place.id);
         let queue = self.queues.get(&held.queue).ok_or(Refusal::UnknownHandle)?;
         let route = queue.route.clone();
         match (settlement, &route) {
@@ -71,7 +72,7 @@ impl Broker {
             }
             (Settlement::Confirmed, Some(route)) => {
                 self.report(work, message, Report::Arrival);
-                self.await_receipt(work, route, held.place.id, message);
+                self.await_receipt(work, route, entry, message);
             }
             // Removal from a queue that only leads elsewhere is no delivery.
             (_, Some(_)) => {}
@@ -79,9 +80,10 @@ impl Broker {
         }
         if let Some(route) = &route {
             self.receipts
-                .withdraw(route, message.envelope.message_id, held.place.id);
+                .withdraw(route, message.envelope.message_id, entry);
         }
-        work.removals.push((held.queue, held.place));
+        work.removals
+            .extend(held.places.iter().map(|place| (held.queue, *place)));
         Ok(())
     }
 }

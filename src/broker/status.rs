@@ -1,12 +1,13 @@
 //! What an operator can see of the broker.
 
-use super::queue::Queue;
+use super::queue::{Queue, QueueKind};
 use super::{Broker, HandleId, Refusal};
 use crate::store::Space;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QueueStatus {
     pub name: String,
+    pub lifetime: Lifetime,
     /// Counts uncommitted puts and unsettled gets too.
     pub depth: u32,
     pub depth_max: u32,
@@ -14,10 +15,23 @@ pub struct QueueStatus {
     pub output_handles: u32,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lifetime {
+    Defined,
+    /// Made at run time, until it is deleted.
+    Permanent,
+    Temporary,
+}
+
 impl From<&Queue> for QueueStatus {
     fn from(queue: &Queue) -> Self {
         Self {
             name: queue.name.clone(),
+            lifetime: match queue.kind {
+                QueueKind::Defined => Lifetime::Defined,
+                QueueKind::Temporary { .. } => Lifetime::Temporary,
+                QueueKind::Permanent { .. } | QueueKind::Managed { .. } => Lifetime::Permanent,
+            },
             depth: queue.depth,
             depth_max: queue.definition.depth_max,
             input_handles: queue.input_handles,
@@ -29,7 +43,12 @@ impl From<&Queue> for QueueStatus {
 impl Broker {
     /// By name.
     pub fn queue_statuses(&self) -> Vec<QueueStatus> {
-        let mut statuses: Vec<_> = self.queues.values().map(QueueStatus::from).collect();
+        let mut statuses: Vec<_> = self
+            .queues
+            .values()
+            .filter(|queue| !queue.is_deleted)
+            .map(QueueStatus::from)
+            .collect();
         statuses.sort_by(|a, b| a.name.cmp(&b.name));
         statuses
     }

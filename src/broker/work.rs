@@ -3,11 +3,16 @@
 //! A piece of work is one journal commit. Its puts become visible, and its removals final, only
 //! when that commit is synced. Work with nothing persistent in it takes effect at once.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::queue::{Place, QueueId, Slot};
 use super::records::Head;
+use super::session::Held;
+use super::xa::open_branch;
 use super::{Broker, Event, Progress, Refusal, SessionId};
+use crate::message::Message;
 use crate::store::{CommitId, EntryId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,11 +27,22 @@ pub(super) struct Work {
     pub puts: Vec<(QueueId, Place, Slot)>,
     /// Taken messages that end.
     pub removals: Vec<(QueueId, Place)>,
+    /// Taken messages that become visible.
+    pub releases: Vec<(QueueId, Place)>,
+    /// Publications that become their topics' retained ones.
+    pub retained: Vec<Arc<Message>>,
     /// Journal entries other than those of the messages above.
     pub added: Vec<EntryId>,
     pub removed: Vec<EntryId>,
     /// The application's own puts and gets, which are limited.
-    calls: u32,
+    pub calls: u32,
+}
+
+impl Work {
+    /// Whether an application has done nothing in it.
+    pub fn is_empty(&self) -> bool {
+        self.calls == 0
+    }
 }
 
 pub(super) struct Unsynced {
@@ -40,17 +56,23 @@ pub(super) type Backouts = HashMap<EntryId, (u32, Option<EntryId>)>;
 
 impl Broker {
     pub fn commit(&mut self, session: SessionId) -> Result<Progress, Refusal> {
-        let work = self.take_transaction(session)?;
+        let work = self.take_local_transaction(session)?;
         Ok(self.submit(work, Some(session)))
     }
 
-    /// Messages that were got are available again at once. Only their counts wait for the disk.
     pub fn rollback(&mut self, session: SessionId) -> Result<Progress, Refusal> {
-        let undone = self.take_transaction(session)?;
+        let work = self.take_local_transaction(session)?;
+        Ok(self.undo(work, Some(session)))
+    }
+
+    /// Messages that were got are available again at once. Only their counts wait for the disk.
+    pub(super) fn undo(&mut self, undone: Work, session: Option<SessionId>) -> Progress {
         for (queue, place, slot) in undone.puts {
             self.queues
                 .entry(queue)
                 .and_modify(|queue| queue.depth -= 1);
+            self.stir(queue);
+            self.delays.cancel(place.id);
             self.bodies.forget(&mut self.ledger, place.id);
             if slot.persistent {
                 self.ledger.abandon(place.id);
@@ -61,7 +83,7 @@ impl Broker {
             self.count_backout(&mut work, queue, place);
             self.release(queue, place);
         }
-        Ok(self.submit(work, Some(session)))
+        self.submit(work, session)
     }
 
     /// Completes when all that any session has handed to the journal is on disk.
@@ -83,7 +105,7 @@ impl Broker {
             call(self, &mut work)?;
             return Ok(self.submit(work, Some(session)));
         }
-        let mut work = self.take_transaction(session)?;
+        let mut work = std::mem::take(self.transaction(session)?);
         let limit = self.manager.uncommitted_max;
         let result = if work.calls < limit {
             call(self, &mut work)
@@ -91,28 +113,43 @@ impl Broker {
             Err(Refusal::TransactionFull(limit))
         };
         work.calls += u32::from(result.is_ok());
-        self.sessions
-            .entry(session)
-            .and_modify(|session| session.transaction = work);
+        *self.transaction(session)? = work;
         result.map(|()| Progress::Done)
     }
 
-    fn take_transaction(&mut self, session: SessionId) -> Result<Work, Refusal> {
+    /// The session's own, or the branch that stands in for it.
+    fn transaction(&mut self, session: SessionId) -> Result<&mut Work, Refusal> {
         let session = self
             .sessions
             .get_mut(&session)
             .ok_or(Refusal::UnknownSession)?;
-        Ok(std::mem::take(&mut session.transaction))
+        let branch = session
+            .branch
+            .as_ref()
+            .and_then(|xid| open_branch(&mut self.branches, xid).ok());
+        Ok(branch.map_or(&mut session.transaction, |branch| &mut branch.work))
     }
 
-    fn is_persistent(&self, queue: QueueId, place: Place) -> bool {
+    fn take_local_transaction(&mut self, session: SessionId) -> Result<Work, Refusal> {
+        let session = self
+            .sessions
+            .get_mut(&session)
+            .ok_or(Refusal::UnknownSession)?;
+        if session.branch.is_some() {
+            Err(Refusal::InGlobalTransaction)
+        } else {
+            Ok(std::mem::take(&mut session.transaction))
+        }
+    }
+
+    pub(super) fn is_persistent(&self, queue: QueueId, place: Place) -> bool {
         self.queues
             .get(&queue)
             .and_then(|queue| queue.taken(place))
             .is_some_and(|slot| slot.persistent)
     }
 
-    fn count_backout(&mut self, work: &mut Work, queue: QueueId, place: Place) {
+    pub(super) fn count_backout(&mut self, work: &mut Work, queue: QueueId, place: Place) {
         let is_persistent = self.is_persistent(queue, place);
         let (count, record) = self.backouts.entry(place.id).or_default();
         *count = count.saturating_add(1);
@@ -148,6 +185,9 @@ impl Broker {
             self.queues
                 .entry(queue)
                 .and_modify(|queue| queue.mark_ending(place));
+        }
+        for message in &work.retained {
+            self.record_retained(message, &mut add, &mut remove);
         }
         if !add.is_empty() || !remove.is_empty() {
             self.ledger.commit(add, remove);
@@ -198,12 +238,19 @@ impl Broker {
                 .and_then(|queue| queue.remove(place))
             {
                 self.expiry.cancel(queue, place, &slot);
+                self.delays.cancel(place.id);
                 // It may have blocked others with its key.
                 self.stir(queue);
             }
         }
         for (queue, place, slot) in work.puts {
             self.admit(queue, place, slot);
+        }
+        for (queue, place) in work.releases {
+            self.release(queue, place);
+        }
+        for message in work.retained {
+            self.topics.retain(message, None);
         }
     }
 
@@ -212,6 +259,9 @@ impl Broker {
             return;
         };
         self.expiry.schedule(id, place, &slot);
+        if self.delays.start(id, place) {
+            return queue.admit_taken(place, slot);
+        }
         queue.admit(place, slot);
         self.stir(id);
     }
@@ -220,6 +270,9 @@ impl Broker {
         let Some(queue) = self.queues.get_mut(&id) else {
             return;
         };
+        if self.delays.start(id, place) {
+            return;
+        }
         if let Some(slot) = queue.taken(place) {
             // Its time may have come, and been passed over, while it was taken.
             self.expiry.schedule(id, place, slot);
@@ -228,7 +281,13 @@ impl Broker {
         self.stir(id);
     }
 
-    fn stir(&mut self, queue: QueueId) {
+    pub(super) fn release_held(&mut self, held: &Held) {
+        held.places
+            .iter()
+            .for_each(|place| self.release(held.queue, *place));
+    }
+
+    pub(super) fn stir(&mut self, queue: QueueId) {
         if self.stirred.last() != Some(&queue) {
             self.stirred.push(queue);
         }

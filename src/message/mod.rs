@@ -10,6 +10,7 @@ mod mq;
 mod mq_jms;
 mod property_name;
 mod report;
+mod segments;
 mod selection;
 mod stored;
 #[cfg(test)]
@@ -52,6 +53,8 @@ pub struct Envelope {
     pub priority: i32,
     pub persistent: bool,
     pub expires_at: Option<Timestamp>,
+    /// No consumer sees it before then.
+    pub deliver_at: Option<Timestamp>,
     pub reply_to: Address,
     pub reports: ReportOptions,
     pub grouping: Grouping,
@@ -60,6 +63,8 @@ pub struct Envelope {
     pub origin_data: Chars<4>,
     /// Set while the message is on the dead-letter queue. Its content stays as it was.
     pub dead_letter: Option<Box<DeadLetter>>,
+    /// Set on a subscription's copy.
+    pub publication: Option<Box<Publication>>,
 }
 
 /// A persistent datagram, as JMS sends by default.
@@ -80,6 +85,8 @@ impl Default for Envelope {
             origin: Origin::default(),
             origin_data: Chars::BLANK,
             dead_letter: None,
+            deliver_at: None,
+            publication: None,
         }
     }
 }
@@ -108,6 +115,15 @@ pub struct DeadLetter {
     pub origin: Origin,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Publication {
+    pub topic: String,
+    /// Whether it was published before the subscription asked for it.
+    pub is_retained: bool,
+    /// The subscription's.
+    pub user_data: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Content {
     /// As an MQ client put it: any MQ headers, then the application's data.
@@ -133,6 +149,10 @@ impl Message {
             Content::Mq { data, .. } => data.len(),
             Content::Jms(content) => content.length(),
         }
+    }
+
+    pub fn topic(&self) -> Option<&str> {
+        Some(&self.envelope.publication.as_ref()?.topic)
     }
 
     pub fn order_key(&self) -> Option<OrderKey> {

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use mqgate_codecs::jms::Value;
+use mqgate_codecs::mq::markup::Element;
 use mqgate_codecs::mq::{
-    Chain, Coding, DeadLetterHeader, Descriptor, EXPIRY_UNLIMITED, Format, Header, Name,
+    Chain, Coding, DeadLetterHeader, Descriptor, EXPIRY_UNLIMITED, Folder, Format, Header, Name,
     Persistence, Rfh2,
 };
 use mqgate_codecs::{Version, length_field};
 
-use super::{Address, Content, DeadLetter, Envelope, Message, Timestamp, mq_jms};
+use super::{Address, Content, DeadLetter, Envelope, Message, Publication, Timestamp, mq_jms};
 
 /// MQ counts a message's life in these.
 const TENTH: Duration = Duration::from_millis(100);
@@ -55,6 +57,8 @@ impl Message {
             origin: descriptor.origin,
             origin_data: descriptor.origin_data,
             dead_letter: None,
+            deliver_at: None,
+            publication: None,
         };
         Self {
             envelope,
@@ -72,6 +76,13 @@ impl Message {
             Content::Mq { coding, data } => (*coding, data.clone()),
             Content::Jms(content) => mq_jms::write(envelope, content, view.queue).join(),
         };
+        if let Some(marked) = envelope
+            .publication
+            .as_ref()
+            .and_then(|publication| with_topic(publication, coding, &data))
+        {
+            (coding, data) = marked;
+        }
         if let Some(stripped) = without_properties(coding, &data, view.properties) {
             (coding, data) = stripped;
         }
@@ -108,6 +119,26 @@ impl Message {
         };
         (descriptor, data)
     }
+}
+
+/// Replaces the folder that tells a subscriber where a message was published.
+fn with_topic(publication: &Publication, coding: Coding, data: &Bytes) -> Option<(Coding, Bytes)> {
+    const FOLDER: &str = "mqps";
+    let (mut folders, mut rest) = mq_jms::split_folders(coding, data).ok()?;
+    let mut fields = vec![Element::leaf("Top", publication.topic.as_str().into())];
+    fields.extend(
+        publication
+            .is_retained
+            .then(|| Element::leaf("Ret", Value::Boolean(true))),
+    );
+    fields.extend(
+        (!publication.user_data.is_empty())
+            .then(|| Element::leaf("Sud", publication.user_data.as_str().into())),
+    );
+    folders.retain(|folder| folder.name() != FOLDER);
+    folders.push(Folder::from(&Element::group(FOLDER, fields)));
+    rest.headers.insert(0, Rfh2 { folders }.to_header());
+    Some(rest.join())
 }
 
 /// `None` if nothing is to be removed.

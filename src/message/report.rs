@@ -128,6 +128,8 @@ impl Message {
             origin: reporter.origin(),
             origin_data: Chars::BLANK,
             dead_letter: None,
+            deliver_at: None,
+            publication: None,
             ..message.envelope
         };
         if let Content::Jms(content) = &mut message.content {

@@ -2,9 +2,11 @@
 
 mod selector;
 mod value;
+mod xid;
 
 pub use selector::{Selector, SelectorError};
 pub use value::Value;
+pub use xid::Xid;
 
 pub const GROUP_ID: &str = "JMSXGroupID";
 pub const GROUP_SEQUENCE: &str = "JMSXGroupSeq";

@@ -4,7 +4,7 @@ use bytes::{Bytes, BytesMut};
 
 use super::{
     CloseOptions, CompletionCode, Connect, Descriptor, GetOptions, Object, OpenExtras, OpenOptions,
-    PutOptions, Reason, SegmentType, Spi, StatusCall,
+    PutOptions, Reason, RetainedRequest, SegmentType, Spi, StatusCall, Subscribe,
 };
 use crate::DecodeError;
 use crate::wire::{AlwaysBig, ByteOrder, Reader, Wire, layout, length_field};
@@ -47,6 +47,8 @@ pub enum Call {
     Backout,
     Spi(Spi),
     Status(StatusCall),
+    Subscribe(Subscribe),
+    RequestRetained(RetainedRequest),
     /// A call whose body this crate does not know.
     Other(SegmentType, Bytes),
 }
@@ -68,6 +70,8 @@ impl Call {
             Self::Backout => SegmentType::MQBACK,
             Self::Spi(_) => SegmentType::SPI,
             Self::Status(_) => SegmentType::MQSTAT,
+            Self::Subscribe(_) => SegmentType::MQSUB,
+            Self::RequestRetained(_) => SegmentType::MQSUBRQ,
             Self::Other(kind, _) => *kind,
         }
     }
@@ -103,6 +107,8 @@ impl Call {
             SegmentType::MQBACK => Self::Backout,
             SegmentType::SPI => Self::Spi(Spi::read(reader)?),
             SegmentType::MQSTAT => Self::Status(reader.read("status")?),
+            SegmentType::MQSUB => Self::Subscribe(Subscribe::read(reader)?),
+            SegmentType::MQSUBRQ => Self::RequestRetained(reader.read("request")?),
             _ => Self::Other(kind, reader.take_rest()),
         })
     }
@@ -126,6 +132,8 @@ impl Call {
             Self::Set(Some(attributes)) | Self::Inquire(attributes) => attributes.write(out, order),
             Self::Spi(spi) => spi.write(out, order, direction),
             Self::Status(status) => status.write(out, order),
+            Self::Subscribe(subscribe) => subscribe.write(out, order),
+            Self::RequestRetained(request) => request.write(out, order),
             Self::Other(_, body) => out.extend_from_slice(body),
         }
     }

@@ -3,11 +3,11 @@
 use bytes::{Bytes, BytesMut};
 
 use super::{
-    ApiHeader, AsyncMessage, Call, Control, Credentials, Direction, InitialData, Notification,
-    RequestMessages, Segment, SegmentType, SocketAction, Status, UserId,
+    Address, ApiHeader, AsyncMessage, Call, Control, Credentials, Direction, InitialData,
+    Notification, RequestMessages, Segment, SegmentType, SocketAction, Status, UserId, XaCall,
 };
 use crate::DecodeError;
-use crate::wire::{AlwaysBig, ByteOrder, Reader, Wire, length_field};
+use crate::wire::{ByteOrder, Reader, Wire, length_field};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(
@@ -26,6 +26,7 @@ pub enum Flow {
     AsyncMessage(AsyncMessage),
     Notification(Notification),
     Call(Direction, ApiHeader, Call),
+    Xa(Direction, XaCall),
     /// A flow whose body this crate does not know.
     Other(SegmentType, Bytes),
 }
@@ -34,7 +35,7 @@ impl Flow {
     /// Parses a segment, or a call that has been reassembled.
     pub fn parse(segment: &Segment, fap_level: u8) -> Result<Self, DecodeError> {
         let (kind, direction) = match segment.kind.0 {
-            0x91..=0x9F => (
+            0x91..=0x9F | 0xB1..=0xBA => (
                 SegmentType(segment.kind.0 - SegmentType::REPLY_OFFSET),
                 Direction::Reply,
             ),
@@ -63,6 +64,7 @@ impl Flow {
                 reader.read("header")?,
                 Call::read(reader, kind, direction)?,
             ),
+            SegmentType(0xA1..=0xAA) => Self::Xa(direction, XaCall::read(reader, kind, direction)?),
             _ => Self::Other(kind, reader.take_rest()),
         })
     }
@@ -92,7 +94,15 @@ impl Flow {
                 message.write(out, order);
                 SegmentType::ASYNC_MESSAGE
             }
-            Self::Call(direction, header, call) => write_call(*direction, header, call, out, order),
+            Self::Call(direction, header, call) => {
+                header.write(out, order);
+                call.write(out, order, *direction);
+                finish_call(*direction, call.kind(), out)
+            }
+            Self::Xa(direction, call) => {
+                call.write(out, order);
+                finish_call(*direction, call.kind, out)
+            }
             Self::Other(kind, body) => return (*kind, body.clone()),
         };
         (kind, body.freeze())
@@ -109,21 +119,14 @@ fn written(
     kind
 }
 
-fn write_call(
-    direction: Direction,
-    header: &ApiHeader,
-    call: &Call,
-    out: &mut BytesMut,
-    order: ByteOrder,
-) -> SegmentType {
-    header.write(out, order);
-    call.write(out, order, direction);
+/// A reply's header begins with its length, which is known only once the rest is written.
+fn finish_call(direction: Direction, request: SegmentType, out: &mut BytesMut) -> SegmentType {
     if direction == Direction::Request {
-        return call.kind();
+        return request;
     }
-    // A reply's header begins with its length, which is known only now.
-    let mut length = BytesMut::new();
-    AlwaysBig(length_field(28 + out.len())).write(&mut length, order);
-    out.iter_mut().zip(length).for_each(|(to, from)| *to = from);
-    SegmentType(call.kind().0.wrapping_add(SegmentType::REPLY_OFFSET))
+    let length = length_field(Address::Channel.header_length() + out.len());
+    out.iter_mut()
+        .zip(length.to_be_bytes())
+        .for_each(|(to, from)| *to = from);
+    SegmentType(request.0.wrapping_add(SegmentType::REPLY_OFFSET))
 }

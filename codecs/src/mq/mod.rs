@@ -18,6 +18,8 @@ mod rfh2;
 mod segment;
 mod spi;
 mod status;
+mod subscribe;
+mod xa;
 
 pub use attribute::*;
 pub use call::*;
@@ -35,3 +37,5 @@ pub use rfh2::*;
 pub use segment::*;
 pub use spi::*;
 pub use status::*;
+pub use subscribe::*;
+pub use xa::*;

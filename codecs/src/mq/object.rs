@@ -101,10 +101,38 @@ impl Strings {
         let length = end.map_or(0, |end| end - i64::from(crate::length_field(start)));
         let bytes = reader.take("strings", length)?;
         reader.skip_padding();
-        Ok(Self {
+        Ok(Self::new(start, bytes))
+    }
+
+    pub(super) fn new(start: usize, bytes: Bytes) -> Self {
+        Self {
             start: if bytes.is_empty() { 0 } else { start },
             bytes,
-        })
+        }
+    }
+
+    /// Lays texts out in UTF-8 behind a structure of `start` bytes, and points at them.
+    pub(super) fn pack<'a>(
+        start: usize,
+        texts: impl Iterator<Item = (&'a mut VariableString, &'a str)>,
+    ) -> Self {
+        let mut bytes = BytesMut::new();
+        for (string, text) in texts {
+            let offset = if text.is_empty() {
+                0
+            } else {
+                crate::length_field(start + bytes.len())
+            };
+            *string = VariableString {
+                offset,
+                length: crate::length_field(text.len()),
+                ccsid: Ccsid::UTF_8,
+                ..*string
+            };
+            bytes.extend_from_slice(text.as_bytes());
+            crate::wire::pad(&mut bytes, 0, 0);
+        }
+        Self::new(start, bytes.freeze())
     }
 
     pub(super) fn write(&self, out: &mut BytesMut) {

@@ -2,7 +2,7 @@
 
 use bytes::{Bytes, BytesMut};
 
-use super::{Descriptor, Encoding, GetFlags, Id, MatchOptions, MessageToken, Reason};
+use super::{Descriptor, Encoding, GetFlags, Id, MatchOptions, MessageFlags, MessageToken, Reason};
 use crate::DecodeError;
 use crate::ccsid::Ccsid;
 use crate::wire::{ByteOrder, Reader, Wire, code, flags, layout, length_field, pad};
@@ -104,11 +104,28 @@ layout! {
 layout! {
     PushSummary("ASYNC_MESSAGE summary") {
         reason: Reason,
-        total_length: i32,
-        /// What is sent of it.
-        actual_length: i32,
+        /// Less than the message's if it is truncated.
+        sent_length: i32,
+        message_length: i32,
         token: MessageToken,
         status: u16 = 1,
+    }
+}
+
+impl PushSummary {
+    /// The client reports a message's group and segment status from this, not from its descriptor.
+    pub fn status_of(flags: MessageFlags) -> u16 {
+        let mut flags = flags & MessageFlags::all();
+        // Of each pair, only the one that applies is set.
+        flags.set(
+            MessageFlags::IN_GROUP,
+            flags.contains(MessageFlags::IN_GROUP) && !flags.contains(MessageFlags::LAST_IN_GROUP),
+        );
+        flags.set(
+            MessageFlags::SEGMENT,
+            flags.contains(MessageFlags::SEGMENT) && !flags.contains(MessageFlags::LAST_SEGMENT),
+        );
+        (flags.bits() << 1) as u16 | 1
     }
 }
 

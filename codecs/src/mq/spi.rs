@@ -4,7 +4,7 @@
 
 use bytes::{Bytes, BytesMut};
 
-use super::{Direction, Id, Object, OpenOptions, PolicyPlace, QueueDefaults, Reason};
+use super::{Direction, Id, Object, OpenOptions, PolicyPlace, Put, QueueDefaults, Reason};
 use crate::DecodeError;
 use crate::wire::{ByteOrder, Reader, Version, Wire, code, layout, length_field};
 
@@ -81,6 +81,23 @@ impl Spi {
     /// Reads the input or output block.
     pub fn content<T: SpiContent>(&self, order: ByteOrder) -> Result<T, DecodeError> {
         T::decode(self.one_way.content.clone(), order)
+    }
+
+    /// The descriptor and options in the in-out block of a PUT.
+    pub fn put(&self, order: ByteOrder) -> Result<Put, DecodeError> {
+        let mut reader = Reader::new("SPI PUT", self.in_out.content.clone(), order);
+        Ok(Put {
+            descriptor: reader.read("descriptor")?,
+            options: reader.read("options")?,
+            ..Put::default()
+        })
+    }
+
+    pub fn set_put(&mut self, put: &Put, order: ByteOrder) {
+        let mut out = BytesMut::new();
+        put.descriptor.write(&mut out, order);
+        put.options.write(&mut out, order);
+        self.in_out.content = out.freeze();
     }
 
     pub fn set_content(&mut self, content: &impl SpiContent, order: ByteOrder) {
@@ -175,4 +192,36 @@ layout! {
     /// The reply to RESERVE: message ids for puts that are not answered. The client makes all but
     /// the first by counting up in the byte at `position`, which starts from 1.
     SpiReserved("SPI RESERVE") { count: i32, position: i32, first: Id }
+}
+
+layout! {
+    SpiPutStart("SPI PUT") {
+        options: u32,
+        length: i32,
+        reserved: [u8; 8],
+        /// In milliseconds.
+        delay: u32,
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SpiPutInput {
+    pub start: SpiPutStart,
+    pub data: Bytes,
+}
+
+impl SpiContent for SpiPutInput {
+    fn decode(content: Bytes, order: ByteOrder) -> Result<Self, DecodeError> {
+        let mut reader = Reader::new("SPI PUT", content, order);
+        let start: SpiPutStart = reader.read("start")?;
+        Ok(Self {
+            start,
+            data: reader.take("data", start.length)?,
+        })
+    }
+
+    fn encode(&self, out: &mut BytesMut, order: ByteOrder) {
+        self.start.write(out, order);
+        out.extend_from_slice(&self.data);
+    }
 }

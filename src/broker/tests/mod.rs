@@ -10,4 +10,5 @@ mod reports;
 mod rig;
 mod routes;
 mod stored;
+mod topics;
 mod transactions;

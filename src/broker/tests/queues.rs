@@ -59,6 +59,7 @@ fn a_get_matches_either_id_or_both() {
         let matching = Matching {
             message_id: message.map(id),
             correlation_id: correlation.map(id),
+            ..Matching::default()
         };
         let user = rig.user(Q);
         let found = rig.get(

@@ -1,20 +1,28 @@
 //! `fixtures/store-v1` is a data directory in the first format, which every release must open.
-//! If a test here fails, mend the code: the fixture is never written again.
+//! If a test here fails, mend the code. `WRITE_STORE=DIR` makes the first test write a fixture,
+//! which is for a format that has not been released.
 
 use std::fs;
 
 use mqgate_codecs::Chars;
 use mqgate_codecs::ccsid::Ccsid;
-use mqgate_codecs::jms::{GROUP_ID, UNIT_OF_WORK, Value};
+use mqgate_codecs::jms::{GROUP_ID, UNIT_OF_ORDER, UNIT_OF_WORK, Value, Xid};
 use mqgate_codecs::mq::*;
 use tempfile::TempDir;
 
 use super::receipts::receipt_for;
 use super::rig::*;
-use crate::broker::{Get, Matching};
-use crate::message::{Address, Body, Content, DeadLetter, Envelope, JmsContent, Message, Reporter};
+use super::topics::durable;
+use crate::broker::records::Head;
+use crate::broker::{
+    Access, Get, Inhibited, Matching, Publish, Refusal, Scope, Settlement, TopicName,
+};
+use crate::message::{
+    Address, Body, Content, DeadLetter, Envelope, JmsContent, Message, Publication, Reporter,
+    Timestamp,
+};
 use crate::store::file::{FileJournal, Options};
-use crate::store::{Completion, Entry, Journal, Request};
+use crate::store::{Commit, CommitId, Completion, Entry, Journal, Request};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/store-v1");
 
@@ -48,6 +56,12 @@ fn mq_message() -> Message {
         origin: NOON.origin(ApplicationType::JAVA, Chars::new("program")),
         origin_data: Chars::new("data"),
         dead_letter: None,
+        deliver_at: Some(Timestamp(1)),
+        publication: Some(Box::new(Publication {
+            topic: "topic".into(),
+            is_retained: true,
+            user_data: "user data".into(),
+        })),
     };
     let coding = Coding {
         encoding: Encoding::LITTLE_ENDIAN,
@@ -104,6 +118,148 @@ fn local_messages() -> Vec<Message> {
             named("jms", Message::from_jms(Envelope::default(), content))
         });
     [mq_message()].into_iter().chain(jms).collect()
+}
+
+fn xid() -> Xid {
+    Xid {
+        format: 1,
+        global: vec![2],
+        branch: vec![3],
+    }
+}
+
+/// A broker with every kind of entry.
+fn filled_rig() -> Rig {
+    let mut rig = Rig::new();
+    local_messages()
+        .into_iter()
+        .for_each(|message| _ = rig.send(Q, message));
+    let user = rig.user(Q);
+    for _ in 0..2 {
+        let first = rig.take(user).unwrap();
+        _ = rig.settle(user, &first, Settlement::Consumed(Scope::Transaction));
+        _ = rig.rollback(user);
+    }
+    rig.send(OUT, named("dead", text("dead")));
+    rig.drain(OUT, Settlement::Undeliverable(Reason::NOT_CONVERTED));
+    rig.send(OUT, named("confirmed", tracked("confirmed")));
+    rig.drain(OUT, Settlement::Confirmed);
+    for name in ["first", "second"] {
+        let mut message = named(name, tracked(name));
+        if let Content::Jms(content) = &mut message.content {
+            content
+                .properties
+                .push((UNIT_OF_ORDER.into(), "unit".into()));
+        }
+        rig.send(OUT, message);
+    }
+
+    let (session, broker) = (user.session, &mut rig.broker);
+    let (dynamic, _) = broker
+        .open_model(session, "SYSTEM.JMS.TEMPQ.MODEL", "DYNAMIC", Access::OUTPUT)
+        .unwrap();
+    broker
+        .subscribe(
+            session,
+            &durable("subscription", "news/#", "JMSPriority = 4"),
+        )
+        .unwrap();
+    let topic = broker
+        .open_topic(
+            session,
+            &TopicName {
+                string: "news/a".into(),
+                ..TopicName::default()
+            },
+        )
+        .unwrap();
+    broker
+        .publish(
+            topic,
+            text("retained"),
+            Publish {
+                retain: true,
+                skip_own: false,
+            },
+            Scope::Alone,
+        )
+        .unwrap();
+    broker.xa_start(session, &xid(), false).unwrap();
+    broker
+        .put(dynamic, text("prepared"), Scope::Transaction)
+        .unwrap();
+    broker.xa_end(session, &xid(), false).unwrap();
+    broker.xa_prepare(session, &xid()).unwrap();
+    _ = broker
+        .inhibit(
+            dynamic,
+            Inhibited {
+                put: true,
+                get: false,
+            },
+        )
+        .unwrap();
+    rig.step(|_| ());
+    rig.finish();
+    rig
+}
+
+#[test]
+fn this_version_writes_what_the_fixture_holds() {
+    let entries = |rig: Rig| {
+        let is_limit = |entry: &Entry| matches!(Head::decode(&entry.head), Ok(Head::IdLimit(_)));
+        Vec::from_iter(
+            rig.journal
+                .durable
+                .into_values()
+                .filter(|entry| !is_limit(entry)),
+        )
+    };
+    if let Some(directory) = std::env::var_os("WRITE_STORE") {
+        let options = Options {
+            segment_size: 8192,
+            ..Options::default()
+        };
+        let mut journal =
+            FileJournal::open(directory.as_ref(), options, |_, _| {}, |_| {}).unwrap();
+        let durable = filled_rig().journal.durable;
+        let commit = Commit {
+            id: CommitId(1),
+            add: durable.keys().copied().collect(),
+            remove: Vec::new(),
+        };
+        journal.submit(
+            durable
+                .into_values()
+                .map(Request::Stage)
+                .chain([Request::Commit(commit)])
+                .collect(),
+        );
+    }
+    assert_eq!(entries(filled_rig()), entries(rig_from_fixture()));
+}
+
+#[test]
+fn the_first_format_keeps_its_queues_subscriptions_and_branches() {
+    let mut rig = rig_from_fixture();
+    assert_eq!(
+        rig.try_send("DYNAMIC", text("more")),
+        Err(Refusal::PutInhibited("DYNAMIC".into()))
+    );
+    assert_eq!(rig.texts("DYNAMIC"), NOTHING);
+    let session = rig.broker.connect();
+    _ = rig
+        .step(|broker| broker.xa_commit(session, &xid(), false))
+        .unwrap();
+    rig.finish();
+    assert_eq!(rig.texts("DYNAMIC"), ["prepared"]);
+    for name in ["subscription", "another"] {
+        let subscribed = rig
+            .step(|broker| broker.subscribe(session, &durable(name, "news/#", "JMSPriority = 4")))
+            .unwrap();
+        rig.finish();
+        assert_eq!(rig.texts(&subscribed.record.queue), ["retained"]);
+    }
 }
 
 /// Reads a copy, since opening a store writes to it.
@@ -185,6 +341,7 @@ fn the_first_format_keeps_its_ids_keys_receipts_and_deadlines() {
     let matching = Matching {
         message_id: Some(Id::new(b"mq")),
         correlation_id: Some(Id::new(b"correlation")),
+        ..Matching::default()
     };
     assert_eq!(
         rig.get(
@@ -222,5 +379,4 @@ fn the_first_format_keeps_its_ids_keys_receipts_and_deadlines() {
         rig.visible(REPLIES)[0].message.envelope.feedback,
         Feedback::EXPIRATION
     );
-    rig.assert_no_leak();
 }

@@ -1,7 +1,9 @@
 //! One MQ connection: it routes each call, and answers it with a reason code.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use mqgate_codecs::jms::Xid;
 use mqgate_codecs::mq::{
     Address, ApiHeader, Call, CompletionCode, ConnectStart, Control, Credentials, Direction, Flow,
     Id, PutStatus, Reason, Segment,
@@ -13,7 +15,7 @@ use super::failure::{Failure, Fault};
 use super::negotiate::Terms;
 use super::open::{NO_HANDLE, OpenObject, POLICY_QUEUE};
 use super::output::Output;
-use crate::broker::{Broker, Event, Progress, Refusal, SessionId};
+use crate::broker::{Broker, Event, SessionId};
 use crate::message::Timestamp;
 
 pub(super) struct Conversation {
@@ -37,6 +39,8 @@ pub(super) struct Conversation {
     pub put_status: PutStatus,
     /// An unanswered put of the open transaction was refused, so a commit would keep only a part.
     pub has_lost_put: bool,
+    /// Where a scan for prepared XA branches has come to.
+    pub last_recovered: Option<Xid>,
     /// When a waiting MQGET ends.
     pub deadline: Option<Timestamp>,
 }
@@ -72,6 +76,7 @@ impl Conversation {
             busy_listener: None,
             put_status: PutStatus::default(),
             has_lost_put: false,
+            last_recovered: None,
             deadline: None,
         }
     }
@@ -101,6 +106,7 @@ impl Conversation {
                 let outcome = self.call(broker, segment.address, &header, &mut call);
                 self.answer(segment.address, header.handle, call, outcome);
             }
+            Flow::Xa(Direction::Request, call) => self.xa(broker, segment.address, call),
             Flow::RequestMessages(request) => self.request_messages(broker, segment, &request),
             Flow::Notification(notification) => {
                 self.handle_notification(broker, segment, notification)
@@ -126,21 +132,31 @@ impl Conversation {
         match call {
             Call::Open(open) => self.open_call(broker, open),
             Call::Close(options) => self.close(broker, header.handle, options.unwrap_or_default()),
-            Call::Put(put) => self.put(broker, header.handle, put),
+            Call::Put(put) => self.put(broker, header.handle, put, Duration::ZERO),
             Call::Put1(object, put) => self.put1(broker, object, put),
             Call::Get(get) => self.get(broker, address, header.handle, get),
             Call::Inquire(attributes) => self.inquire(broker, header.handle, attributes),
-            Call::Spi(spi) => self.spi(broker, spi),
+            Call::Set(attributes) => self.set(
+                broker,
+                header.handle,
+                &attributes.take().unwrap_or_default(),
+            ),
+            Call::Spi(spi) => self.spi(broker, header.handle, spi),
+            Call::Subscribe(call) => {
+                let queue;
+                (call.handle, queue) =
+                    self.subscribe(broker, header.handle, &mut call.subscription, false)?;
+                Ok(Answer::Handle(queue))
+            }
+            Call::RequestRetained(request) => self.request_retained(broker, header.handle, request),
             Call::Status(status) => {
                 self.report_status(status);
                 Ok(Answer::Done)
             }
             Call::Commit => self.commit(broker),
-            Call::Backout => self.finish_transaction(broker, Broker::rollback),
+            Call::Backout => self.finish_transaction(broker, false),
             Call::Disconnect => self.disconnect(broker),
-            Call::Connect(_) | Call::Set(_) | Call::Other(..) => {
-                Err(Failure::unsupported("the call"))
-            }
+            Call::Connect(_) | Call::Other(..) => Err(Failure::unsupported("the call")),
         }
     }
 
@@ -199,9 +215,9 @@ impl Conversation {
 
     fn commit(&mut self, broker: &mut Broker) -> Result<Answer, Failure> {
         if !self.has_lost_put {
-            return self.finish_transaction(broker, Broker::commit);
+            return self.finish_transaction(broker, true);
         }
-        self.finish_transaction(broker, Broker::rollback)?;
+        self.finish_transaction(broker, false)?;
         Err(Failure::new(
             Reason::BACKED_OUT,
             "an asynchronous put of the transaction was refused",
@@ -211,10 +227,24 @@ impl Conversation {
     fn finish_transaction(
         &mut self,
         broker: &mut Broker,
-        finish: fn(&mut Broker, SessionId) -> Result<Progress, Refusal>,
+        commits: bool,
     ) -> Result<Answer, Failure> {
+        let progress = if commits {
+            broker.commit(self.session)
+        } else {
+            broker.rollback(self.session)
+        }?;
         self.has_lost_put = false;
-        self.output.wait_for(finish(broker, self.session)?, 0);
+        self.settle_positions(commits);
+        self.output.wait_for(progress, 0);
         Ok(Answer::Done)
+    }
+
+    /// Handles keep or lose their progress in logical order with the transaction.
+    pub fn settle_positions(&mut self, is_committed: bool) {
+        for object in self.objects.values_mut() {
+            object.puts.settle(is_committed);
+            object.cursor.taken.settle(is_committed);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! MQINQ: the attributes of the queue manager and of queues, by IBM's selector numbers.
+//! MQINQ and MQSET: the attributes of the queue manager and of queues, by IBM's selector numbers.
 
 use mqgate_codecs::mq::{
     AttributeSelector as Selector, Attributes, CHANNEL_CCSID, OpenOptions, Reason,
@@ -8,18 +8,24 @@ use mqgate_codecs::{Chars, length_field};
 use super::conversation::{Answer, Conversation};
 use super::failure::{Failure, require};
 use super::negotiate::{COMMAND_LEVEL, manager_id};
-use crate::broker::definitions::{DeliverySequence, PropertyControl, QueueDefinition};
-use crate::broker::{Broker, QueueStatus};
+use super::open::Kind;
+use crate::broker::definitions::{
+    AliasDefinition, DeliverySequence, PropertyControl, QueueDefinition,
+};
+use crate::broker::{Broker, Inhibited, Lifetime, QueueStatus};
 use crate::message::PRIORITY_MAX;
 
 /// MQ's own limit on a call's selectors.
 const SELECTORS_MAX: usize = 256;
 const PLATFORM_UNIX: i32 = 3;
+const PUBSUB_ENABLED: i32 = 2;
+const ALIAS: i32 = 3;
 
 enum Attribute {
     Integer(i32),
     Characters(Vec<u8>),
-    /// A name that only another type of queue has.
+    /// These belong to another type of queue.
+    InapplicableInteger,
     InapplicableName,
 }
 
@@ -61,18 +67,21 @@ impl Conversation {
             Reason::SELECTOR_LIMIT_EXCEEDED,
             "there are too many selectors",
         )?;
-        let queue = object
-            .queue
-            .map(|handle| {
-                Ok::<_, Failure>((broker.queue_of(handle)?.1, broker.queue_status(handle)?))
-            })
-            .transpose()?;
+        let kind = object.kind;
         let (mut integers, mut text) = (Vec::new(), Vec::new());
         let mut has_inapplicable = false;
         for &selector in &attributes.selectors {
-            let attribute = match &queue {
-                Some((definition, status)) => queue_attribute(definition, status, selector),
-                None => manager_attribute(broker, selector),
+            let attribute = match kind {
+                Kind::Queue(handle) => match broker.alias_of(handle) {
+                    Some((name, alias)) => alias_attribute(name, alias, selector),
+                    None => queue_attribute(
+                        broker.queue_of(handle)?.1,
+                        &broker.queue_status(handle)?,
+                        selector,
+                    ),
+                },
+                Kind::Manager => manager_attribute(broker, selector),
+                Kind::Topic(_) | Kind::Subscription { .. } => None,
             };
             match attribute.ok_or_else(|| {
                 Failure::new(
@@ -82,6 +91,10 @@ impl Conversation {
             })? {
                 Attribute::Integer(value) => integers.push(value),
                 Attribute::Characters(value) => text.extend(value),
+                Attribute::InapplicableInteger => {
+                    integers.push(-1);
+                    has_inapplicable = true;
+                }
                 Attribute::InapplicableName => {
                     text.extend([b'*'; 48]);
                     has_inapplicable = true;
@@ -102,6 +115,56 @@ impl Conversation {
         (attributes.integers, attributes.characters) = (integers, text.into());
         Ok(warning.map_or(Answer::Done, Answer::Warning))
     }
+
+    /// Only what is inhibited can be set: the rest of MQSET is about triggering.
+    pub fn set(
+        &mut self,
+        broker: &mut Broker,
+        handle: i32,
+        attributes: &Attributes,
+    ) -> Result<Answer, Failure> {
+        let object = self.object(handle)?;
+        require(
+            object.options.contains(OpenOptions::SET),
+            Reason::NOT_OPEN_FOR_SET,
+            "the handle is not open for it",
+        )?;
+        let queue = object.handle()?;
+        let mut inhibited = match broker.alias_of(queue) {
+            Some((_, alias)) => Inhibited {
+                put: !alias.put_enabled,
+                get: !alias.get_enabled,
+            },
+            None => broker.queue_of(queue).map(|(_, queue)| Inhibited {
+                put: !queue.put_enabled,
+                get: !queue.get_enabled,
+            })?,
+        };
+        let mut values = attributes.integers.iter();
+        for &selector in &attributes.selectors {
+            let switch = match Selector(selector) {
+                Selector::INHIBIT_PUT => &mut inhibited.put,
+                Selector::INHIBIT_GET => &mut inhibited.get,
+                other => {
+                    return Err(Failure::new(
+                        Reason::SELECTOR_ERROR,
+                        format!("attribute {other:?} cannot be set"),
+                    ));
+                }
+            };
+            let value = values.next().ok_or_else(|| {
+                Failure::new(Reason::INT_ATTR_COUNT_TOO_SMALL, "a value is missing")
+            })?;
+            require(
+                matches!(value, 0 | 1),
+                Reason::INHIBIT_VALUE_ERROR,
+                "the value is neither 0 nor 1",
+            )?;
+            *switch = *value == 1;
+        }
+        self.output.wait_for(broker.inhibit(queue, inhibited)?, 0);
+        Ok(Answer::Done)
+    }
 }
 
 fn manager_attribute(broker: &Broker, selector: i32) -> Option<Attribute> {
@@ -115,9 +178,8 @@ fn manager_attribute(broker: &Broker, selector: i32) -> Option<Attribute> {
         Selector::COMMAND_LEVEL => integer(COMMAND_LEVEL),
         Selector::PLATFORM => integer(PLATFORM_UNIX),
         Selector::SYNCPOINT => integer(true),
-        Selector::DIST_LISTS | Selector::ADVANCED_CAPABILITY | Selector::PUBSUB_MODE => {
-            integer(false)
-        }
+        Selector::DIST_LISTS | Selector::ADVANCED_CAPABILITY => integer(false),
+        Selector::PUBSUB_MODE => integer(PUBSUB_ENABLED),
         Selector::Q_MGR_NAME => name(Some(&manager.name)),
         Selector::Q_MGR_IDENTIFIER => name(Some(&manager_id(broker))),
         Selector::Q_MGR_DESC => characters::<64>(&manager.description),
@@ -153,11 +215,15 @@ fn queue_attribute(
         Selector::SHAREABILITY => integer(queue.shareable),
         Selector::BACKOUT_THRESHOLD => integer(queue.backout_threshold),
         Selector::PROPERTY_CONTROL => integer(property_control_code(queue.property_control)),
-        // Local, predefined, with its backout counts on disk, and answering each put.
-        Selector::Q_TYPE
-        | Selector::DEFINITION_TYPE
-        | Selector::HARDEN_GET_BACKOUT
-        | Selector::DEF_PUT_RESPONSE_TYPE => integer(1),
+        Selector::DEFINITION_TYPE => integer(match status.lifetime {
+            Lifetime::Defined => 1,
+            Lifetime::Permanent => 2,
+            Lifetime::Temporary => 3,
+        }),
+        // Local, with its backout counts on disk, and answering each put.
+        Selector::Q_TYPE | Selector::HARDEN_GET_BACKOUT | Selector::DEF_PUT_RESPONSE_TYPE => {
+            integer(1)
+        }
         Selector::USAGE
         | Selector::TRIGGER_CONTROL
         | Selector::DIST_LISTS
@@ -167,6 +233,25 @@ fn queue_attribute(
         Selector::BACKOUT_REQ_Q_NAME => name(queue.backout_queue.as_deref()),
         // JMS asks for it with every redelivered message, in case the queue is an alias.
         Selector::BASE_Q_NAME => Attribute::InapplicableName,
+        _ => return None,
+    })
+}
+
+fn alias_attribute(own_name: &str, alias: &AliasDefinition, selector: i32) -> Option<Attribute> {
+    Some(match Selector(selector) {
+        Selector::Q_TYPE => integer(ALIAS),
+        Selector::DEF_PERSISTENCE => integer(alias.default_persistent),
+        Selector::DEF_PRIORITY => integer(alias.default_priority),
+        Selector::INHIBIT_GET => integer(!alias.get_enabled),
+        Selector::INHIBIT_PUT => integer(!alias.put_enabled),
+        Selector::PROPERTY_CONTROL => integer(property_control_code(alias.property_control)),
+        Selector::Q_NAME => name(Some(own_name)),
+        Selector::Q_DESC => characters::<64>(&alias.description),
+        Selector::BASE_Q_NAME => name(Some(&alias.target)),
+        Selector::BACKOUT_REQ_Q_NAME => Attribute::InapplicableName,
+        other if other.name().is_some() && selector < Selector::BASE_Q_NAME.0 => {
+            Attribute::InapplicableInteger
+        }
         _ => return None,
     })
 }

@@ -6,8 +6,12 @@
 mod channel;
 mod connect;
 mod conversation;
+mod cursor;
+mod deliver;
+mod descriptor_checks;
 mod failure;
 mod inquire;
+mod logical_order;
 mod negotiate;
 mod open;
 mod output;
@@ -15,6 +19,8 @@ mod put;
 mod receive;
 mod socket;
 mod spi;
+mod subscribe;
+mod xa;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

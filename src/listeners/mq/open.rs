@@ -1,41 +1,89 @@
-//! Opening and closing objects.
+//! Opening and closing objects, and the rights that each use needs.
 
+use std::sync::Arc;
+
+use mqgate_codecs::Chars;
+use mqgate_codecs::jms::Selector;
 use mqgate_codecs::mq::{
     CloseOptions, Name, Object, ObjectType, Open, OpenOptions, PolicyPlace, QueueDefaults, Reason,
 };
 
 use super::conversation::{Answer, Conversation};
+use super::cursor::Cursor;
 use super::failure::{Failure, require};
 use super::inquire::property_control_code;
+use super::logical_order::Progression;
+use super::put::Context;
 use super::receive::Receiver;
-use crate::broker::{Access, Broker, HandleId, Input, Refusal};
+use crate::broker::{Access, Broker, HandleId, Input, ObjectKind, Refusal, Rights, TopicName};
 use crate::message::Address;
 
 pub(super) const NO_HANDLE: i32 = -1;
 /// IBM's client looks here for message-level encryption, and goes on when it is not defined.
 pub(super) const POLICY_QUEUE: &str = "SYSTEM.PROTECTION.POLICY.QUEUE";
 const PUT_RESPONSE_SYNCHRONOUS: i32 = 1;
-const READ_AHEAD_DISABLED: i32 = 2;
+const READ_AHEAD_IF_ASKED: i32 = 0;
+const INPUTS: OpenOptions = OpenOptions::INPUT_AS_Q_DEF
+    .union(OpenOptions::INPUT_SHARED)
+    .union(OpenOptions::INPUT_EXCLUSIVE);
+
+const RIGHTS: [(OpenOptions, Rights); 9] = [
+    (INPUTS, Rights::GET),
+    (OpenOptions::BROWSE, Rights::BROWSE),
+    (OpenOptions::OUTPUT, Rights::PUT),
+    (OpenOptions::INQUIRE, Rights::INQ),
+    (OpenOptions::SET, Rights::SET),
+    (OpenOptions::PASS_IDENTITY_CONTEXT, Rights::PASSID),
+    (OpenOptions::PASS_ALL_CONTEXT, Rights::PASSALL),
+    (OpenOptions::SET_IDENTITY_CONTEXT, Rights::SETID),
+    (OpenOptions::SET_ALL_CONTEXT, Rights::SETALL),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Manager,
+    /// Also an alias, even of a topic.
+    Queue(HandleId),
+    Topic(HandleId),
+    Subscription {
+        handle: HandleId,
+        is_durable: bool,
+    },
+}
 
 pub(super) struct OpenObject {
+    pub kind: Kind,
     pub options: OpenOptions,
-    /// `None` for the queue manager.
-    pub queue: Option<HandleId>,
     pub receiver: Receiver,
+    pub cursor: Cursor,
+    pub puts: Progression,
+    /// Of the last message that was got, for a put to pass on.
+    pub context: Option<Context>,
 }
 
 impl OpenObject {
-    pub fn queue(&self) -> Result<HandleId, Failure> {
-        self.queue.ok_or_else(|| {
-            Failure::new(
-                Reason::OPTION_NOT_VALID_FOR_TYPE,
-                "the object is not a queue",
-            )
-        })
+    pub fn new(kind: Kind, options: OpenOptions) -> Self {
+        Self {
+            kind,
+            options,
+            receiver: Receiver::default(),
+            cursor: Cursor::default(),
+            puts: Progression::default(),
+            context: None,
+        }
+    }
+
+    pub fn handle(&self) -> Result<HandleId, Failure> {
+        match self.kind {
+            Kind::Queue(handle) | Kind::Topic(handle) | Kind::Subscription { handle, .. } => {
+                Ok(handle)
+            }
+            Kind::Manager => Err(Refusal::WrongKindOfObject.into()),
+        }
     }
 
     pub fn close(self, broker: &mut Broker) {
-        self.queue
+        self.handle()
             .into_iter()
             .for_each(|handle| broker.close(handle));
     }
@@ -46,6 +94,15 @@ impl Conversation {
         self.objects
             .get_mut(&handle)
             .ok_or_else(|| Refusal::UnknownHandle.into())
+    }
+
+    pub fn add_object(&mut self, kind: Kind, options: OpenOptions) -> i32 {
+        let handle = (1..)
+            .map(|n| 2 * n)
+            .find(|handle| !self.objects.contains_key(handle))
+            .unwrap_or(NO_HANDLE);
+        self.objects.insert(handle, OpenObject::new(kind, options));
+        handle
     }
 
     pub fn open_call(&mut self, broker: &mut Broker, open: &mut Open) -> Result<Answer, Failure> {
@@ -72,61 +129,161 @@ impl Conversation {
         if self.objects.len() >= handles_max as usize {
             return Err(Refusal::TooManyHandles(handles_max).into());
         }
-        let queue = match object.descriptor.kind {
-            ObjectType::QUEUE_MANAGER => open_manager(broker, object, options).map(|()| None)?,
-            _ => Some(self.open_queue(broker, object, options)?),
-        };
-        if let Some((_, definition)) = queue.and_then(|handle| broker.queue_of(handle).ok()) {
+        let kind = self.open_object(broker, object, options, true)?;
+        let handle = self.add_object(kind, options);
+        if let Ok(found) = self
+            .object(handle)?
+            .handle()
+            .and_then(|handle| Ok(broker.defaults(handle)?))
+        {
             *defaults = QueueDefaults {
-                persistence: definition.default_persistent.into(),
+                persistence: found.persistent.into(),
                 put_response: PUT_RESPONSE_SYNCHRONOUS,
-                read_ahead: READ_AHEAD_DISABLED,
-                property_control: property_control_code(definition.property_control),
+                read_ahead: READ_AHEAD_IF_ASKED,
+                property_control: property_control_code(found.property_control),
             };
         }
-        let handle = (1..)
-            .map(|n| 2 * n)
-            .find(|handle| !self.objects.contains_key(handle))
-            .unwrap_or(NO_HANDLE);
-        self.objects.insert(
-            handle,
-            OpenObject {
-                options,
-                queue,
-                receiver: Receiver::default(),
-            },
-        );
         Ok(Answer::Handle(handle))
     }
 
-    pub fn open_queue(
-        &self,
+    pub fn open_object(
+        &mut self,
         broker: &mut Broker,
         object: &mut Object,
         options: OpenOptions,
-    ) -> Result<HandleId, Failure> {
-        let descriptor = &mut object.descriptor;
-        if descriptor.kind != ObjectType::QUEUE {
-            return Err(Failure::unsupported(format!(
+        may_create: bool,
+    ) -> Result<Kind, Failure> {
+        let descriptor = object.descriptor;
+        let access = access(options)?;
+        let order = self.terms.framing.order;
+        let text = |field, string| {
+            object
+                .strings
+                .text(field, string, order)
+                .map_err(|cause| Failure::new(Reason::OD_ERROR, cause))
+        };
+        let alternate = options
+            .contains(OpenOptions::ALTERNATE_USER_AUTHORITY)
+            .then_some(descriptor.alternate_user);
+        let rights: Rights = RIGHTS
+            .iter()
+            .filter(|(option, _)| options.intersects(*option))
+            .map(|(_, right)| *right)
+            .collect();
+        if descriptor.record_count != 0 {
+            return Err(Failure::unsupported("a distribution list"));
+        }
+        match descriptor.kind {
+            ObjectType::QUEUE_MANAGER => {
+                let is_this =
+                    |name: Name| name.name().is_empty() || name.name() == broker.manager().name;
+                require(
+                    is_this(descriptor.name),
+                    Reason::UNKNOWN_OBJECT_NAME,
+                    "that is another queue manager",
+                )?;
+                require(
+                    is_this(descriptor.manager),
+                    Reason::UNKNOWN_OBJECT_Q_MGR,
+                    "that is another queue manager",
+                )?;
+                require(
+                    access == Access::default(),
+                    Reason::OPTION_NOT_VALID_FOR_TYPE,
+                    "a queue manager holds no messages",
+                )?;
+                self.authorize(broker, alternate, ObjectKind::Manager, "", rights)?;
+                Ok(Kind::Manager)
+            }
+            ObjectType::TOPIC => {
+                require(
+                    access == Access::OUTPUT,
+                    Reason::OPTION_NOT_VALID_FOR_TYPE,
+                    "a topic can be opened only for output",
+                )?;
+                let name = TopicName {
+                    object: descriptor.name.name(),
+                    string: text("object_string", descriptor.object_string)?,
+                };
+                let topic = broker.topic_string(&name)?;
+                let rights = (rights - Rights::PUT - Rights::INQ) | Rights::PUB;
+                self.authorize(broker, alternate, ObjectKind::Topic, &topic, rights)?;
+                let handle = broker.open_topic(self.session, &name)?;
+                object.descriptor.resolved_kind = ObjectType::TOPIC;
+                Ok(Kind::Topic(handle))
+            }
+            ObjectType::QUEUE => {
+                let selector =
+                    parse_selector(&text("selection_string", descriptor.selection_string)?)?;
+                let address = Address {
+                    queue: descriptor.name.name(),
+                    manager: descriptor.manager.name(),
+                };
+                let handle = if may_create && broker.is_model(&address) {
+                    self.authorize(
+                        broker,
+                        alternate,
+                        ObjectKind::Queue,
+                        &address.queue,
+                        rights | Rights::DSP,
+                    )?;
+                    let (handle, progress) = broker.open_model(
+                        self.session,
+                        &address.queue,
+                        &descriptor.dynamic_name.name(),
+                        access,
+                    )?;
+                    self.output.wait_for(progress, 0);
+                    object.descriptor.name = Name::new(broker.queue_of(handle)?.0);
+                    object.descriptor.manager = Name::new(&broker.manager().name);
+                    handle
+                } else {
+                    // An unknown name is 2085 to everybody, as in MQ.
+                    let topic = broker.check_address(&address)?;
+                    self.authorize(broker, alternate, ObjectKind::Queue, &address.queue, rights)?;
+                    if let Some(topic) = topic.filter(|_| access.output) {
+                        self.authorize(broker, alternate, ObjectKind::Topic, &topic, Rights::PUB)?;
+                    }
+                    broker.open(self.session, &address, access)?
+                };
+                selector
+                    .into_iter()
+                    .for_each(|selector| broker.select(handle, selector));
+                let name = broker.queue_of(handle).map(|(name, _)| name);
+                object.descriptor.resolved_kind = if name.is_ok() {
+                    ObjectType::QUEUE
+                } else {
+                    ObjectType::TOPIC
+                };
+                object.descriptor.resolved_name = Name::new(name.unwrap_or_default());
+                object.descriptor.resolved_manager = Name::new(&broker.manager().name);
+                Ok(Kind::Queue(handle))
+            }
+            ObjectType::NAMELIST | ObjectType::PROCESS => Err(Failure::unsupported(format!(
                 "an object of type {:?}",
                 descriptor.kind
-            )));
-        } else if descriptor.record_count != 0 {
-            return Err(Failure::unsupported("a distribution list"));
-        } else if descriptor.selection_string.length > 0 {
-            return Err(Failure::unsupported(
-                "a selector other than by message or correlation id",
-            ));
+            ))),
+            _ => Err(Failure::new(
+                Reason::OBJECT_TYPE_ERROR,
+                "the object type is not known",
+            )),
         }
-        let address = Address {
-            queue: descriptor.name.name(),
-            manager: descriptor.manager.name(),
+    }
+
+    /// With an `alternate` user, it is that one's rights that count.
+    pub fn authorize(
+        &self,
+        broker: &Broker,
+        alternate: Option<Chars<12>>,
+        kind: ObjectKind,
+        name: &str,
+        rights: Rights,
+    ) -> Result<(), Refusal> {
+        let Some(user) = alternate else {
+            return broker.authorize(self.session, kind, name, rights);
         };
-        let handle = broker.open(self.session, &address, access(options)?)?;
-        descriptor.resolved_name = Name::new(broker.queue_of(handle)?.0);
-        descriptor.resolved_manager = Name::new(&broker.manager().name);
-        descriptor.resolved_kind = ObjectType::QUEUE;
-        Ok(handle)
+        broker.authorize(self.session, ObjectKind::Manager, "", Rights::ALTUSR)?;
+        broker.authorize_user(&user.name(), kind, name, rights)
     }
 
     pub fn close(
@@ -135,44 +292,63 @@ impl Conversation {
         handle: i32,
         options: CloseOptions,
     ) -> Result<Answer, Failure> {
-        self.object(handle)?;
+        let session = self.session;
+        let object = self.object(handle)?;
+        let warning = object
+            .puts
+            .unfinished()
+            .or(object.cursor.taken.unfinished());
         let deletes = options.intersects(CloseOptions::DELETE | CloseOptions::DELETE_PURGE);
-        require(
-            !deletes,
-            Reason::OPTION_NOT_VALID_FOR_TYPE,
-            "only a dynamic queue can be deleted by a close",
-        )?;
+        let progress = match object.kind {
+            Kind::Queue(queue) if deletes => {
+                broker.authorize(
+                    session,
+                    ObjectKind::Queue,
+                    broker.queue_of(queue)?.0,
+                    Rights::DLT,
+                )?;
+                Some(broker.delete_queue(queue, options.contains(CloseOptions::DELETE_PURGE))?)
+            }
+            Kind::Subscription { handle, .. } if options.contains(CloseOptions::REMOVE_SUB) => {
+                Some(broker.unsubscribe(handle)?)
+            }
+            Kind::Subscription {
+                is_durable: true, ..
+            } if !deletes => None,
+            _ if deletes
+                || options.intersects(CloseOptions::KEEP_SUB | CloseOptions::REMOVE_SUB) =>
+            {
+                return Err(Refusal::WrongKindOfObject.into());
+            }
+            _ => None,
+        };
+        progress
+            .into_iter()
+            .for_each(|progress| self.output.wait_for(progress, 0));
         self.objects
             .remove(&handle)
             .into_iter()
             .for_each(|object| object.close(broker));
-        Ok(Answer::Handle(NO_HANDLE))
+        self.free_listeners(broker, handle);
+        Ok(warning.map_or(Answer::Handle(NO_HANDLE), Answer::Warning))
     }
 }
 
-fn open_manager(broker: &Broker, object: &Object, options: OpenOptions) -> Result<(), Failure> {
-    let is_this = |name: Name| name.name().is_empty() || name.name() == broker.manager().name;
-    require(
-        is_this(object.descriptor.name),
-        Reason::UNKNOWN_OBJECT_NAME,
-        "that is another queue manager",
-    )?;
-    require(
-        is_this(object.descriptor.manager),
-        Reason::UNKNOWN_OBJECT_Q_MGR,
-        "that is another queue manager",
-    )?;
-    require(
-        access(options)? == Access::default(),
-        Reason::OPTION_NOT_VALID_FOR_TYPE,
-        "a queue manager holds no messages",
-    )
+pub(super) fn parse_selector(text: &str) -> Result<Option<Arc<Selector>>, Failure> {
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    let selector = Selector::parse(text).map_err(|cause| {
+        Failure::new(
+            Reason::SELECTOR_SYNTAX_ERROR,
+            format!("selector {text:?}: {cause}"),
+        )
+    })?;
+    Ok(Some(Arc::new(selector)))
 }
 
 fn access(options: OpenOptions) -> Result<Access, Failure> {
-    let inputs =
-        OpenOptions::INPUT_AS_Q_DEF | OpenOptions::INPUT_SHARED | OpenOptions::INPUT_EXCLUSIVE;
-    let purposes = inputs
+    let purposes = INPUTS
         | OpenOptions::BROWSE
         | OpenOptions::OUTPUT
         | OpenOptions::INQUIRE
@@ -182,7 +358,7 @@ fn access(options: OpenOptions) -> Result<Access, Failure> {
         Reason::OPTIONS_ERROR,
         "the options name no use for the object",
     )?;
-    let input = match options & inputs {
+    let input = match options & INPUTS {
         OpenOptions::INPUT_AS_Q_DEF => Some(Input::AsQueueDefines),
         OpenOptions::INPUT_SHARED => Some(Input::Shared),
         OpenOptions::INPUT_EXCLUSIVE => Some(Input::Exclusive),

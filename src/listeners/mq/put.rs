@@ -1,24 +1,75 @@
-//! MQPUT and MQPUT1: MQ's checks on a descriptor, and the fields that a put fills in.
+//! MQPUT and MQPUT1: their options, and the fields that a put fills in.
+
+use std::time::Duration;
 
 use bytes::Bytes;
+use mqgate_codecs::Chars;
 use mqgate_codecs::ccsid::Ccsid;
 use mqgate_codecs::mq::{
-    CHANNEL_CCSID, Chain, CompletionCode, Descriptor, EXPIRY_UNLIMITED, Format, Grouping, Id,
-    Identity, MessageFlags, Name, Object, OpenOptions, Origin, PRIORITY_AS_QUEUE_DEFINES,
-    Persistence, Put, PutFlags, PutStatus, Reason, ReportOptions, StatusCall, StatusKind,
+    CHANNEL_CCSID, CompletionCode, Descriptor, Id, Identity, Name, Object, OpenOptions, Origin,
+    PRIORITY_AS_QUEUE_DEFINES, Persistence, Put, PutFlags, PutStatus, Reason, StatusCall,
+    StatusKind, absorb_extension,
 };
-use mqgate_codecs::{Chars, length_field};
 
 use super::conversation::{Answer, Conversation};
+use super::descriptor_checks::{check_descriptor, check_headers, settle_grouping};
 use super::failure::{Failure, require};
-use crate::broker::{Broker, HandleId, Scope};
-use crate::message::{Message, PRIORITY_MAX};
+use super::logical_order::{Progression, Step};
+use super::open::OpenObject;
+use crate::broker::{Broker, HandleId, Publish, Refusal, Scope};
+use crate::message::Message;
 
-/// The largest message type, feedback, sequence number and offset.
-const NUMBER_MAX: i32 = 999_999_999;
-/// Unknown report options in these bits are accepted with a warning; elsewhere they are refused.
-const REPORT_BITS_TOLERATED: u32 = 0xEFE0_00FF;
-const MESSAGE_FLAG_BITS_TOLERATED: u32 = 0xFFF0_0000;
+/// The fields of a descriptor that say where a message comes from.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Context {
+    identity: Identity,
+    origin: Origin,
+    origin_data: Chars<4>,
+}
+
+impl Context {
+    pub fn of(descriptor: &Descriptor) -> Self {
+        Self {
+            identity: descriptor.identity,
+            origin: descriptor.origin,
+            origin_data: descriptor.origin_data,
+        }
+    }
+}
+
+/// Each context option, the open options of which it needs one, and the reason if it lacks them.
+const CONTEXT_OPTIONS: [(PutFlags, OpenOptions, Reason); 4] = {
+    let (set_all, set_identity) = (
+        OpenOptions::SET_ALL_CONTEXT,
+        OpenOptions::SET_IDENTITY_CONTEXT,
+    );
+    let pass_all = OpenOptions::PASS_ALL_CONTEXT.union(set_all);
+    let pass_identity = OpenOptions::PASS_IDENTITY_CONTEXT
+        .union(pass_all)
+        .union(set_identity);
+    [
+        (
+            PutFlags::SET_ALL_CONTEXT,
+            set_all,
+            Reason::NOT_OPEN_FOR_SET_ALL,
+        ),
+        (
+            PutFlags::SET_IDENTITY_CONTEXT,
+            set_identity.union(set_all),
+            Reason::NOT_OPEN_FOR_SET_IDENT,
+        ),
+        (
+            PutFlags::PASS_ALL_CONTEXT,
+            pass_all,
+            Reason::NOT_OPEN_FOR_PASS_ALL,
+        ),
+        (
+            PutFlags::PASS_IDENTITY_CONTEXT,
+            pass_identity,
+            Reason::NOT_OPEN_FOR_PASS_IDENT,
+        ),
+    ]
+};
 
 impl Conversation {
     pub fn put(
@@ -26,11 +77,16 @@ impl Conversation {
         broker: &mut Broker,
         handle: i32,
         put: &mut Put,
+        delay: Duration,
     ) -> Result<Answer, Failure> {
         let target = self
             .object(handle)
-            .and_then(|object| Ok((object.queue()?, object.options)));
-        let outcome = target.and_then(|(queue, options)| self.put_to(broker, queue, options, put));
+            .and_then(|object| Ok((object.handle()?, object.options, object.puts)));
+        let outcome = target.and_then(|(target, options, mut puts)| {
+            let answer = self.put_to(broker, target, options, &mut puts, put, delay)?;
+            self.object(handle)?.puts = puts;
+            Ok(answer)
+        });
         self.answer_put(put, outcome)
     }
 
@@ -40,13 +96,30 @@ impl Conversation {
         object: &mut Object,
         put: &mut Put,
     ) -> Result<Answer, Failure> {
-        let outcome = self
-            .open_queue(broker, object, OpenOptions::OUTPUT)
-            .and_then(|queue| {
-                let outcome = self.put_to(broker, queue, OpenOptions::all(), put);
-                broker.close(queue);
-                outcome
-            });
+        let flags = put.options.flags;
+        // The context options have the same bits in both sets of options.
+        let context: PutFlags = CONTEXT_OPTIONS.iter().map(|(flag, ..)| *flag).collect();
+        let implied = flags & (context | PutFlags::ALTERNATE_USER_AUTHORITY);
+        let options = OpenOptions::OUTPUT | OpenOptions::from_bits_retain(implied.bits());
+        let outcome = require(
+            !flags.contains(PutFlags::LOGICAL_ORDER),
+            Reason::OPTIONS_ERROR,
+            "logical order needs an open queue",
+        )
+        .and_then(|()| self.open_object(broker, object, options, false))
+        .and_then(|kind| OpenObject::new(kind, options).handle())
+        .and_then(|target| {
+            let outcome = self.put_to(
+                broker,
+                target,
+                options,
+                &mut Progression::default(),
+                put,
+                Duration::ZERO,
+            );
+            broker.close(target);
+            outcome
+        });
         self.answer_put(put, outcome)
     }
 
@@ -91,121 +164,176 @@ impl Conversation {
     fn put_to(
         &mut self,
         broker: &mut Broker,
-        queue: HandleId,
+        target: HandleId,
         opened_for: OpenOptions,
+        puts: &mut Progression,
         put: &mut Put,
+        delay: Duration,
     ) -> Result<Answer, Failure> {
         let flags = put.options.flags;
-        let scope = scope(flags)?;
-        let warning = check_descriptor(&put.descriptor)?;
+        let (scope, is_logical) = (scope(flags)?, flags.contains(PutFlags::LOGICAL_ORDER));
         require(
             put.data.len() <= self.terms.message_length_max,
             Reason::DATA_LENGTH_ERROR,
             "the message is too long for the channel",
         )?;
-        if flags.contains(PutFlags::LOGICAL_ORDER) {
-            return Err(Failure::unsupported("a put in logical order"));
-        }
+        require(
+            !is_logical || put.descriptor.version.0 >= 2,
+            Reason::WRONG_MD_VERSION,
+            "logical order needs a version 2 descriptor",
+        )?;
 
         // These fields go back to the caller; those resolved below only into the message.
-        self.set_context(broker, opened_for, put)?;
+        let Context {
+            identity,
+            origin,
+            origin_data,
+        } = self.context(broker, opened_for, put)?;
+        put.descriptor = Descriptor {
+            identity,
+            origin,
+            origin_data,
+            ..put.descriptor
+        };
         if flags.contains(PutFlags::NEW_MSG_ID) {
             put.descriptor.message_id = Id::NONE;
         }
         if flags.contains(PutFlags::NEW_CORREL_ID) {
             put.descriptor.correlation_id = broker.new_id();
         }
-        put.descriptor.grouping = settle_grouping(broker, put.descriptor.grouping, put.data.len());
 
-        let (name, definition) = broker.queue_of(queue)?;
-        let mut descriptor = put.descriptor;
-        if descriptor.priority == PRIORITY_AS_QUEUE_DEFINES {
-            descriptor.priority = definition.default_priority.into();
-        }
-        if descriptor.persistence == Persistence::AS_QUEUE_DEFINES {
-            descriptor.persistence = definition.default_persistent.into();
-        }
+        let defaults = broker.defaults(target)?;
+        let (mut descriptor, mut data) = (put.descriptor, std::mem::take(&mut put.data));
         if descriptor.coding.ccsid == Ccsid::QUEUE_MANAGER {
             descriptor.coding.ccsid = CHANNEL_CCSID;
         }
-        check_headers(&descriptor, &put.data)?;
-        put.options.resolved_name = Name::new(name);
-        put.options.resolved_manager = Name::new(&broker.manager().name);
+        check_headers(&descriptor, &data)?;
+        absorb_extension(&mut descriptor, &mut data);
+        if is_logical {
+            let next = puts.current.map_or((Id::NONE, 1, 0), |next| {
+                (next.group_id, next.sequence, next.offset)
+            });
+            (
+                descriptor.grouping.group_id,
+                descriptor.grouping.sequence,
+                descriptor.grouping.offset,
+            ) = next;
+        }
+        let mut warning = check_descriptor(&descriptor, data.len())?
+            .or(puts.unfinished().filter(|_| !is_logical));
+        descriptor.grouping = settle_grouping(broker, &descriptor, data.len());
+        if descriptor.priority == PRIORITY_AS_QUEUE_DEFINES {
+            descriptor.priority = defaults.priority.into();
+        }
+        if descriptor.persistence == Persistence::AS_QUEUE_DEFINES {
+            descriptor.persistence = defaults.persistent.into();
+        }
+        let persistent = descriptor.persistence == Persistence::PERSISTENT;
+        let step = Step {
+            grouping: descriptor.grouping,
+            length: data.len(),
+            persistent,
+            scope,
+            is_logical,
+        };
+        if let Some(next) = puts.current.filter(|_| is_logical) {
+            next.check_put(step.grouping.flags, persistent, scope)?;
+        }
 
         // A slice would keep the socket's whole buffer in memory for as long as the message.
-        let data = Bytes::copy_from_slice(&std::mem::take(&mut put.data));
-        let length = data.len();
-        let accepted = broker.put(
-            queue,
-            Message::from_mq(&descriptor, data, broker.now()),
-            scope,
-        )?;
-        self.output.wait_for(accepted.progress, length);
+        let mut message =
+            Message::from_mq(&descriptor, Bytes::copy_from_slice(&data), broker.now());
+        message.envelope.deliver_at = (!delay.is_zero()).then(|| broker.now() + delay);
+        let accepted = if broker.topic_of(target).is_some() {
+            let options = Publish {
+                retain: flags.contains(PutFlags::RETAIN),
+                skip_own: flags.contains(PutFlags::NOT_OWN_SUBS),
+            };
+            let (accepted, subscribers) = broker.publish(target, message, options, scope)?;
+            let is_unheard = subscribers == 0 && flags.contains(PutFlags::WARN_IF_NO_SUBS_MATCHED);
+            warning = warning.or(is_unheard.then_some(Reason::NO_SUBS_MATCHED));
+            accepted
+        } else {
+            put.options.resolved_name = Name::new(broker.queue_of(target)?.0);
+            broker.put(target, message, scope)?
+        };
+        self.output.wait_for(accepted.progress, step.length);
+        puts.advance(step);
         put.descriptor.message_id = accepted.message_id;
+        put.descriptor.grouping = step.grouping;
+        put.options.resolved_manager = Name::new(&broker.manager().name);
         put.options.known_count = 1;
         Ok(warning.map_or(Answer::Done, Answer::Warning))
     }
 
-    fn set_context(
+    fn context(
         &self,
         broker: &Broker,
         opened_for: OpenOptions,
-        put: &mut Put,
-    ) -> Result<(), Failure> {
-        let Some(application) = &self.application else {
-            return Ok(());
+        put: &Put,
+    ) -> Result<Context, Failure> {
+        let application = self.application.as_ref().ok_or(Refusal::UnknownSession)?;
+        let own = Context {
+            identity: Identity {
+                user: application.user,
+                ..Identity::default()
+            },
+            origin: broker.now().origin(
+                application.start.application_type,
+                application.start.application_name,
+            ),
+            origin_data: Chars::BLANK,
         };
-        let (descriptor, start) = (&mut put.descriptor, &application.start);
-        let own_identity = Identity {
-            user: application.user,
-            ..Identity::default()
-        };
-        let own_origin = (
-            broker
-                .now()
-                .origin(start.application_type, start.application_name),
-            Chars::BLANK,
-        );
-        let needs = |options, reason| {
+        let mut choice = put.options.flags & (PutFlags::DEFAULT_CONTEXT | PutFlags::NO_CONTEXT);
+        for (flag, needs, reason) in CONTEXT_OPTIONS
+            .into_iter()
+            .filter(|(flag, ..)| put.options.flags.contains(*flag))
+        {
             require(
-                opened_for.intersects(options),
+                opened_for.intersects(needs),
                 reason,
                 "the handle is not open for that context option",
-            )
+            )?;
+            choice |= flag;
+        }
+        let saved = || {
+            let source = self
+                .objects
+                .get(&put.options.context)
+                .filter(|source| source.options.contains(OpenOptions::SAVE_ALL_CONTEXT));
+            let source = source.ok_or_else(|| {
+                Failure::new(
+                    Reason::CONTEXT_HANDLE_ERROR,
+                    "the context handle does not save context",
+                )
+            })?;
+            source.context.ok_or_else(|| {
+                Failure::new(
+                    Reason::CONTEXT_NOT_AVAILABLE,
+                    "the context handle has got no message",
+                )
+            })
         };
-        let choices = PutFlags::DEFAULT_CONTEXT
-            | PutFlags::NO_CONTEXT
-            | PutFlags::PASS_IDENTITY_CONTEXT
-            | PutFlags::PASS_ALL_CONTEXT
-            | PutFlags::SET_IDENTITY_CONTEXT
-            | PutFlags::SET_ALL_CONTEXT;
-        (
-            descriptor.identity,
-            (descriptor.origin, descriptor.origin_data),
-        ) = match put.options.flags & choices {
-            PutFlags::NO_CONTEXT => (Identity::default(), (Origin::default(), Chars::BLANK)),
-            PutFlags::SET_ALL_CONTEXT => {
-                return needs(OpenOptions::SET_ALL_CONTEXT, Reason::NOT_OPEN_FOR_SET_ALL);
-            }
-            PutFlags::SET_IDENTITY_CONTEXT => {
-                needs(
-                    OpenOptions::SET_IDENTITY_CONTEXT | OpenOptions::SET_ALL_CONTEXT,
-                    Reason::NOT_OPEN_FOR_SET_IDENT,
-                )?;
-                (descriptor.identity, own_origin)
-            }
-            PutFlags::PASS_IDENTITY_CONTEXT | PutFlags::PASS_ALL_CONTEXT => {
-                return Err(Failure::unsupported("passing context"));
-            }
-            default if PutFlags::DEFAULT_CONTEXT.contains(default) => (own_identity, own_origin),
+        Ok(match choice {
+            PutFlags::NO_CONTEXT => Context::default(),
+            PutFlags::SET_ALL_CONTEXT => Context::of(&put.descriptor),
+            PutFlags::SET_IDENTITY_CONTEXT => Context {
+                identity: put.descriptor.identity,
+                ..own
+            },
+            PutFlags::PASS_ALL_CONTEXT => saved()?,
+            PutFlags::PASS_IDENTITY_CONTEXT => Context {
+                identity: saved()?.identity,
+                ..own
+            },
+            default if PutFlags::DEFAULT_CONTEXT.contains(default) => own,
             _ => {
                 return Err(Failure::new(
                     Reason::OPTIONS_ERROR,
                     "the put has two context options",
                 ));
             }
-        };
-        Ok(())
+        })
     }
 }
 
@@ -220,118 +348,4 @@ fn scope(flags: PutFlags) -> Result<Scope, Failure> {
     } else {
         Scope::Alone
     })
-}
-
-/// Gives the warning, if the descriptor deserves one.
-fn check_descriptor(descriptor: &Descriptor) -> Result<Option<Reason>, Failure> {
-    let Descriptor {
-        report,
-        message_type,
-        feedback,
-        expiry,
-        priority,
-        persistence,
-        grouping,
-        ..
-    } = *descriptor;
-    let unknown_reports = report.bits() & !ReportOptions::all().bits();
-    let unknown_flags = grouping.flags.bits() & !MessageFlags::all().bits();
-    require(
-        (1..=NUMBER_MAX).contains(&message_type.0),
-        Reason::MSG_TYPE_ERROR,
-        "MsgType is out of range",
-    )?;
-    require(
-        (0..=NUMBER_MAX).contains(&feedback.0),
-        Reason::FEEDBACK_ERROR,
-        "Feedback is out of range",
-    )?;
-    require(
-        expiry > 0 || expiry == EXPIRY_UNLIMITED,
-        Reason::EXPIRY_ERROR,
-        "Expiry is neither positive nor unlimited",
-    )?;
-    require(
-        priority >= PRIORITY_AS_QUEUE_DEFINES,
-        Reason::PRIORITY_ERROR,
-        "Priority is negative",
-    )?;
-    require(
-        persistence.name().is_some(),
-        Reason::PERSISTENCE_ERROR,
-        "Persistence is not 0, 1 or 2",
-    )?;
-    require(
-        unknown_reports & !REPORT_BITS_TOLERATED == 0,
-        Reason::REPORT_OPTIONS_ERROR,
-        "Report has an unknown option",
-    )?;
-    require(
-        unknown_flags & !MESSAGE_FLAG_BITS_TOLERATED == 0,
-        Reason::MSG_FLAGS_ERROR,
-        "MsgFlags has an unknown flag",
-    )?;
-    if grouping
-        .flags
-        .intersects(MessageFlags::IN_GROUP | MessageFlags::LAST_IN_GROUP)
-    {
-        require(
-            (1..=NUMBER_MAX).contains(&grouping.sequence),
-            Reason::MSG_SEQ_NUMBER_ERROR,
-            "MsgSeqNumber is out of range",
-        )?;
-    }
-    if grouping
-        .flags
-        .intersects(MessageFlags::SEGMENT | MessageFlags::LAST_SEGMENT)
-    {
-        require(
-            (0..=NUMBER_MAX).contains(&grouping.offset),
-            Reason::OFFSET_ERROR,
-            "Offset is out of range",
-        )?;
-    }
-    Ok((priority > PRIORITY_MAX.into())
-        .then_some(Reason::PRIORITY_EXCEEDS_MAXIMUM)
-        .or((unknown_reports != 0).then_some(Reason::UNKNOWN_REPORT_OPTION)))
-}
-
-fn check_headers(descriptor: &Descriptor, data: &Bytes) -> Result<(), Failure> {
-    let reason = match descriptor.coding.format.normalised() {
-        Format::RFH2 => Reason::RFH_ERROR,
-        Format::DEAD_LETTER => Reason::DLH_ERROR,
-        Format::TRANSMISSION => Reason::XQH_ERROR,
-        Format::EXTENSION => Reason::MDE_ERROR,
-        _ => Reason::HEADER_ERROR,
-    };
-    Chain::parse(descriptor.coding, data.clone())
-        .map(drop)
-        .map_err(|cause| Failure::new(reason, cause))
-}
-
-/// Fields that the flags make meaningless take their initial values.
-fn settle_grouping(broker: &mut Broker, asked: Grouping, length: usize) -> Grouping {
-    let mut flags = asked.flags;
-    flags.set(
-        MessageFlags::IN_GROUP,
-        flags.intersects(MessageFlags::IN_GROUP | MessageFlags::LAST_IN_GROUP),
-    );
-    flags.set(
-        MessageFlags::SEGMENT,
-        flags.intersects(MessageFlags::SEGMENT | MessageFlags::LAST_SEGMENT),
-    );
-    let mut grouping = Grouping {
-        flags,
-        ..Grouping::default()
-    };
-    if flags.intersects(MessageFlags::all()) {
-        grouping.group_id = asked.group_id.some().unwrap_or_else(|| broker.new_id());
-    }
-    if flags.contains(MessageFlags::IN_GROUP) {
-        grouping.sequence = asked.sequence;
-    }
-    if flags.contains(MessageFlags::SEGMENT) {
-        (grouping.offset, grouping.original_length) = (asked.offset, length_field(length));
-    }
-    grouping
 }

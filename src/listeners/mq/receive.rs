@@ -1,52 +1,46 @@
-//! Gets, in both of their forms: MQGET, and the request-and-push of shared conversations.
+//! The flows of a get, in both of its forms: MQGET, and the request-and-push of shared conversations.
 //!
 //! A message is consumed only as it is sent. One that the broker finds for a get that has been
 //! called off meanwhile goes back untouched.
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use mqgate_codecs::length_field;
 use mqgate_codecs::mq::{
-    self, Address, AsyncMessage, Call, Control, Descriptor, Flow, GetFlags, Id, MatchOptions,
+    self, Address, AsyncMessage, Call, Control, Descriptor, Flow, GetFlags, MessageFlags,
     MessageToken, Name, Notification, NotificationCode, PieceHeader, PushStart, PushSummary,
     Reason, RequestFlags, RequestMessages, Segment, Selection,
 };
 use tracing::warn;
 
 use super::conversation::{Answer, Conversation};
+use super::cursor::{self, UNDER_CURSOR};
+use super::deliver::Rendered;
 use super::failure::{Failure, require};
-use crate::broker::definitions::PropertyControl;
-use crate::broker::{
-    Broker, Delivery, Get, GetMode, HandleId, Matching, Place, Refusal, Scope, Settlement,
-};
-use crate::message::{MqView, Properties};
+use super::open::Kind;
+use crate::broker::{Broker, Delivery, HandleId, Refusal, Settlement};
 
 /// The request id of pushed messages and of notifications that answer nothing.
 const PUSH_REQUEST: u32 = 1;
 const CONNECTION_STARTED: i32 = 2;
-const BROWSE: GetFlags = GetFlags::BROWSE_FIRST.union(GetFlags::BROWSE_NEXT);
-const UNSUPPORTED: GetFlags = GetFlags::MSG_UNDER_CURSOR
-    .union(GetFlags::BROWSE_MSG_UNDER_CURSOR)
-    .union(GetFlags::LOCK)
-    .union(GetFlags::UNLOCK)
-    .union(GetFlags::LOGICAL_ORDER)
-    .union(GetFlags::COMPLETE_MSG)
-    .union(GetFlags::ALL_MSGS_AVAILABLE)
-    .union(GetFlags::ALL_SEGMENTS_AVAILABLE)
-    .union(GetFlags::UNMARKED_BROWSE_MSG);
+const QUEUE_HAS_LISTENER: i32 = 0x10;
+/// What a client counts for a message beside its data.
+const DESCRIPTOR_LENGTH: usize = 364;
+const READ_AHEAD_MAX: usize = 1024 * 1024;
 
 /// One handle's side of receiving.
 #[derive(Default)]
 pub(super) struct Receiver {
-    selection: Selection,
-    cursor: Option<Place>,
+    pub selection: Selection,
     /// Of the last message pushed.
     index: u32,
     global_index: u32,
     /// What the client is waiting for.
     want: Option<Want>,
     asking: Asking,
+    /// How many bytes the client will buffer, and how many it has not yet said it consumed.
+    read_ahead: usize,
+    buffered: usize,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -61,6 +55,7 @@ enum Asking {
 struct Want {
     flags: GetFlags,
     waits: bool,
+    buffer: usize,
     form: Form,
 }
 
@@ -69,83 +64,8 @@ enum Form {
     /// With the address of a poll, which is owed an answer whether or not there is a message.
     Push(Option<Address>),
     Listener,
-}
-
-impl Receiver {
-    fn call_off(&mut self, broker: &mut Broker, queue: HandleId) {
-        if self.asking == Asking::Yes {
-            self.asking = Asking::InVain;
-            broker.stop_waiting(queue);
-        }
-    }
-
-    /// Asks the broker for what the client wants, unless it is being asked already.
-    fn ask(
-        &mut self,
-        broker: &mut Broker,
-        queue: HandleId,
-        listeners_are_free: bool,
-    ) -> Result<(), Failure> {
-        let Some(want) = self.want.as_ref().filter(|_| self.asking == Asking::No) else {
-            return Ok(());
-        };
-        if matches!(want.form, Form::Listener) && !listeners_are_free {
-            return Ok(());
-        }
-        check_flags(want.flags)?;
-        let mode = match want.flags & BROWSE {
-            GetFlags::BROWSE_FIRST => GetMode::Browse { after: None },
-            GetFlags::BROWSE_NEXT => GetMode::Browse { after: self.cursor },
-            _ => GetMode::Take,
-        };
-        broker.get(
-            queue,
-            Get {
-                matching: matching(&self.selection)?,
-                wait: want.waits,
-                ..Get::one(mode)
-            },
-        )?;
-        self.asking = Asking::Yes;
-        Ok(())
-    }
-}
-
-fn check_flags(flags: GetFlags) -> Result<(), Failure> {
-    if flags.intersects(UNSUPPORTED) {
-        return Err(Failure::unsupported(format!(
-            "get option {:?}",
-            flags & UNSUPPORTED
-        )));
-    }
-    let transactional = GetFlags::SYNCPOINT | GetFlags::SYNCPOINT_IF_PERSISTENT;
-    let at_most_one = |group: GetFlags| (flags & group).bits().count_ones() <= 1;
-    let is_consistent =
-        at_most_one(transactional | GetFlags::NO_SYNCPOINT) && at_most_one(transactional | BROWSE);
-    require(
-        is_consistent,
-        Reason::OPTIONS_ERROR,
-        "the get options contradict each other",
-    )
-}
-
-/// An id of all zeros matches anything.
-fn matching(selection: &Selection) -> Result<Matching, Failure> {
-    let wanted = |option, id: Id| id.some().filter(|_| selection.matching.contains(option));
-    let others = selection.matching
-        - MatchOptions::MSG_ID
-        - MatchOptions::CORREL_ID
-        - MatchOptions::GROUP_ID;
-    if !others.is_empty() || wanted(MatchOptions::GROUP_ID, selection.group_id).is_some() {
-        return Err(Failure::unsupported(format!(
-            "matching by {:?}",
-            selection.matching
-        )));
-    }
-    Ok(Matching {
-        message_id: wanted(MatchOptions::MSG_ID, selection.message_id),
-        correlation_id: wanted(MatchOptions::CORREL_ID, selection.correlation_id),
-    })
+    /// For the client's buffer, if a message is there now and needs no transaction.
+    ReadAhead,
 }
 
 impl Conversation {
@@ -158,29 +78,33 @@ impl Conversation {
     ) -> Result<Answer, Failure> {
         let (descriptor, options) = (&get.descriptor, &get.options);
         let waits = options.flags.contains(GetFlags::WAIT) && options.wait != 0;
-        require(
-            get.length >= 0,
-            Reason::BUFFER_LENGTH_ERROR,
-            "the buffer length is negative",
-        )?;
+        let buffer = usize::try_from(get.length).map_err(|_| {
+            Failure::new(Reason::BUFFER_LENGTH_ERROR, "the buffer length is negative")
+        })?;
         require(
             !waits || options.wait >= -1,
             Reason::WAIT_INTERVAL_ERROR,
             "the wait interval is negative",
         )?;
-        let object = self.object(handle)?;
-        let queue = object.queue()?;
-        object.receiver.call_off(broker, queue);
-        object.receiver.selection = Selection {
+        self.call_off(broker, handle);
+        let receiver = &mut self.object(handle)?.receiver;
+        receiver.selection = Selection {
+            index: 0,
+            descriptor_version: descriptor.version.0 as u16,
+            ccsid: descriptor.coding.ccsid,
+            encoding: descriptor.coding.encoding,
+            sequence: descriptor.grouping.sequence,
+            offset: descriptor.grouping.offset,
             matching: options.matching,
             message_id: descriptor.message_id,
             correlation_id: descriptor.correlation_id,
             group_id: descriptor.grouping.group_id,
-            ..Selection::default()
+            token: options.token,
         };
-        object.receiver.want = Some(Want {
+        receiver.want = Some(Want {
             flags: options.flags,
             waits,
+            buffer,
             form: Form::Call(address, Box::new(get.clone())),
         });
         self.deadline = u64::try_from(options.wait)
@@ -199,14 +123,14 @@ impl Conversation {
         {
             for object in self.objects.values_mut() {
                 if let (
-                    Some(queue),
+                    Kind::Queue(queue),
                     Some(
                         want @ Want {
                             form: Form::Call(..),
                             ..
                         },
                     ),
-                ) = (object.queue, &mut object.receiver.want)
+                ) = (object.kind, &mut object.receiver.want)
                 {
                     want.waits = false;
                     broker.stop_waiting(queue);
@@ -225,43 +149,57 @@ impl Conversation {
             .control
             .contains(Control::CONFIRM)
             .then_some(segment.address);
-        let form = if request.flags.contains(RequestFlags::LISTENER) && poll.is_none() {
+        let is_listener = !request.flags.contains(RequestFlags::SYNCHRONOUS) && poll.is_none();
+        let form = if is_listener {
             Form::Listener
         } else {
             Form::Push(poll)
         };
+        // The client adds the second of these to the first.
+        let mut flags = request.options;
+        flags.set(
+            GetFlags::BROWSE_NEXT,
+            flags & (GetFlags::BROWSE_FIRST | GetFlags::BROWSE_NEXT) == GetFlags::BROWSE_NEXT,
+        );
+        let buffer = usize::try_from(request.message_length_max).unwrap_or(usize::MAX);
         let want = Want {
-            flags: request.options,
+            flags,
             waits: poll.is_none(),
+            buffer,
             form,
         };
-        let (queue, receiver) = match self
-            .object(request.handle)
-            .and_then(|object| Ok((object.queue()?, &mut object.receiver)))
-        {
-            Ok(found) => found,
+        self.call_off(broker, request.handle);
+        let receiver = match self.object(request.handle) {
+            Ok(object) => &mut object.receiver,
             Err(failure) => return self.refuse(request.handle, want, failure),
         };
         if request.flags.contains(RequestFlags::NEW_SELECTION) {
             receiver.selection = request.selection;
         }
-        receiver.call_off(broker, queue);
-        // A poll that crosses a message is answered by that message. A second would never be read.
-        let has_crossed = poll.is_some()
-            && receiver.index > 0
-            && (request.seen.wrapping_sub(receiver.global_index) as i32) < 0;
-        if has_crossed {
+        let streams =
+            request.bytes_wanted > 1 && !request.options.intersects(cursor::NO_READ_AHEAD);
+        let bytes = |count: i32| usize::try_from(count).unwrap_or(0);
+        receiver.read_ahead = if streams {
+            bytes(request.bytes_wanted).min(READ_AHEAD_MAX)
+        } else {
+            0
+        };
+        receiver.buffered = receiver
+            .buffered
+            .saturating_sub(bytes(request.bytes_received));
+        // A request that crosses a message is answered by that message. A second might never be read.
+        let has_crossed =
+            receiver.index > 0 && (request.seen.wrapping_sub(receiver.global_index) as i32) < 0;
+        if poll.is_some() && !has_crossed {
+            receiver.buffered = 0;
+        }
+        if (has_crossed && poll.is_some()) || (streams && receiver.buffered > 0) {
             receiver.want = None;
-            return self.end_poll(request.handle, poll);
+            self.end_poll(request.handle, poll);
+            return self.read_ahead(broker, request.handle, want.flags);
         }
         receiver.want = Some(want);
-        if self
-            .busy_listener
-            .take_if(|busy| *busy == request.handle)
-            .is_some()
-        {
-            self.ask_listeners(broker, request.handle);
-        }
+        self.free_listeners(broker, request.handle);
         self.ask(broker, request.handle);
     }
 
@@ -271,31 +209,39 @@ impl Conversation {
         segment: &Segment,
         notification: Notification,
     ) {
-        if notification.code == NotificationCode::CONNECTION_STATE {
-            self.is_started = notification.value == CONNECTION_STARTED;
-            // The client lets a busy listener finish before it changes the state again.
-            self.busy_listener = None;
-            self.call_off_listeners(broker);
-            self.ask_listeners(broker, 0);
+        match notification.code {
+            NotificationCode::CONNECTION_STATE => {
+                self.is_started = notification.value == CONNECTION_STARTED;
+                // The client lets a busy listener finish before it changes the state again.
+                self.busy_listener = None;
+                for handle in self.handles_wanting(|form| matches!(form, Form::ReadAhead)) {
+                    self.abandon(broker, handle);
+                }
+                self.call_off_listeners(broker);
+                self.ask_listeners(broker, 0);
+            }
+            NotificationCode::QUEUE_STATE if notification.value & QUEUE_HAS_LISTENER == 0 => {
+                self.abandon(broker, notification.handle);
+                self.free_listeners(broker, notification.handle);
+            }
+            _ => {}
         }
         if segment.control.contains(Control::CONFIRM) {
             // Each request's reply has the next code.
-            let reply = Notification {
-                code: NotificationCode(notification.code.0.wrapping_add(1)),
-                ..notification
-            };
-            self.output
-                .send(segment.address, Control::WHOLE, &Flow::Notification(reply));
+            let code = NotificationCode(notification.code.0.wrapping_add(1));
+            self.notify(
+                segment.address,
+                notification.handle,
+                code,
+                notification.value,
+            );
         }
     }
 
     /// Ends every blocked receive with `reason`, as when its consumer is closed by another thread.
     pub fn interrupt_gets(&mut self, broker: &mut Broker, reason: Reason) {
         for handle in self.handles_wanting(|form| matches!(form, Form::Push(None))) {
-            self.call_off(broker, handle);
-            self.objects
-                .entry(handle)
-                .and_modify(|object| object.receiver.want = None);
+            self.abandon(broker, handle);
             self.notify(
                 self.push_address(),
                 handle,
@@ -315,7 +261,7 @@ impl Conversation {
         let Some((&handle, object)) = self
             .objects
             .iter_mut()
-            .find(|(_, object)| object.queue == Some(queue))
+            .find(|(_, object)| object.kind == Kind::Queue(queue))
         else {
             return;
         };
@@ -326,166 +272,185 @@ impl Conversation {
             }
             return self.ask(broker, handle);
         };
-        let outcome = match answer.as_deref() {
-            Ok([delivery, ..]) => self.deliver(broker, handle, &want, delivery),
-            Ok([]) => Err(Failure::new(
-                Reason::NO_MSG_AVAILABLE,
-                "there is no message",
-            )),
-            Err(refusal) => Err(refusal.clone().into()),
+        let failure = match answer.as_deref() {
+            Ok([delivery, ..])
+                if matches!(want.form, Form::ReadAhead) && delivery.message.envelope.persistent =>
+            {
+                _ = broker.settle(self.session, delivery, Settlement::Released);
+                return;
+            }
+            Ok([delivery, ..]) => return self.fulfil(broker, handle, want, delivery),
+            Ok([]) if want.flags.intersects(UNDER_CURSOR) => {
+                Failure::new(Reason::NO_MSG_UNDER_CURSOR, "the message has gone")
+            }
+            Ok([]) => Failure::new(Reason::NO_MSG_AVAILABLE, "there is no message"),
+            Err(refusal) => refusal.clone().into(),
         };
-        if let Err(failure) = outcome {
-            self.refuse(handle, want, failure);
+        self.refuse(handle, want, failure);
+    }
+
+    /// Asks the broker for what the client wants, unless it is being asked already.
+    fn ask(&mut self, broker: &mut Broker, handle: i32) {
+        let listeners_are_free = self.is_started && self.busy_listener.is_none();
+        let Some(object) = self
+            .objects
+            .get_mut(&handle)
+            .filter(|object| object.receiver.asking == Asking::No)
+        else {
+            return;
+        };
+        let Some(want) = object
+            .receiver
+            .want
+            .take_if(|want| listeners_are_free || !matches!(want.form, Form::Listener))
+        else {
+            return;
+        };
+        let asks_lock = want
+            .flags
+            .intersects(cursor::BROWSES | UNDER_CURSOR | GetFlags::UNLOCK);
+        if let Some(locked) = object.cursor.locked.take_if(|_| asks_lock) {
+            if want.flags.intersects(UNDER_CURSOR)
+                && want
+                    .flags
+                    .intersects(GetFlags::MSG_UNDER_CURSOR | GetFlags::LOCK)
+            {
+                return self.fulfil(broker, handle, want, &locked);
+            }
+            _ = broker.settle(self.session, &locked, Settlement::Released);
+            if want.flags.contains(GetFlags::UNLOCK) {
+                return self.answer_without_message(handle, want, Ok(Answer::Done));
+            }
+        } else if want.flags.contains(GetFlags::UNLOCK) {
+            return self.answer_without_message(
+                handle,
+                want,
+                Ok(Answer::Warning(Reason::NO_MSG_LOCKED)),
+            );
+        }
+        let get = object
+            .cursor
+            .plan(want.flags, &object.receiver.selection, want.waits);
+        match get.and_then(|get| Ok(broker.get(object.handle()?, get)?)) {
+            Ok(()) => (object.receiver.want, object.receiver.asking) = (Some(want), Asking::Yes),
+            Err(failure) => self.refuse(handle, want, failure),
         }
     }
 
-    fn deliver(
-        &mut self,
-        broker: &mut Broker,
-        handle: i32,
-        want: &Want,
-        delivery: &Delivery,
-    ) -> Result<(), Failure> {
-        let (name, definition) = broker.queue_of(self.object(handle)?.queue()?)?;
-        let properties = properties(want.flags, definition.property_control);
-        let view = MqView {
-            now: broker.now(),
-            queue: name,
-            backout_count: delivery.backout_count,
-            properties,
+    fn fulfil(&mut self, broker: &mut Broker, handle: i32, want: Want, delivery: &Delivery) {
+        let rendered = match self.deliver(broker, handle, want.flags, want.buffer, delivery) {
+            Ok(rendered) => rendered,
+            Err(failure) => return self.refuse(handle, want, failure),
         };
-        let (descriptor, data) = delivery.message.to_mq(view);
-        let name = name.to_owned();
-
-        let buffer = match &want.form {
-            Form::Call(_, get) => usize::try_from(get.length).unwrap_or(0),
-            Form::Push(_) | Form::Listener => usize::MAX,
-        };
-        let truncation = match want.flags.contains(GetFlags::ACCEPT_TRUNCATED_MSG) {
-            _ if data.len() <= buffer => None,
-            true => Some(Reason::TRUNCATED_MSG_ACCEPTED),
-            false => Some(Reason::TRUNCATED_MSG_FAILED),
-        };
-        let is_too_long = data.len().min(buffer) > self.terms.message_length_max;
-        if is_too_long || truncation == Some(Reason::TRUNCATED_MSG_FAILED) {
-            _ = broker.settle(self.session, delivery, Settlement::Released);
-            require(
-                !is_too_long,
-                Reason::DATA_LENGTH_ERROR,
-                "the message is too long for the channel",
-            )?;
-        } else if want.flags.intersects(BROWSE) {
-            self.object(handle)?.receiver.cursor = Some(delivery.place);
-        } else {
-            let in_transaction = want.flags.contains(GetFlags::SYNCPOINT)
-                || (want.flags.contains(GetFlags::SYNCPOINT_IF_PERSISTENT)
-                    && delivery.message.envelope.persistent);
-            let scope = if in_transaction {
-                Scope::Transaction
-            } else {
-                Scope::Alone
-            };
-            self.output.wait_for(
-                broker.settle(self.session, delivery, Settlement::Consumed(scope))?,
-                0,
-            );
-        }
-
-        let token = MessageToken::new(
-            &[
-                delivery.id.store.to_be_bytes(),
-                delivery.id.number.to_be_bytes(),
-            ]
-            .concat(),
-        );
-        match &want.form {
+        let token = cursor::token(delivery);
+        let may_stream = !delivery.message.envelope.persistent && rendered.warning.is_none();
+        match want.form {
             Form::Call(address, get) => {
-                let (length, data) = (
-                    length_field(data.len()),
-                    data.slice(..data.len().min(buffer)),
-                );
-                let options = mq::GetOptions {
-                    resolved_name: Name::new(&name),
-                    token,
-                    returned_length: length_field(data.len()),
-                    ..get.options
-                };
-                let reply = mq::Get {
-                    descriptor: Descriptor {
-                        version: get.descriptor.version,
-                        ..descriptor
-                    },
-                    options,
-                    length,
-                    data,
-                };
                 self.deadline = None;
+                let answer = rendered.warning.map_or(Answer::Done, Answer::Warning);
                 self.answer(
-                    *address,
+                    address,
                     handle,
-                    Call::Get(reply),
-                    Ok(truncation.map_or(Answer::Done, Answer::Warning)),
+                    Call::Get(get_reply(&get, token, rendered)),
+                    Ok(answer),
                 );
             }
             Form::Push(poll) => {
-                self.push(handle, name, token, descriptor, data)?;
-                self.end_poll(handle, *poll);
+                self.push(handle, token, rendered);
+                self.end_poll(handle, poll);
             }
             Form::Listener => {
-                self.push(handle, name, token, descriptor, data)?;
+                self.push(handle, token, rendered);
                 self.busy_listener = Some(handle);
                 self.call_off_listeners(broker);
             }
+            Form::ReadAhead => self.push(handle, token, rendered),
         }
-        Ok(())
+        if may_stream {
+            self.read_ahead(broker, handle, want.flags);
+        }
     }
 
-    fn push(
-        &mut self,
-        handle: i32,
-        queue_name: String,
-        token: MessageToken,
-        descriptor: Descriptor,
-        data: Bytes,
-    ) -> Result<(), Failure> {
+    fn read_ahead(&mut self, broker: &mut Broker, handle: i32, flags: GetFlags) {
+        let receiver = self
+            .objects
+            .get_mut(&handle)
+            .map(|object| &mut object.receiver);
+        if let Some(receiver) = receiver.filter(|receiver| receiver.buffered < receiver.read_ahead)
+        {
+            receiver.want = Some(Want {
+                flags,
+                waits: false,
+                buffer: usize::MAX,
+                form: Form::ReadAhead,
+            });
+            self.ask(broker, handle);
+        }
+    }
+
+    fn push(&mut self, handle: i32, token: MessageToken, rendered: Rendered) {
+        let Some(receiver) = self
+            .objects
+            .get_mut(&handle)
+            .map(|object| &mut object.receiver)
+        else {
+            return;
+        };
         self.global_index = self.global_index.wrapping_add(1);
-        let global_index = self.global_index;
-        let receiver = &mut self.object(handle)?.receiver;
-        (receiver.index, receiver.global_index) = (receiver.index.wrapping_add(1), global_index);
+        receiver.buffered = receiver
+            .buffered
+            .saturating_add(DESCRIPTOR_LENGTH + rendered.data.len());
+        (receiver.index, receiver.global_index) =
+            (receiver.index.wrapping_add(1), self.global_index);
         let (index, selection_index) = (receiver.index, receiver.selection.index);
         let header = PieceHeader {
             handle,
             index,
-            global_index,
+            global_index: self.global_index,
             selection_index,
             ..PieceHeader::default()
         };
-        let length = length_field(data.len());
         let summary = PushSummary {
-            total_length: length,
-            actual_length: length,
+            reason: rendered.warning.unwrap_or_default(),
+            sent_length: length_field(rendered.data.len()),
+            message_length: length_field(rendered.length),
             token,
-            ..PushSummary::default()
+            status: PushSummary::status_of(rendered.descriptor.grouping.flags),
+        };
+        // Its version says whether the data has been given an extension; its layout is always the second.
+        let descriptor = Descriptor {
+            version: mqgate_codecs::Version(2),
+            ..rendered.descriptor
         };
         let start = PushStart {
             summary,
-            queue_name: queue_name.into(),
+            queue_name: rendered.queue.into(),
             descriptor,
         };
-        for (piece, is_last) in
-            AsyncMessage::pieces(header, start, data, self.terms.framing.segment_length_max)
-        {
+        for (piece, is_last) in AsyncMessage::pieces(
+            header,
+            start,
+            rendered.data,
+            self.terms.framing.segment_length_max,
+        ) {
             let mut control = Control::empty();
             control.set(Control::FIRST, piece.start.is_some());
             control.set(Control::LAST, is_last);
             self.output
                 .send(self.push_address(), control, &Flow::AsyncMessage(piece));
         }
-        Ok(())
     }
 
-    /// Tells the client that its get has ended without a message.
     fn refuse(&mut self, handle: i32, want: Want, failure: Failure) {
+        self.answer_without_message(handle, want, Err(failure));
+    }
+
+    fn answer_without_message(
+        &mut self,
+        handle: i32,
+        want: Want,
+        outcome: Result<Answer, Failure>,
+    ) {
         let poll = match want.form {
             Form::Call(address, get) => {
                 self.deadline = None;
@@ -493,22 +458,57 @@ impl Conversation {
                     address,
                     handle,
                     Call::Get(mq::Get { length: 0, ..*get }),
-                    Err(failure),
+                    outcome,
                 );
             }
             Form::Push(poll) => poll,
             Form::Listener => None,
+            Form::ReadAhead => return,
         };
-        if failure.reason != Reason::NO_MSG_AVAILABLE {
-            warn!(channel = self.terms.channel, reason = ?failure.reason, "a get is refused: {}", failure.cause);
-            self.notify(
-                self.push_address(),
-                handle,
-                NotificationCode::STREAMING_FAILURE,
-                failure.reason.0,
-            );
+
+        match outcome {
+            Err(Failure {
+                reason: Reason::NO_MSG_AVAILABLE,
+                ..
+            }) => {}
+            Err(Failure { reason, cause }) => {
+                warn!(
+                    channel = self.terms.channel,
+                    ?reason,
+                    "a get is refused: {cause}"
+                );
+                self.notify(
+                    self.push_address(),
+                    handle,
+                    NotificationCode::STREAMING_FAILURE,
+                    reason.0,
+                );
+            }
+            // Only a message can tell the client that a get has succeeded.
+            Ok(answer) => {
+                let warning = if let Answer::Warning(reason) = answer {
+                    Some(reason)
+                } else {
+                    None
+                };
+                self.push(
+                    handle,
+                    MessageToken::NONE,
+                    Rendered {
+                        warning,
+                        ..Rendered::default()
+                    },
+                );
+            }
         }
         self.end_poll(handle, poll);
+    }
+
+    /// If the handle's listener was busy, it is the others' turn.
+    pub fn free_listeners(&mut self, broker: &mut Broker, handle: i32) {
+        if self.busy_listener.take_if(|busy| *busy == handle).is_some() {
+            self.ask_listeners(broker, handle);
+        }
     }
 
     /// Begins after the handle that was served last, so that listeners take turns.
@@ -526,26 +526,24 @@ impl Conversation {
         }
     }
 
-    fn ask(&mut self, broker: &mut Broker, handle: i32) {
-        let listeners_are_free = self.is_started && self.busy_listener.is_none();
-        let Some(object) = self.objects.get_mut(&handle) else {
-            return;
-        };
-        if let Err(failure) = object
-            .queue()
-            .and_then(|queue| object.receiver.ask(broker, queue, listeners_are_free))
-            && let Some(want) = object.receiver.want.take()
+    /// Stops asking the broker. The client's want stands.
+    fn call_off(&mut self, broker: &mut Broker, handle: i32) {
+        if let Some(object) = self
+            .objects
+            .get_mut(&handle)
+            .filter(|object| object.receiver.asking == Asking::Yes)
+            && let Kind::Queue(queue) = object.kind
         {
-            self.refuse(handle, want, failure);
+            object.receiver.asking = Asking::InVain;
+            broker.stop_waiting(queue);
         }
     }
 
-    fn call_off(&mut self, broker: &mut Broker, handle: i32) {
-        if let Some(object) = self.objects.get_mut(&handle)
-            && let Some(queue) = object.queue
-        {
-            object.receiver.call_off(broker, queue);
-        }
+    fn abandon(&mut self, broker: &mut Broker, handle: i32) {
+        self.call_off(broker, handle);
+        self.objects
+            .entry(handle)
+            .and_modify(|object| object.receiver.want = None);
     }
 
     fn handles_wanting(&self, is_form: impl Fn(&Form) -> bool) -> Vec<i32> {
@@ -584,17 +582,37 @@ impl Conversation {
     }
 }
 
-fn properties(flags: GetFlags, control: PropertyControl) -> Properties {
-    match control {
-        _ if flags.contains(GetFlags::NO_PROPERTIES) => Properties::None,
-        _ if flags
-            .intersects(GetFlags::PROPERTIES_FORCE_MQRFH2 | GetFlags::PROPERTIES_IN_HANDLE) =>
-        {
-            Properties::All
-        }
-        _ if flags.contains(GetFlags::PROPERTIES_COMPATIBILITY) => Properties::Compatible,
-        PropertyControl::Compatible => Properties::Compatible,
-        PropertyControl::None => Properties::None,
-        PropertyControl::All | PropertyControl::Force => Properties::All,
+fn get_reply(request: &mq::Get, token: MessageToken, rendered: Rendered) -> mq::Get {
+    let flags = rendered.descriptor.grouping.flags;
+    let status = |choices: &[(MessageFlags, u8)]| {
+        choices
+            .iter()
+            .find(|(flag, _)| flags.contains(*flag))
+            .map_or(b' ', |(_, letter)| *letter)
+    };
+    let options = mq::GetOptions {
+        resolved_name: Name::new(&rendered.queue),
+        group_status: status(&[
+            (MessageFlags::LAST_IN_GROUP, b'L'),
+            (MessageFlags::IN_GROUP, b'G'),
+        ]),
+        segment_status: status(&[
+            (MessageFlags::LAST_SEGMENT, b'L'),
+            (MessageFlags::SEGMENT, b'S'),
+        ]),
+        segmentation: status(&[(MessageFlags::SEGMENTATION_ALLOWED, b'A')]),
+        token,
+        returned_length: length_field(rendered.data.len()),
+        ..request.options
+    };
+    let descriptor = Descriptor {
+        version: request.descriptor.version,
+        ..rendered.descriptor
+    };
+    mq::Get {
+        descriptor,
+        options,
+        length: length_field(rendered.length),
+        data: rendered.data,
     }
 }

@@ -2,19 +2,13 @@ package mqgate;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.ibm.mq.MQMessage;
 import com.ibm.mq.constants.CMQC;
 import com.ibm.mq.jms.MQConnectionFactory;
-import com.ibm.mq.jms.MQXAConnectionFactory;
 import java.util.List;
 import javax.jms.JMSException;
 import javax.jms.Queue;
-import javax.jms.Topic;
-import javax.jms.XAConnection;
-import javax.transaction.xa.XAException;
-import javax.transaction.xa.XAResource;
 import mqgate.support.Jms;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -73,36 +67,6 @@ class RefusalsTest extends WithGateway {
         assertReason(2051, () -> Jms.send(session, "SHUT", "refused"));
         assertReason(2016, () -> Jms.drain(session, "SHUT"));
         assertReason(2016, () -> Jms.receive(session, "SHUT"));
-    }
-
-    @Test
-    void aGeneralSelectorIsRefusedAndNotIgnored() throws Exception {
-        Jms.send(session, OTHER_QUEUE, "not selected");
-        Queue queue = session.createQueue(OTHER_QUEUE);
-        assertThrows(JMSException.class, () -> session.createConsumer(queue, "region = 'EU'").receiveNoWait());
-        assertEquals(List.of("not selected"), drain(OTHER_QUEUE));
-    }
-
-    @Test
-    void topicsAndTemporaryQueuesAreRefused() throws Exception {
-        Topic topic = session.createTopic("dev/prices");
-        assertThrows(JMSException.class, () -> session.createProducer(topic).send(session.createMessage()));
-        assertThrows(JMSException.class, () -> session.createConsumer(topic));
-        assertThrows(JMSException.class, session::createTemporaryQueue);
-        assertSessionStillWorks();
-    }
-
-    @Test
-    void xaIsRefused() throws Exception {
-        MQXAConnectionFactory factory = new MQXAConnectionFactory();
-        factory.putAll(gateway.connectionFactory());
-        Exception refusal = assertThrows(Exception.class, () -> {
-            try (XAConnection distributed = factory.createXAConnection()) {
-                distributed.createXASession().getXAResource().recover(XAResource.TMSTARTRSCAN);
-            }
-        });
-        assertTrue(refusal instanceof JMSException || refusal instanceof XAException, refusal::toString);
-        assertSessionStillWorks();
     }
 
     @Test

@@ -1,0 +1,132 @@
+//! Which messages a get will accept, and how far a search for one has come.
+
+use mqgate_codecs::mq::{Grouping, Id, MessageFlags};
+
+use super::queue::Place;
+use crate::message::{Envelope, PRIORITY_MAX};
+use crate::store::EntryId;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Matching {
+    pub message_id: Option<Id>,
+    pub correlation_id: Option<Id>,
+    pub group_id: Option<Id>,
+    pub sequence: Option<i32>,
+    pub offset: Option<i32>,
+    /// The number in its delivery id.
+    pub delivery: Option<u64>,
+    pub whole: Whole,
+}
+
+/// How much must be on the queue for a part of it to be seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Whole {
+    #[default]
+    Part,
+    /// All segments of the message.
+    Message,
+    /// All messages of the group.
+    Group,
+}
+
+impl Matching {
+    /// What can be told without reading the message.
+    pub(super) fn accepts_grouping(&self, grouping: &Grouping) -> bool {
+        self.group_id.is_none_or(|id| id == grouping.group_id)
+            && self
+                .sequence
+                .is_none_or(|sequence| sequence == grouping.sequence)
+            && self.offset.is_none_or(|offset| offset == grouping.offset)
+    }
+
+    pub(super) fn accepts(&self, envelope: &Envelope) -> bool {
+        self.message_id.is_none_or(|id| id == envelope.message_id)
+            && self
+                .correlation_id
+                .is_none_or(|id| id == envelope.correlation_id)
+    }
+}
+
+/// For each priority, the last message of an unbroken run that one handle has turned down. A
+/// selective getter would otherwise read the same backlog again for every message that comes.
+pub(super) struct Scan {
+    pub matching: Matching,
+    passed: [EntryId; PRIORITY_MAX as usize + 1],
+}
+
+impl Scan {
+    pub fn new(matching: Matching) -> Self {
+        Self {
+            matching,
+            passed: [EntryId(0); PRIORITY_MAX as usize + 1],
+        }
+    }
+
+    /// Where to go on from, if this place has been passed.
+    pub fn skip(&self, place: Place) -> Option<Place> {
+        let id = *self.passed.get(usize::from(place.rank))?;
+        (place.id <= id).then_some(Place { id, ..place })
+    }
+
+    pub fn pass(&mut self, place: Place) {
+        self.passed
+            .get_mut(usize::from(place.rank))
+            .into_iter()
+            .for_each(|id| *id = place.id);
+    }
+
+    /// A message has become available, perhaps among those passed.
+    pub fn reopen(&mut self, place: Place, is_grouped: bool) {
+        if is_grouped && self.matching.whole != Whole::Part {
+            *self = Self::new(self.matching.clone());
+        } else if let Some(id) = self.passed.get_mut(usize::from(place.rank)) {
+            id.0 = id.0.min(place.id.0.saturating_sub(1));
+        }
+    }
+}
+
+/// A visible message of one group.
+pub(super) struct Member {
+    pub place: Place,
+    pub grouping: Grouping,
+    pub length: u32,
+}
+
+/// The segments of message `sequence`, in order, if they are all there. `members` must be sorted by
+/// sequence number and offset.
+pub(super) fn segments_of(members: &[Member], sequence: i32) -> Option<Vec<&Member>> {
+    let mut segments = Vec::new();
+    let mut offset = 0_i64;
+    let first = members.partition_point(|member| member.grouping.sequence < sequence);
+    for member in members
+        .iter()
+        .skip(first)
+        .take_while(|member| member.grouping.sequence == sequence)
+    {
+        let Grouping {
+            flags,
+            original_length,
+            ..
+        } = member.grouping;
+        if i64::from(member.grouping.offset) == offset {
+            segments.push(member);
+            if !flags.contains(MessageFlags::SEGMENT) || flags.contains(MessageFlags::LAST_SEGMENT)
+            {
+                return Some(segments);
+            }
+            // A report is shorter than the segment that it stands for.
+            offset += i64::from(original_length).max(member.length.into());
+        }
+    }
+    None
+}
+
+pub(super) fn is_whole_group(members: &[Member]) -> bool {
+    let is_last = |member: &&Member| {
+        member.grouping.flags.contains(MessageFlags::LAST_IN_GROUP)
+            || !member.grouping.flags.contains(MessageFlags::IN_GROUP)
+    };
+    members.iter().find(is_last).is_some_and(|last| {
+        (1..=last.grouping.sequence).all(|sequence| segments_of(members, sequence).is_some())
+    })
+}

@@ -1,0 +1,499 @@
+//! Subscriptions. Each has a queue, its own or the application's, that receives its copies.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use mqgate_codecs::jms::Selector;
+use mqgate_codecs::mq::Id;
+use serde::{Deserialize, Serialize};
+
+use super::definitions::{QueueDefinition, SYSTEM_DURABLE_MODEL, SYSTEM_NON_DURABLE_MODEL};
+use super::queue::{QueueId, QueueKind};
+use super::records::Head;
+use super::session::Target;
+use super::topic_filter::{TopicFilter, Wildcards};
+use super::work::Work;
+use super::{Access, Broker, HandleId, Input, Progress, Refusal, SessionId, TopicName};
+use crate::message::Message;
+use crate::store::EntryId;
+
+pub(super) const DURABLE_QUEUE_PREFIX: &str = "SYSTEM.MANAGED.DURABLE.";
+const NON_DURABLE_QUEUE_PREFIX: &str = "SYSTEM.MANAGED.NDURABLE.";
+const SUBSCRIPTIONS_MAX: usize = 100_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct SubscriptionId(u64);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subscribe {
+    /// Needed to resume, share or keep it.
+    pub name: Option<String>,
+    pub may_create: bool,
+    pub may_resume: bool,
+    /// When resuming, take the user data and correlation id given here.
+    pub alters: bool,
+    pub durable: bool,
+    /// Several sessions may have it open, and divide its messages.
+    pub shared: bool,
+    pub topic: TopicName,
+    pub wildcards: Wildcards,
+    pub selector: Option<Arc<Selector>>,
+    /// An open queue. Without one, the broker makes and manages it.
+    pub destination: Option<HandleId>,
+    /// Without one, the broker makes it. [`Id::NONE`] keeps each publisher's.
+    pub correlation_id: Option<Id>,
+    pub user_data: String,
+    pub wants: Wants,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Wants {
+    RetainedAndNew,
+    NewOnly,
+    /// Only retained publications, and only when it asks.
+    OnRequest,
+}
+
+/// What a subscription is. That of a durable one is stored, by position.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SubscriptionRecord {
+    pub name: Option<String>,
+    pub filter: TopicFilter,
+    pub selector: String,
+    pub queue: String,
+    pub is_managed: bool,
+    pub is_shared: bool,
+    pub correlation_id: Id,
+    pub user_data: String,
+    pub wants: Wants,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Subscribed {
+    pub subscription: HandleId,
+    /// Open for input and browsing, if the queue is managed.
+    pub queue: Option<HandleId>,
+    pub record: SubscriptionRecord,
+    pub is_durable: bool,
+    pub progress: Progress,
+}
+
+pub(super) struct Subscription {
+    pub record: SubscriptionRecord,
+    selector: Option<Arc<Selector>>,
+    /// Set if it is durable.
+    entry: Option<EntryId>,
+    /// One for each open handle.
+    users: Vec<SessionId>,
+}
+
+impl Subscription {
+    pub fn is_durable(&self) -> bool {
+        self.entry.is_some()
+    }
+
+    fn selects(&self, message: &Message) -> bool {
+        self.selector
+            .as_ref()
+            .is_none_or(|selector| message.matches(selector, 0))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Subscriptions {
+    all: HashMap<SubscriptionId, Subscription>,
+    /// A durable and a non-durable one may have the same name.
+    by_name: BTreeMap<(String, bool), SubscriptionId>,
+    /// Under `None`, those with wildcards, which every publication has to be tried against.
+    by_topic: BTreeMap<Option<String>, BTreeSet<SubscriptionId>>,
+}
+
+impl Subscriptions {
+    pub fn get(&self, id: SubscriptionId) -> Option<&Subscription> {
+        self.all.get(&id)
+    }
+
+    pub fn matching(
+        &self,
+        topic: &str,
+        message: &Message,
+        skipped: Option<SessionId>,
+    ) -> Vec<SubscriptionId> {
+        let candidates = [Some(topic.to_owned()), None]
+            .into_iter()
+            .filter_map(|key| self.by_topic.get(&key))
+            .flatten();
+        let matches = |one: &Subscription| {
+            one.record.wants != Wants::OnRequest
+                && skipped.is_none_or(|session| !one.users.contains(&session))
+                && one.record.filter.covers(topic)
+                && one.selects(message)
+        };
+        candidates
+            .copied()
+            .filter(|id| self.all.get(id).is_some_and(matches))
+            .collect()
+    }
+
+    fn topic_key(record: &SubscriptionRecord) -> Option<String> {
+        record
+            .filter
+            .is_literal()
+            .then(|| record.filter.text.clone())
+    }
+
+    fn insert(&mut self, id: SubscriptionId, subscription: Subscription) {
+        self.by_name.extend(
+            subscription
+                .record
+                .name
+                .clone()
+                .map(|name| ((name, subscription.is_durable()), id)),
+        );
+        self.by_topic
+            .entry(Self::topic_key(&subscription.record))
+            .or_default()
+            .insert(id);
+        self.all.insert(id, subscription);
+    }
+
+    fn remove(&mut self, id: SubscriptionId) -> Option<Subscription> {
+        let subscription = self.all.remove(&id)?;
+        if let Some(name) = subscription.record.name.clone() {
+            self.by_name.remove(&(name, subscription.is_durable()));
+        }
+        let key = Self::topic_key(&subscription.record);
+        if self
+            .by_topic
+            .get_mut(&key)
+            .is_some_and(|ids| ids.remove(&id) && ids.is_empty())
+        {
+            self.by_topic.remove(&key);
+        }
+        Some(subscription)
+    }
+}
+
+impl Broker {
+    pub fn subscribe(
+        &mut self,
+        session: SessionId,
+        request: &Subscribe,
+    ) -> Result<Subscribed, Refusal> {
+        self.check_handle_count(session, 2)?;
+        let name = request.name.clone();
+        let existing = name.clone().and_then(|name| {
+            self.subscriptions
+                .by_name
+                .get(&(name, request.durable))
+                .copied()
+        });
+        let mut work = Work::default();
+        let id = match existing {
+            Some(id) if request.may_resume => self
+                .resume_subscription(&mut work, id, request)
+                .map(|()| id)?,
+            Some(_) => return Err(Refusal::SubscriptionExists(name.unwrap_or_default())),
+            None if name.is_none() && (request.durable || !request.may_create) => {
+                return Err(Refusal::SubscriptionNameMissing);
+            }
+            None if request.may_create => self.create_subscription(&mut work, request)?,
+            None => return Err(Refusal::UnknownSubscription(name.unwrap_or_default())),
+        };
+        let subscription = self
+            .subscriptions
+            .all
+            .get_mut(&id)
+            .ok_or(Refusal::UnknownHandle)?;
+        subscription.users.push(session);
+        let (record, is_durable) = (subscription.record.clone(), subscription.is_durable());
+        if existing.is_none() && record.wants == Wants::RetainedAndNew {
+            self.send_retained(&mut work, id);
+        }
+        let subscription =
+            self.attach(session, Target::Subscription(id), None, Access::default())?;
+        let managed = self
+            .queue_ids
+            .get(&record.queue)
+            .copied()
+            .filter(|_| record.is_managed);
+        let access = Access {
+            input: Some(Input::Shared),
+            browse: true,
+            output: false,
+        };
+        let queue = managed
+            .map(|queue| self.attach(session, Target::Queue(queue), None, access))
+            .transpose()?;
+        Ok(Subscribed {
+            subscription,
+            queue,
+            record,
+            is_durable,
+            progress: self.submit(work, Some(session)),
+        })
+    }
+
+    /// The topic string of a subscription that may be resumed.
+    pub fn subscription_topic(&self, name: &str, durable: bool) -> Option<&str> {
+        let id = self
+            .subscriptions
+            .by_name
+            .get(&(name.to_owned(), durable))?;
+        Some(&self.subscriptions.get(*id)?.record.filter.text)
+    }
+
+    fn create_subscription(
+        &mut self,
+        work: &mut Work,
+        request: &Subscribe,
+    ) -> Result<SubscriptionId, Refusal> {
+        let text = self.topics.full_string(&request.topic)?;
+        if self
+            .topics
+            .inherited(&text, |topic| topic.subscribe_enabled)
+            == Some(false)
+        {
+            return Err(Refusal::SubscribeInhibited(text));
+        } else if request.durable
+            && self.topics.inherited(&text, |topic| topic.durable_allowed) == Some(false)
+        {
+            return Err(Refusal::DurabilityNotAllowed(text));
+        } else if self.subscriptions.all.len() >= SUBSCRIPTIONS_MAX {
+            return Err(Refusal::TooManyObjects(SUBSCRIPTIONS_MAX));
+        }
+        let queue = match request.destination {
+            Some(handle) => self.destination_name(handle, request.durable)?,
+            None => {
+                let prefix = if request.durable {
+                    DURABLE_QUEUE_PREFIX
+                } else {
+                    NON_DURABLE_QUEUE_PREFIX
+                };
+                let name = self.dynamic_name(&format!("{prefix}*"))?;
+                self.add_managed_queue(&name, request.durable)
+                    .map(|_| name)?
+            }
+        };
+        let record = SubscriptionRecord {
+            name: request.name.clone(),
+            filter: TopicFilter {
+                text,
+                wildcards: request.wildcards,
+            },
+            selector: request
+                .selector
+                .as_ref()
+                .map(|selector| selector.source().to_owned())
+                .unwrap_or_default(),
+            queue,
+            is_managed: request.destination.is_none(),
+            is_shared: request.shared,
+            correlation_id: request.correlation_id.unwrap_or_else(|| self.new_id()),
+            user_data: request.user_data.clone(),
+            wants: request.wants,
+        };
+        let entry = request
+            .durable
+            .then(|| self.ledger.stage_head(&Head::Subscription(record.clone())));
+        work.added.extend(entry);
+        Ok(self.add_subscription(record, request.selector.clone(), entry))
+    }
+
+    fn destination_name(&self, handle: HandleId, durable: bool) -> Result<String, Refusal> {
+        match self.handle_and_queue(handle)? {
+            (_, queue) if durable && queue.is_volatile() => {
+                Err(Refusal::DurabilityNotAllowed(queue.name.clone()))
+            }
+            (_, queue) => Ok(queue.name.clone()),
+        }
+    }
+
+    pub(super) fn add_managed_queue(
+        &mut self,
+        name: &str,
+        durable: bool,
+    ) -> Result<QueueId, Refusal> {
+        let model = self.models.get(if durable {
+            SYSTEM_DURABLE_MODEL
+        } else {
+            SYSTEM_NON_DURABLE_MODEL
+        });
+        let definition = QueueDefinition {
+            shareable: true,
+            ..model.map(|model| model.queue.clone()).unwrap_or_default()
+        };
+        let id = self.add_dynamic_queue(name, definition)?;
+        self.queues.entry(id).and_modify(|queue| {
+            queue.kind = QueueKind::Managed {
+                durable,
+                is_subscribed: true,
+            }
+        });
+        Ok(id)
+    }
+
+    pub(super) fn add_subscription(
+        &mut self,
+        record: SubscriptionRecord,
+        selector: Option<Arc<Selector>>,
+        entry: Option<EntryId>,
+    ) -> SubscriptionId {
+        let id = SubscriptionId(self.next_serial());
+        self.subscriptions.insert(
+            id,
+            Subscription {
+                record,
+                selector,
+                entry,
+                users: Vec::new(),
+            },
+        );
+        id
+    }
+
+    fn resume_subscription(
+        &mut self,
+        work: &mut Work,
+        id: SubscriptionId,
+        request: &Subscribe,
+    ) -> Result<(), Refusal> {
+        let subscription = self
+            .subscriptions
+            .all
+            .get_mut(&id)
+            .ok_or(Refusal::UnknownHandle)?;
+        let record = &mut subscription.record;
+        if !subscription.users.is_empty() && !(record.is_shared && request.shared) {
+            return Err(Refusal::SubscriptionInUse(
+                record.name.clone().unwrap_or_default(),
+            ));
+        } else if !request.alters {
+            return Ok(());
+        }
+        let selector = request
+            .selector
+            .as_ref()
+            .map_or("", |selector| selector.source());
+        if request.topic != TopicName::default()
+            && self.topics.full_string(&request.topic)? != record.filter.text
+        {
+            return Err(Refusal::TopicNotAlterable);
+        } else if selector != record.selector {
+            return Err(Refusal::SelectorNotAlterable);
+        }
+        record.correlation_id = request.correlation_id.unwrap_or(record.correlation_id);
+        record.user_data.clone_from(&request.user_data);
+        record.wants = request.wants;
+        if let Some(entry) = &mut subscription.entry {
+            work.removed.push(std::mem::replace(
+                entry,
+                self.ledger.stage_head(&Head::Subscription(record.clone())),
+            ));
+            work.added.push(*entry);
+        }
+        Ok(())
+    }
+
+    /// Sends the subscription the retained publications that it covers, and counts them.
+    pub fn request_retained(&mut self, handle: HandleId) -> Result<(usize, Progress), Refusal> {
+        let (session, id) = self.subscription_of(handle)?;
+        let mut work = Work::default();
+        let count = self.send_retained(&mut work, id);
+        Ok((count, self.submit(work, Some(session))))
+    }
+
+    fn send_retained(&mut self, work: &mut Work, id: SubscriptionId) -> usize {
+        let Some(subscription) = self.subscriptions.get(id) else {
+            return 0;
+        };
+        let is_wanted = |(topic, message): &(&String, &Arc<Message>)| {
+            subscription.record.filter.covers(topic)
+                && subscription.selects(message)
+                && message
+                    .envelope
+                    .expires_at
+                    .is_none_or(|time| time > self.now)
+        };
+        let mut copies: Vec<_> = self
+            .topics
+            .retained
+            .iter()
+            .filter(is_wanted)
+            .map(|(_, message)| Message::clone(message))
+            .collect();
+        for copy in &mut copies {
+            copy.envelope
+                .publication
+                .iter_mut()
+                .for_each(|publication| publication.is_retained = true);
+            self.deliver_copy(work, id, copy);
+        }
+        copies.len()
+    }
+
+    /// Ends the subscription behind a handle, which stays open.
+    pub fn unsubscribe(&mut self, handle: HandleId) -> Result<Progress, Refusal> {
+        let (session, id) = self.subscription_of(handle)?;
+        if let Some(subscription) = self
+            .subscriptions
+            .get(id)
+            .filter(|subscription| subscription.users.len() > 1)
+        {
+            return Err(Refusal::SubscriptionInUse(
+                subscription.record.name.clone().unwrap_or_default(),
+            ));
+        }
+        let mut work = Work::default();
+        self.end_subscription(&mut work, id);
+        Ok(self.submit(work, Some(session)))
+    }
+
+    fn subscription_of(&self, handle: HandleId) -> Result<(SessionId, SubscriptionId), Refusal> {
+        let handle = self.handles.get(&handle).ok_or(Refusal::UnknownHandle)?;
+        match handle.target {
+            Target::Subscription(id) => Ok((handle.session, id)),
+            Target::Queue(_) | Target::Topic(_) => Err(Refusal::WrongKindOfObject),
+        }
+    }
+
+    /// A non-durable subscription ends with its last handle.
+    pub(super) fn leave_subscription(
+        &mut self,
+        work: &mut Work,
+        id: SubscriptionId,
+        session: SessionId,
+    ) {
+        let Some(subscription) = self.subscriptions.all.get_mut(&id) else {
+            return;
+        };
+        if let Some(position) = subscription.users.iter().position(|user| *user == session) {
+            subscription.users.swap_remove(position);
+        }
+        if subscription.users.is_empty() && !subscription.is_durable() {
+            self.end_subscription(work, id);
+        }
+    }
+
+    /// Its managed queue lasts while it is open, so that the rest can still be read.
+    fn end_subscription(&mut self, work: &mut Work, id: SubscriptionId) {
+        let Some(Subscription { record, entry, .. }) = self.subscriptions.remove(id) else {
+            return;
+        };
+        work.removed.extend(entry);
+        let Some(&queue_id) = self
+            .queue_ids
+            .get(&record.queue)
+            .filter(|_| record.is_managed)
+        else {
+            return;
+        };
+        if let Some(QueueKind::Managed { is_subscribed, .. }) =
+            self.queues.get_mut(&queue_id).map(|queue| &mut queue.kind)
+        {
+            *is_subscribed = false;
+        }
+        self.delete_if_unused(work, queue_id, None);
+    }
+}

@@ -1,0 +1,280 @@
+//! Branches of distributed transactions, by X/Open's XA.
+//!
+//! Preparing a branch stores its puts, hidden, and the list of its gets. From then on it belongs
+//! to no session, and only its transaction manager ends it, however long that takes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use mqgate_codecs::jms::Xid;
+
+use super::queue::{Place, QueueId};
+use super::records::{Head, PreparedRecord};
+use super::work::Work;
+use super::{Broker, Progress, SessionId};
+use crate::message::Message;
+use crate::store::EntryId;
+
+const BRANCHES_MAX: usize = 100_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum XaRefusal {
+    #[error("no such branch is known")]
+    Unknown,
+    #[error("the branch exists already")]
+    Duplicate,
+    #[error("the call does not fit the state of the branch or the session")]
+    OutOfOrder,
+    #[error("the session is in a local transaction")]
+    LocalWork,
+    #[error("the branch has failed, and is rolled back")]
+    RolledBack,
+    #[error("{BRANCHES_MAX} branches are open already")]
+    TooMany,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vote {
+    Prepared(Progress),
+    /// It did nothing, and is forgotten.
+    ReadOnly,
+}
+
+pub(super) enum Branch {
+    Open(OpenBranch),
+    Prepared(PreparedBranch),
+}
+
+#[derive(Default)]
+pub(super) struct OpenBranch {
+    pub work: Work,
+    /// Losing any of them before the branch is prepared fails it.
+    participants: Vec<SessionId>,
+    /// How many sessions are between a start and an end.
+    active: usize,
+    has_failed: bool,
+}
+
+/// All of its messages are taken on their queues, whether they are coming or going.
+pub(super) struct PreparedBranch {
+    pub entry: EntryId,
+    pub puts: Vec<(QueueId, Place)>,
+    pub gets: Vec<(QueueId, Place)>,
+    pub retained: Vec<Arc<Message>>,
+}
+
+pub(super) type Branches = BTreeMap<Xid, Branch>;
+
+impl Broker {
+    /// From here to [`Self::xa_end`], the session's transaction is the branch.
+    pub fn xa_start(&mut self, id: SessionId, xid: &Xid, joins: bool) -> Result<(), XaRefusal> {
+        let session = self
+            .sessions
+            .get_mut(&id)
+            .filter(|session| session.branch.is_none())
+            .ok_or(XaRefusal::OutOfOrder)?;
+        if !session.transaction.is_empty() {
+            return Err(XaRefusal::LocalWork);
+        } else if !joins && self.branches.contains_key(xid) {
+            return Err(XaRefusal::Duplicate);
+        } else if !joins && self.branches.len() >= BRANCHES_MAX {
+            return Err(XaRefusal::TooMany);
+        } else if !joins {
+            self.branches
+                .insert(xid.clone(), Branch::Open(OpenBranch::default()));
+        }
+        let branch = open_branch(&mut self.branches, xid)?;
+        if branch.has_failed {
+            return Err(XaRefusal::RolledBack);
+        } else if !branch.participants.contains(&id) {
+            branch.participants.push(id);
+        }
+        branch.active += 1;
+        session.branch = Some(xid.clone());
+        Ok(())
+    }
+
+    /// Also serves to suspend. A branch that is suspended can be ended as it is.
+    pub fn xa_end(&mut self, id: SessionId, xid: &Xid, has_failed: bool) -> Result<(), XaRefusal> {
+        let branch = open_branch(&mut self.branches, xid)?;
+        if self
+            .sessions
+            .get_mut(&id)
+            .and_then(|session| session.branch.take_if(|own| own == xid))
+            .is_some()
+        {
+            branch.active -= 1;
+        } else if !branch.participants.contains(&id) {
+            return Err(XaRefusal::OutOfOrder);
+        }
+        branch.has_failed |= has_failed;
+        Ok(())
+    }
+
+    pub fn xa_prepare(&mut self, session: SessionId, xid: &Xid) -> Result<Vote, XaRefusal> {
+        let work = self.take_ended(xid)?;
+        if work.is_empty() {
+            return Ok(Vote::ReadOnly);
+        }
+        let mut stored = Work::default();
+        let mut puts = Vec::new();
+        for (queue, place, slot) in work.puts {
+            stored.added.extend(slot.persistent.then_some(place.id));
+            self.queues
+                .entry(queue)
+                .and_modify(|queue| queue.admit_taken(place, slot));
+            puts.push((queue, place));
+        }
+        let persistent = |messages: &[(QueueId, Place)]| {
+            let kept = messages
+                .iter()
+                .filter(|(queue, place)| self.is_persistent(*queue, *place));
+            kept.filter_map(|(queue, place)| {
+                Some((self.queues.get(queue)?.name.clone(), place.id.0))
+            })
+            .collect()
+        };
+        let retained = work
+            .retained
+            .iter()
+            .filter(|message| message.envelope.persistent)
+            .map(|message| message.to_stored())
+            .collect();
+        let record = PreparedRecord {
+            xid: xid.clone(),
+            puts: persistent(&puts),
+            gets: persistent(&work.removals),
+            retained,
+        };
+        let entry = self.ledger.stage_head(&Head::Prepared(record));
+        stored.added.push(entry);
+        let branch = PreparedBranch {
+            entry,
+            puts,
+            gets: work.removals,
+            retained: work.retained,
+        };
+        self.branches.insert(xid.clone(), Branch::Prepared(branch));
+        Ok(Vote::Prepared(self.submit(stored, Some(session))))
+    }
+
+    pub fn xa_commit(
+        &mut self,
+        session: SessionId,
+        xid: &Xid,
+        is_one_phase: bool,
+    ) -> Result<Progress, XaRefusal> {
+        if is_one_phase {
+            let work = self.take_ended(xid)?;
+            return Ok(self.submit(work, Some(session)));
+        }
+        let PreparedBranch {
+            entry,
+            puts,
+            gets,
+            retained,
+        } = self.take_prepared(xid)?;
+        let work = Work {
+            releases: puts,
+            removals: gets,
+            retained,
+            removed: vec![entry],
+            ..Work::default()
+        };
+        Ok(self.submit(work, Some(session)))
+    }
+
+    pub fn xa_rollback(&mut self, session: SessionId, xid: &Xid) -> Result<Progress, XaRefusal> {
+        if let Some(Branch::Prepared(_)) = self.branches.get(xid) {
+            let PreparedBranch {
+                entry, puts, gets, ..
+            } = self.take_prepared(xid)?;
+            let mut work = Work {
+                removals: puts,
+                removed: vec![entry],
+                ..Work::default()
+            };
+            gets.iter()
+                .for_each(|(queue, place)| self.count_backout(&mut work, *queue, *place));
+            // Not before the sync: a crash would bring the branch back, with messages that are gone.
+            work.releases = gets;
+            return Ok(self.submit(work, Some(session)));
+        }
+        match self.take_ended(xid) {
+            Ok(work) => Ok(self.undo(work, Some(session))),
+            Err(XaRefusal::RolledBack) => Ok(Progress::Done),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    /// The prepared branches. Flush before acting on them.
+    pub fn xa_recover(&self) -> Vec<Xid> {
+        let prepared = self
+            .branches
+            .iter()
+            .filter(|(_, branch)| matches!(branch, Branch::Prepared(_)));
+        prepared.map(|(xid, _)| xid.clone()).collect()
+    }
+
+    /// The broker never decides a branch by itself, so it has nothing to forget.
+    pub fn xa_forget(&self, xid: &Xid) -> XaRefusal {
+        if self.branches.contains_key(xid) {
+            XaRefusal::OutOfOrder
+        } else {
+            XaRefusal::Unknown
+        }
+    }
+
+    /// Fails the unprepared branches that a session has worked in.
+    pub(super) fn leave_branches(&mut self, session: SessionId) {
+        let is_own = |branch: &Branch| matches!(branch, Branch::Open(open) if open.participants.contains(&session));
+        let own: Vec<_> = self
+            .branches
+            .iter()
+            .filter(|(_, branch)| is_own(branch))
+            .map(|(xid, _)| xid.clone())
+            .collect();
+        for xid in own {
+            _ = self.xa_end(session, &xid, true);
+            // If another session is still at work in it, that one's end or loss does this.
+            _ = self.take_ended(&xid);
+        }
+    }
+
+    /// Forgets an open branch and gives its work, or rolls it back if it has failed.
+    fn take_ended(&mut self, xid: &Xid) -> Result<Work, XaRefusal> {
+        let branch = open_branch(&mut self.branches, xid)?;
+        if branch.active > 0 {
+            return Err(XaRefusal::OutOfOrder);
+        }
+        let OpenBranch {
+            work, has_failed, ..
+        } = std::mem::take(branch);
+        self.branches.remove(xid);
+        if has_failed {
+            _ = self.undo(work, None);
+            return Err(XaRefusal::RolledBack);
+        }
+        Ok(work)
+    }
+
+    fn take_prepared(&mut self, xid: &Xid) -> Result<PreparedBranch, XaRefusal> {
+        match self.branches.remove_entry(xid).ok_or(XaRefusal::Unknown)? {
+            (_, Branch::Prepared(branch)) => Ok(branch),
+            (xid, open) => {
+                self.branches.insert(xid, open);
+                Err(XaRefusal::OutOfOrder)
+            }
+        }
+    }
+}
+
+pub(super) fn open_branch<'a>(
+    branches: &'a mut Branches,
+    xid: &Xid,
+) -> Result<&'a mut OpenBranch, XaRefusal> {
+    match branches.get_mut(xid).ok_or(XaRefusal::Unknown)? {
+        Branch::Open(branch) => Ok(branch),
+        Branch::Prepared(_) => Err(XaRefusal::OutOfOrder),
+    }
+}

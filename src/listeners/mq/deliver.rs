@@ -1,0 +1,142 @@
+//! Hands one message to the application: in the form that it asks for, and consumed or not.
+
+use bytes::Bytes;
+use mqgate_codecs::ccsid::Ccsid;
+use mqgate_codecs::mq::{
+    CHANNEL_CCSID, Descriptor, GetFlags, Reason, Selection, convert, prefix_extension,
+};
+
+use super::conversation::Conversation;
+use super::cursor::{self, BROWSES};
+use super::failure::{Failure, require};
+use super::put::Context;
+use crate::broker::definitions::PropertyControl;
+use crate::broker::{Broker, Delivery, HandleId, Settlement};
+use crate::message::{MqView, Properties};
+
+#[derive(Default)]
+pub(super) struct Rendered {
+    pub queue: String,
+    pub descriptor: Descriptor,
+    /// As much as fits the application's buffer.
+    pub data: Bytes,
+    pub length: usize,
+    pub warning: Option<Reason>,
+}
+
+impl Conversation {
+    /// `delivery` is held, unless it was only browsed. On a failure it stays on its queue.
+    pub fn deliver(
+        &mut self,
+        broker: &mut Broker,
+        handle: i32,
+        flags: GetFlags,
+        buffer: usize,
+        delivery: &Delivery,
+    ) -> Result<Rendered, Failure> {
+        let (session, length_max) = (self.session, self.terms.message_length_max);
+        let object = self.object(handle)?;
+        let rendered = render(
+            broker,
+            object.handle()?,
+            flags,
+            &object.receiver.selection,
+            buffer,
+            delivery,
+        )?;
+        let is_too_long = rendered.data.len() > length_max;
+        if is_too_long || rendered.warning == Some(Reason::TRUNCATED_MSG_FAILED) {
+            _ = broker.settle(session, delivery, Settlement::Released);
+            require(
+                !is_too_long,
+                Reason::DATA_LENGTH_ERROR,
+                "the message is too long for the channel",
+            )?;
+            return Ok(rendered);
+        }
+        if flags.contains(GetFlags::LOCK) {
+            object.cursor.locked = Some(delivery.clone());
+        }
+        let envelope = &delivery.message.envelope;
+        let consume = Settlement::Consumed(cursor::scope(flags, envelope.persistent));
+        let progress = (!flags.intersects(BROWSES))
+            .then(|| broker.settle(session, delivery, consume))
+            .transpose()?;
+        object.cursor.advance(flags, delivery);
+        object.context = progress.map(|_| Context::of(&rendered.descriptor));
+        progress
+            .into_iter()
+            .for_each(|progress| self.output.wait_for(progress, 0));
+        Ok(rendered)
+    }
+}
+
+fn render(
+    broker: &Broker,
+    queue: HandleId,
+    flags: GetFlags,
+    wanted: &Selection,
+    buffer: usize,
+    delivery: &Delivery,
+) -> Result<Rendered, Failure> {
+    let (name, _) = broker.queue_of(queue)?;
+    let properties = properties(flags, broker.defaults(queue)?.property_control);
+    let view = MqView {
+        now: broker.now(),
+        queue: name,
+        backout_count: delivery.backout_count,
+        properties,
+    };
+    let (mut descriptor, mut data) = delivery.message.to_mq(view);
+    if wanted.descriptor_version == 1 {
+        prefix_extension(&mut descriptor, &mut data);
+    }
+
+    let accepts_truncation = flags.contains(GetFlags::ACCEPT_TRUNCATED_MSG);
+    let mut warning = None;
+    if flags.contains(GetFlags::CONVERT) && (accepts_truncation || data.len() <= buffer) {
+        let ccsid = if wanted.ccsid == Ccsid::QUEUE_MANAGER {
+            CHANNEL_CCSID
+        } else {
+            wanted.ccsid
+        };
+        let converted = convert(descriptor.coding, data.clone(), ccsid, wanted.encoding);
+        if converted.data.len() <= buffer || accepts_truncation {
+            (descriptor.coding, data, warning) =
+                (converted.coding, converted.data, converted.warning);
+        } else {
+            warning = Some(Reason::CONVERTED_MSG_TOO_BIG);
+        }
+    }
+    let length = data.len();
+    if length > buffer {
+        warning = Some(if accepts_truncation {
+            Reason::TRUNCATED_MSG_ACCEPTED
+        } else {
+            Reason::TRUNCATED_MSG_FAILED
+        });
+        data.truncate(buffer);
+    }
+    Ok(Rendered {
+        queue: name.to_owned(),
+        descriptor,
+        data,
+        length,
+        warning,
+    })
+}
+
+fn properties(flags: GetFlags, control: PropertyControl) -> Properties {
+    match control {
+        _ if flags.contains(GetFlags::NO_PROPERTIES) => Properties::None,
+        _ if flags
+            .intersects(GetFlags::PROPERTIES_FORCE_MQRFH2 | GetFlags::PROPERTIES_IN_HANDLE) =>
+        {
+            Properties::All
+        }
+        _ if flags.contains(GetFlags::PROPERTIES_COMPATIBILITY) => Properties::Compatible,
+        PropertyControl::Compatible => Properties::Compatible,
+        PropertyControl::None => Properties::None,
+        PropertyControl::All | PropertyControl::Force => Properties::All,
+    }
+}

@@ -1,0 +1,106 @@
+//! The XA calls.
+
+use mqgate_codecs::jms::Xid;
+use mqgate_codecs::length_field;
+use mqgate_codecs::mq::{
+    Address, Control, Direction, Flow, SegmentType, XaBody, XaCall, XaCode, XaFlags,
+};
+use tracing::warn;
+
+use super::conversation::Conversation;
+use crate::broker::{Broker, Progress, Vote, XaRefusal};
+
+impl Conversation {
+    pub fn xa(&mut self, broker: &mut Broker, address: Address, mut call: XaCall) {
+        let flags = call.header.flags;
+        let body = std::mem::replace(&mut call.body, XaBody::Other(bytes::Bytes::new()));
+        call.header.code = match (call.kind, body) {
+            _ if !self.is_connected() => XaCode::MANAGER_FAILED,
+            (SegmentType::XA_OPEN | SegmentType::XA_CLOSE, _) => XaCode::OK,
+            (_, XaBody::Count(count)) => {
+                let branches = self.recover(broker, flags, count);
+                let count = XaCode(length_field(branches.len()));
+                call.body = XaBody::Branches(branches);
+                count
+            }
+            (kind, XaBody::Branch(xid)) => self
+                .branch_call(broker, kind, flags, &xid)
+                .unwrap_or_else(|refusal| {
+                    warn!(channel = self.terms.channel, call = ?kind, ?xid, "refused: {refusal}");
+                    // "Unknown" may mean that its commit is under way, and must not be said before that is durable.
+                    self.output.wait_for(broker.flush(self.session), 0);
+                    code(refusal)
+                }),
+            _ => XaCode::INVALID_ARGUMENTS,
+        };
+        self.output
+            .send(address, Control::WHOLE, &Flow::Xa(Direction::Reply, call));
+    }
+
+    fn branch_call(
+        &mut self,
+        broker: &mut Broker,
+        kind: SegmentType,
+        flags: XaFlags,
+        xid: &Xid,
+    ) -> Result<XaCode, XaRefusal> {
+        let session = self.session;
+        let progress = match kind {
+            SegmentType::XA_START => broker
+                .xa_start(
+                    session,
+                    xid,
+                    flags.intersects(XaFlags::JOIN | XaFlags::RESUME),
+                )
+                .map(|()| Progress::Done)?,
+            SegmentType::XA_END => {
+                let has_failed =
+                    std::mem::take(&mut self.has_lost_put) || flags.contains(XaFlags::FAIL);
+                broker
+                    .xa_end(session, xid, has_failed)
+                    .map(|()| Progress::Done)?
+            }
+            SegmentType::XA_PREPARE => match broker.xa_prepare(session, xid)? {
+                Vote::Prepared(progress) => progress,
+                Vote::ReadOnly => return Ok(XaCode::READ_ONLY),
+            },
+            SegmentType::XA_COMMIT => {
+                broker.xa_commit(session, xid, flags.contains(XaFlags::ONE_PHASE))?
+            }
+            SegmentType::XA_ROLLBACK => broker.xa_rollback(session, xid)?,
+            _ => return Err(broker.xa_forget(xid)),
+        };
+        if matches!(kind, SegmentType::XA_COMMIT | SegmentType::XA_ROLLBACK) {
+            self.settle_positions(kind == SegmentType::XA_COMMIT);
+        }
+        self.output.wait_for(progress, 0);
+        Ok(XaCode::OK)
+    }
+
+    /// A scan goes on after the last branch that it has returned.
+    fn recover(&mut self, broker: &mut Broker, flags: XaFlags, count: i32) -> Vec<Xid> {
+        let last = self
+            .last_recovered
+            .take()
+            .filter(|_| !flags.contains(XaFlags::START_SCAN));
+        let unseen = broker
+            .xa_recover()
+            .into_iter()
+            .filter(|xid| last.as_ref().is_none_or(|last| xid > last));
+        let branches: Vec<_> = unseen.take(count.try_into().unwrap_or(0)).collect();
+        self.last_recovered = branches.last().cloned().or(last);
+        self.output.wait_for(broker.flush(self.session), 0);
+        branches
+    }
+}
+
+fn code(refusal: XaRefusal) -> XaCode {
+    match refusal {
+        XaRefusal::Unknown => XaCode::UNKNOWN_BRANCH,
+        XaRefusal::Duplicate => XaCode::DUPLICATE_BRANCH,
+        XaRefusal::OutOfOrder => XaCode::PROTOCOL_ERROR,
+        XaRefusal::LocalWork => XaCode::OUTSIDE_WORK,
+        XaRefusal::RolledBack => XaCode::ROLLED_BACK,
+        XaRefusal::TooMany => XaCode::MANAGER_ERROR,
+    }
+}
