@@ -330,6 +330,51 @@ fn logins_open_the_mq_port_to_the_network_but_not_http() {
 }
 
 #[test]
+fn aliases_models_and_topics_get_their_attributes() {
+    let script = tempfile::NamedTempFile::new().unwrap();
+    let text = "DEF QA(A) TARGQ(T) TARGTYPE(TOPIC) PUT(DISABLED)
+        DEF QM(M) DEFTYPE(PERMDYN) MAXDEPTH(5)
+        DEF QM(N) LIKE(M) DEFPRTY(2)
+        DEF TOPIC(T) TOPICSTR('a/b') PUB(DISABLED) SUB(DISABLED) DURSUB(NO) DEFPRTY(3)
+        ALTER TOPIC(T) SUB(ASPARENT) DEFPSIST(YES)";
+    fs::write(&script, text).unwrap();
+    let flags = mqgate::config::Flags {
+        mqsc: vec![script.path().into()],
+        ..Default::default()
+    };
+    let defined = mqgate::config::load(&flags).unwrap().0.definitions;
+    let (alias, model, topic) = (
+        &defined.aliases["A"],
+        &defined.models["N"],
+        &defined.topics["T"],
+    );
+    assert_eq!(
+        (&*alias.target, alias.target_is_topic, alias.put_enabled),
+        ("T", true, false)
+    );
+    assert_eq!(
+        (
+            model.permanent,
+            model.queue.depth_max,
+            model.queue.default_priority
+        ),
+        (true, 5, 2)
+    );
+    assert_eq!((&*topic.string, topic.default_priority), ("a/b", Some(3)));
+    assert_eq!(
+        [
+            topic.publish_enabled,
+            topic.subscribe_enabled,
+            topic.durable_allowed,
+            topic.default_persistent
+        ],
+        [Some(false), None, Some(false), Some(true)]
+    );
+    assert_eq!(defined.topics["DEV.BASE.TOPIC"].string, "dev/");
+    assert!(!defined.models["DEV.APP.MODEL.QUEUE"].permanent);
+}
+
+#[test]
 fn aliases_models_and_topics_are_checked() {
     assert_diagnostics(
         mqsc,
