@@ -392,12 +392,30 @@ fn aliases_models_and_topics_are_checked() {
 }
 
 #[test]
+fn a_report_with_no_way_home_is_a_warning() {
+    assert_diagnostics(
+        mqsc,
+        "DEF QL(LINK) USAGE(XMITQ)
+         DEF QL(QM3) USAGE(XMITQ)
+         DEF QR(A) RNAME(A) RQMNAME(QM2) XMITQ(LINK)  <- warning: for \"QM2\" have no way home
+         DEF QR(B) RNAME(B) RQMNAME(QM3)
+         DEF QR(C) RNAME(C) RQMNAME(QM4) XMITQ(LINK)
+         DEF QR(QM4) RQMNAME(QM4) XMITQ(LINK)
+         DEF QR(D) RNAME(D) RQMNAME(QM5)              <- warning: leads nowhere
+         DEF QR(ANSWERS) RNAME(REPLIES) RQMNAME(QM1)
+         DEF QL(REPLIES)                              <- warning: \"ann\" lacks the right passid
+         SET AUTHREC PROFILE(REPLIES) OBJTYPE(QUEUE) PRINCIPAL('ann') AUTHADD(PUT, GET)
+         SET AUTHREC PROFILE(REPLIES) OBJTYPE(QUEUE) PRINCIPAL('bob') AUTHADD(PUT, GET, PASSID)",
+    );
+}
+
+#[test]
 fn what_has_no_effect_is_a_warning() {
     assert_diagnostics(
         mqsc,
         "DEF QL(A) USAGE(NORMAL) TRIGGER MONQ(HIGH)  <- warning: no effect here: TRIGGER, MONQ
          CLEAR QLOCAL(A)                             <- warning: would destroy
-         DEF QREMOTE(B) RNAME(A)                     <- warning: not supported
+         DEF SUB(B) TOPICSTR(A)                      <- warning: not supported
          DEF CHL(C) CHLTYPE(SDR)                     <- warning: not supported
          DEF LISTENER(L) TRPTYPE(TCP) PORT(1414)
          REFRESH SECURITY(*) TYPE(CONNAUTH)",

@@ -14,6 +14,7 @@ use mqgate_codecs::mq::{ApplicationType, MessageType, Reason, ReportOptions};
 use super::guard::Call;
 use super::holds::Taken;
 use super::{Admin, Failure, api, view};
+use crate::broker::rights::ADMINISTRATORS;
 use crate::broker::{Access, Get, GetMode, Matching, Place, Scope};
 use crate::config::object_name;
 use crate::engine::{self, Client};
@@ -21,6 +22,7 @@ use crate::message::{
     Address, Body, Envelope, JmsContent, Message, PRIORITY_MAX, Timestamp, id_from_text,
     id_to_text, parse_id,
 };
+use mqgate_codecs::mq::Identity;
 
 const BROWSE_COUNT_DEFAULT: usize = 100;
 /// A page ends with the message that passes this.
@@ -148,6 +150,11 @@ fn envelope(call: &api::Put, now: Timestamp) -> Result<Envelope, Failure> {
     let mut envelope = Envelope {
         persistent: call.persistent.unwrap_or(true),
         origin: now.origin(ApplicationType::UNIX, Chars::new("mqgate")),
+        // The HTTP listener has every right, and so have the reports that are put in its name.
+        identity: Identity {
+            user: Chars::new(ADMINISTRATORS),
+            ..Identity::default()
+        },
         ..Envelope::default()
     };
     match call.priority {

@@ -60,6 +60,7 @@ impl Definitions {
                 description: String::new(),
                 dead_letter_queue: Some(SYSTEM_DEAD_LETTER_QUEUE.to_owned()),
                 message_length_max: MESSAGE_LENGTH_DEFAULT,
+                default_transmission_queue: None,
                 uncommitted_max: 10_000,
                 handles_max: 256,
             },
@@ -78,6 +79,8 @@ pub struct ManagerDefinition {
     pub name: String,
     pub description: String,
     pub dead_letter_queue: Option<String>,
+    /// For messages to a queue manager that nothing else leads to.
+    pub default_transmission_queue: Option<String>,
     pub message_length_max: u32,
     /// Puts and gets in one transaction.
     pub uncommitted_max: u32,
@@ -88,6 +91,8 @@ pub struct ManagerDefinition {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QueueDefinition {
     pub description: String,
+    /// It holds messages for other queue managers, until a channel sends them.
+    pub is_transmission: bool,
     pub depth_max: u32,
     pub message_length_max: u32,
     pub default_priority: u8,
@@ -109,6 +114,7 @@ impl Default for QueueDefinition {
     fn default() -> Self {
         Self {
             description: String::new(),
+            is_transmission: false,
             depth_max: 5000,
             message_length_max: MESSAGE_LENGTH_DEFAULT,
             default_priority: 0,
@@ -141,13 +147,15 @@ pub enum PropertyControl {
     Force,
 }
 
-/// Another name for a queue or a topic. Its defaults replace its target's, and either can inhibit.
+/// Another name for a queue, here or elsewhere, or for a topic. Its defaults replace its target's, and either can inhibit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AliasDefinition {
     pub description: String,
     /// It need not exist until the alias is opened.
     pub target: String,
     pub target_is_topic: bool,
+    /// Set for a remote queue. With no target it is an alias of a queue manager.
+    pub remote: Option<Remote>,
     pub default_priority: u8,
     pub default_persistent: bool,
     pub put_enabled: bool,
@@ -161,6 +169,7 @@ impl Default for AliasDefinition {
             description: String::new(),
             target: String::new(),
             target_is_topic: false,
+            remote: None,
             default_priority: 0,
             default_persistent: false,
             put_enabled: true,
@@ -168,6 +177,13 @@ impl Default for AliasDefinition {
             property_control: PropertyControl::Compatible,
         }
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Remote {
+    pub manager: String,
+    /// Without one, it is the queue named like the manager, or else the default.
+    pub transmission_queue: Option<String>,
 }
 
 /// Opening a model makes a new queue like it.

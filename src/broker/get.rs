@@ -136,8 +136,8 @@ impl Broker {
     /// What can change while a get waits.
     fn check_get(&self, id: HandleId) -> Result<(), Refusal> {
         let (handle, queue) = self.handle_and_queue(id)?;
-        self.check_alias(
-            handle.alias.as_deref(),
+        self.check_aliases(
+            &handle.aliases,
             |alias| alias.get_enabled,
             Refusal::GetInhibited,
         )?;
@@ -408,7 +408,8 @@ fn gather(
             bodies.load(ledger, place.id, to_wake.map(Resume::Get));
             return Ok(None);
         };
-        length += segment.length();
+        let offset = usize::try_from(segment.envelope.grouping.offset).unwrap_or(0);
+        length = length.max(offset) + segment.length();
         if places.len() > 1 && length > MESSAGE_LENGTH_MAX as usize {
             return Err(Refusal::TooLongToJoin);
         }

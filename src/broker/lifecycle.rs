@@ -44,7 +44,7 @@ impl Broker {
         let name = self.dynamic_name(pattern)?;
         self.check_handle_count(session, 1)?;
         let queue = self.add_dynamic_queue(&name, definition.queue)?;
-        let handle = self.attach(session, Target::Queue(queue), None, access)?;
+        let handle = self.attach(session, Target::Queue(queue), access)?;
         let owner = self.user_of(session).map(str::to_owned);
         let mut work = Work::default();
         let kind = if definition.permanent {
@@ -104,7 +104,7 @@ impl Broker {
         );
         let mut work = Work::default();
         match queue.kind {
-            _ if handle.alias.is_some() => return Err(Refusal::WrongKindOfObject),
+            _ if !handle.aliases.is_empty() => return Err(Refusal::WrongKindOfObject),
             QueueKind::Temporary { creator } if creator == id => {}
             QueueKind::Permanent { .. }
                 if queue.depth as usize > if purge { queue.visible_count() } else { 0 } =>
@@ -170,9 +170,9 @@ impl Broker {
         let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
         let (session, is_lasting) = (
             handle.session,
-            handle.alias.is_some() || !self.handle_and_queue(id)?.1.is_volatile(),
+            !handle.aliases.is_empty() || !self.handle_and_queue(id)?.1.is_volatile(),
         );
-        let name = match &handle.alias {
+        let name = match handle.aliases.first() {
             Some(alias) => alias.clone(),
             None => self.queue_of(id)?.0.to_owned(),
         };

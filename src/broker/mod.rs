@@ -59,7 +59,7 @@ pub use queue::Place;
 pub use receipts::{Receipt, Route, RouteOrder};
 pub use recovery::{Recovery, StoreFailure};
 pub use refusal::Refusal;
-pub use resolve::Defaults;
+pub use resolve::{Defaults, Guarded};
 pub use rights::{ObjectKind, Rights};
 pub use session::{Access, HandleId, Input, SessionId};
 pub use settle::Settlement;

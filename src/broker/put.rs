@@ -5,6 +5,7 @@ use mqgate_codecs::mq::{Id, MessageType, Reason};
 use super::queue::QueueId;
 use super::records::{Head, Summary};
 use super::reports::Addressed;
+use super::resolve::Resolved;
 use super::work::Work;
 use super::{Broker, HandleId, Progress, Publish, Refusal, Scope, SessionId};
 use crate::message::{Address, Message, Report};
@@ -16,6 +17,9 @@ pub struct Accepted {
     pub message_id: Id,
     pub progress: Progress,
 }
+
+/// A queue that can take a message, and where that is bound if the queue is a transmission queue.
+pub(super) type Room = (QueueId, Option<Address>);
 
 impl Broker {
     /// The message's COA is part of the same work. To a topic, this publishes.
@@ -31,6 +35,8 @@ impl Broker {
         let session = self.check_put(id, &message)?;
         let (handle, queue) = self.handle_and_queue(id)?;
         let queue_id = handle.target.queue().ok_or(Refusal::WrongKindOfObject)?;
+        queue.check_addressed(handle.destination.is_some() || message.has_transmission_header())?;
+        let destination = handle.destination.clone();
         let length_max = queue
             .definition
             .message_length_max
@@ -47,8 +53,8 @@ impl Broker {
         let message_id = self.complete(&mut message);
         let progress = self.perform(session, scope, |broker, work| {
             for segment in message.split(&cuts) {
-                let arrival = broker.make_report(&segment, Report::Arrival);
-                broker.arrive(work, queue_id, segment, arrival);
+                let arrival = broker.make_report(&segment, Report::Arrival, Some(session));
+                broker.arrive(work, (queue_id, destination.clone()), segment, arrival);
             }
             Ok(())
         })?;
@@ -58,9 +64,7 @@ impl Broker {
     /// Fills in what the sender may leave out, and gives the message's id.
     pub(super) fn complete(&mut self, message: &mut Message) -> Id {
         let envelope = &mut message.envelope;
-        if envelope.reply_to.manager.is_empty() {
-            envelope.reply_to.manager.clone_from(&self.manager.name);
-        }
+        self.resolve_reply_address(&mut envelope.reply_to);
         if envelope.message_id.is_none() {
             envelope.message_id = self.new_id();
         }
@@ -90,15 +94,15 @@ impl Broker {
     pub(super) fn arrive(
         &mut self,
         work: &mut Work,
-        queue: QueueId,
+        room: Room,
         message: Message,
         arrival: Option<Addressed>,
     ) {
         let is_final = self
             .queues
-            .get(&queue)
-            .is_some_and(|queue| queue.route.is_none());
-        self.enqueue(work, queue, message);
+            .get(&room.0)
+            .is_some_and(|queue| !queue.leads_elsewhere());
+        self.enqueue(work, room, message);
         self.send_report(work, arrival.filter(|_| is_final));
     }
 
@@ -111,10 +115,26 @@ impl Broker {
         scope: Scope,
     ) -> Result<Progress, Refusal> {
         let (handle, queue) = self.handle_and_queue(handle)?;
-        let destination = Address::local(&queue.name);
+        let destination = handle
+            .destination
+            .clone()
+            .unwrap_or_else(|| Address::local(&queue.name));
+        self.give_up_on(handle.session, message, destination, reason, scope)
+    }
+
+    /// Dead-letters a message that cannot reach `destination`, or discards it if it asks for that,
+    /// and sends its exception report.
+    pub fn give_up_on(
+        &mut self,
+        session: SessionId,
+        message: &Message,
+        destination: Address,
+        reason: Reason,
+        scope: Scope,
+    ) -> Result<Progress, Refusal> {
         self.check_space(message)?;
-        self.perform(handle.session, scope, |broker, work| {
-            broker.give_up(work, message, destination, reason)
+        self.perform(session, scope, |broker, work| {
+            broker.give_up(work, message, destination, reason, Some(session))
         })
     }
 
@@ -142,8 +162,8 @@ impl Broker {
         if !handle.access.output {
             return Err(Refusal::NotOpenForOutput);
         }
-        self.check_alias(
-            handle.alias.as_deref(),
+        self.check_aliases(
+            &handle.aliases,
             |alias| alias.put_enabled,
             Refusal::PutInhibited,
         )?;
@@ -180,24 +200,33 @@ impl Broker {
         }
     }
 
-    /// Finds the queue at an address, if it has room for the message.
-    pub(super) fn find_room(
-        &self,
-        address: &Address,
-        message: &Message,
-    ) -> Result<QueueId, Refusal> {
-        let id = self.resolve_queue(address)?;
-        self.queues.get(&id).map_or(Ok(()), |queue| {
-            queue.check_room(1, message.length(), message.envelope.persistent)
-        })?;
-        Ok(id)
+    /// For the messages that the broker itself sends.
+    pub(super) fn find_room(&self, address: &Address, message: &Message) -> Result<Room, Refusal> {
+        let Resolved {
+            target,
+            aliases,
+            destination,
+        } = self.resolve(address)?;
+        self.check_aliases(&aliases, |alias| alias.put_enabled, Refusal::PutInhibited)?;
+        let (id, queue) = target
+            .queue()
+            .and_then(|id| Some((id, self.queues.get(&id)?)))
+            .ok_or(Refusal::WrongKindOfObject)?;
+        queue.check_addressed(destination.is_some())?;
+        queue.check_room(1, message.length(), message.envelope.persistent)?;
+        Ok((id, destination))
     }
 
-    /// The queue must have room.
-    pub(super) fn enqueue(&mut self, work: &mut Work, queue_id: QueueId, mut message: Message) {
+    pub(super) fn enqueue(
+        &mut self,
+        work: &mut Work,
+        (queue_id, destination): Room,
+        mut message: Message,
+    ) {
         if message.envelope.message_id.is_none() {
             message.envelope.message_id = self.new_id();
         }
+        message.envelope.destination = destination.map(Box::new);
         let Some(queue) = self.queues.get_mut(&queue_id) else {
             return;
         };

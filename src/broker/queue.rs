@@ -6,7 +6,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use mqgate_codecs::mq::{Grouping, Id};
+use mqgate_codecs::mq::{Feedback, Grouping, Id};
 
 use super::definitions::{DeliverySequence, QueueDefinition};
 use super::lanes::{Joined, Lanes};
@@ -63,14 +63,25 @@ pub(super) struct Slot {
     expires_at: Timestamp,
     lane: Option<Arc<OrderKey>>,
     /// Of a message that is in a group or is a segment.
-    grouping: Option<Box<Grouping>>,
+    grouping: Option<Box<(Grouping, Feedback)>>,
 }
 
 const NEVER: Timestamp = Timestamp(u64::MAX);
 
 impl Slot {
     pub fn grouping(&self) -> Grouping {
-        self.grouping.as_deref().copied().unwrap_or_default()
+        self.grouping
+            .as_ref()
+            .map(|boxed| boxed.0)
+            .unwrap_or_default()
+    }
+
+    /// Reports about one group's messages share its id, and are told apart by this.
+    fn feedback(&self) -> Feedback {
+        self.grouping
+            .as_ref()
+            .map(|boxed| boxed.1)
+            .unwrap_or_default()
     }
 
     /// Its key in each of the queue's indexes.
@@ -81,7 +92,7 @@ impl Slot {
             correlation,
             self.grouping
                 .as_ref()
-                .map(|grouping| digest(&grouping.group_id)),
+                .map(|boxed| digest(&boxed.0.group_id)),
         ]
     }
 
@@ -167,6 +178,19 @@ impl Queue {
             self.kind,
             QueueKind::Temporary { .. } | QueueKind::Managed { durable: false, .. }
         )
+    }
+
+    /// Whether messages only pass through it, so that they neither arrive nor are delivered there.
+    pub fn leads_elsewhere(&self) -> bool {
+        self.route.is_some() || self.definition.is_transmission
+    }
+
+    pub fn check_addressed(&self, has_destination: bool) -> Result<(), Refusal> {
+        if self.definition.is_transmission && !has_destination {
+            Err(Refusal::NoDestination(self.name.clone()))
+        } else {
+            Ok(())
+        }
     }
 
     /// For `count` messages of at most `length` bytes.
@@ -418,12 +442,15 @@ impl Queue {
             return Some(vec![place]);
         }
         self.build_index(BY_GROUP);
+        let feedback = self.visible(place, true)?.feedback();
         let member = |place| {
-            self.visible(place, true).map(|slot| Member {
-                place,
-                grouping: slot.grouping(),
-                length: slot.length,
-            })
+            self.visible(place, true)
+                .filter(|slot| slot.feedback() == feedback)
+                .map(|slot| Member {
+                    place,
+                    grouping: slot.grouping(),
+                    length: slot.length,
+                })
         };
         let candidates = self
             .indexed(BY_GROUP, digest(&grouping.group_id), Place::BEFORE_ALL)

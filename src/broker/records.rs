@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 use mqgate_codecs::jms::Xid;
-use mqgate_codecs::mq::{Grouping, Id};
+use mqgate_codecs::mq::{Feedback, Grouping, Id, MessageType};
 use serde::{Deserialize, Serialize};
 
 use super::{Inhibited, SubscriptionRecord};
@@ -68,7 +68,8 @@ pub(super) struct Summary {
     pub expires_at: Option<Timestamp>,
     pub deliver_at: Option<Timestamp>,
     pub order_key: Option<OrderKey>,
-    pub grouping: Option<Grouping>,
+    /// With the feedback of a report.
+    pub grouping: Option<(Grouping, Feedback)>,
     pub reports_delivery: bool,
     pub reports_expiration: bool,
 }
@@ -76,6 +77,11 @@ pub(super) struct Summary {
 impl Summary {
     pub fn of(message: &Message) -> Self {
         let envelope = &message.envelope;
+        let feedback = if envelope.kind == MessageType::REPORT {
+            envelope.feedback
+        } else {
+            Feedback::NONE
+        };
         Self {
             message_id: envelope.message_id,
             correlation_id: envelope.correlation_id,
@@ -84,7 +90,8 @@ impl Summary {
             expires_at: envelope.expires_at,
             deliver_at: envelope.deliver_at,
             order_key: message.order_key(),
-            grouping: Some(envelope.grouping).filter(|grouping| *grouping != Grouping::default()),
+            grouping: (envelope.grouping != Grouping::default())
+                .then_some((envelope.grouping, feedback)),
             reports_delivery: message.asks_for(Report::Delivery),
             reports_expiration: message.asks_for(Report::Expiration),
         }

@@ -18,7 +18,7 @@ pub enum Refusal {
     TooManyHandles(u32),
     #[error("queue {0:?} is not defined")]
     UnknownQueue(String),
-    #[error("queue manager {0:?} is not known")]
+    #[error("no transmission queue or alias leads to queue manager {0:?}")]
     UnknownManager(String),
     #[error("queue {0:?} is open for input elsewhere, and cannot be shared")]
     InUse(String),
@@ -52,6 +52,12 @@ pub enum Refusal {
     DiskFull,
     #[error("the queue manager has no dead-letter queue")]
     NoDeadLetterQueue,
+    #[error("{0:?} is an alias of a queue manager, not a queue")]
+    IsManagerAlias(String),
+    #[error("{name:?} is not a local queue with USAGE(XMITQ)")]
+    NotATransmissionQueue { name: String, reason: Reason },
+    #[error("queue {0:?} is a transmission queue, and the message has no transmission header")]
+    NoDestination(String),
     #[error("the queue has been deleted")]
     QueueDeleted,
     #[error("the call does not apply to this kind of object")]
@@ -123,6 +129,9 @@ impl Refusal {
             Self::TooLongForManager { .. } => Reason::MSG_TOO_BIG_FOR_Q_MGR,
             Self::MissingReplyQueue => Reason::MISSING_REPLY_TO_Q,
             Self::TransactionFull(_) => Reason::SYNCPOINT_LIMIT_REACHED,
+            Self::IsManagerAlias(_) => Reason::REMOTE_Q_NAME_ERROR,
+            Self::NotATransmissionQueue { reason, .. } => *reason,
+            Self::NoDestination(_) => Reason::XQH_ERROR,
             Self::DiskFull => Reason::Q_SPACE_NOT_AVAILABLE,
             Self::QueueDeleted => Reason::Q_DELETED,
             Self::WrongKindOfObject => Reason::OPTION_NOT_VALID_FOR_TYPE,

@@ -4,32 +4,72 @@ use mqgate_codecs::mq::{Reason, ReportOptions};
 use tracing::{error, warn};
 
 use super::work::Work;
-use super::{Broker, Refusal};
+use super::{Broker, ObjectKind, Refusal, Rights, SessionId};
 use crate::message::{Address, DeadLetter, Message, Report, id_to_text};
 
-/// A report, and the reply address of the message that it is about.
-pub(super) type Addressed = (Message, Address);
+/// A report that is ready to be sent.
+pub(super) struct Addressed {
+    report: Message,
+    /// The reply address of the message that it is about.
+    address: Address,
+    /// Whose rights it is put with. `None` for the gateway's own.
+    user: Option<String>,
+}
 
 impl Broker {
-    pub(super) fn make_report(&self, original: &Message, report: Report) -> Option<Addressed> {
-        Some((
-            original.report(report, self.reporter())?,
-            original.envelope.reply_to.clone(),
-        ))
+    /// As in MQ, it is put as the user of the session whose put caused it, if there is one, and
+    /// otherwise as the user that the message names, who may be unknown here.
+    pub(super) fn make_report(
+        &self,
+        original: &Message,
+        report: Report,
+        putter: Option<SessionId>,
+    ) -> Option<Addressed> {
+        let report = original.report(report, self.reporter())?;
+        let user = match putter {
+            Some(session) => self.user_of(session).map(str::to_owned),
+            None => Some(original.envelope.identity.user.name()),
+        };
+        Some(Addressed {
+            report,
+            address: original.envelope.reply_to.clone(),
+            user,
+        })
     }
 
     /// Sends the report if the message asks for it.
     pub(super) fn report(&mut self, work: &mut Work, original: &Message, report: Report) {
-        self.send_report(work, self.make_report(original, report));
+        self.send_report(work, self.make_report(original, report, None));
+    }
+
+    /// Whether a report for `user` has a way to `address`, and the right to take it.
+    pub fn check_report_path(&self, address: &Address, user: Option<&str>) -> Result<(), Refusal> {
+        let guarded = self.check_address(address)?.queue;
+        user.map_or(Ok(()), |user| {
+            self.authorize_user(
+                user,
+                ObjectKind::Queue,
+                &guarded,
+                Rights::PUT | Rights::PASSID,
+            )
+        })
     }
 
     /// As in MQ, a report with no way home does not stop the event that it reports.
     pub(super) fn send_report(&mut self, work: &mut Work, report: Option<Addressed>) {
-        let Some((report, address)) = report else {
+        let Some(Addressed {
+            report,
+            address,
+            user,
+        }) = report
+        else {
             return;
         };
-        let refusal = match self.find_room(&address, &report) {
-            Ok(queue) => return self.enqueue(work, queue, report),
+        let refusal = match self
+            .check_report_path(&address, user.as_deref())
+            .and_then(|()| self.find_room(&address, &report))
+        {
+            Ok(room) => return self.enqueue(work, room, report),
             Err(refusal) => refusal,
         };
         let (feedback, about) = (
@@ -37,7 +77,7 @@ impl Broker {
             id_to_text(&report.envelope.correlation_id),
         );
         warn!(?feedback, about, "a report cannot be delivered: {refusal}");
-        if let Err(second) = self.give_up(work, &report, address, refusal.reason()) {
+        if let Err(second) = self.give_up(work, &report, address, refusal.reason(), None) {
             error!(
                 ?feedback,
                 about, "a report is lost, because it cannot be dead-lettered either: {second}"
@@ -53,6 +93,7 @@ impl Broker {
         message: &Message,
         destination: Address,
         reason: Reason,
+        putter: Option<SessionId>,
     ) -> Result<(), Refusal> {
         let discards = message
             .envelope
@@ -73,7 +114,10 @@ impl Broker {
                 "dead-lettered"
             }
         );
-        self.report(work, message, Report::Exception(reason));
+        self.send_report(
+            work,
+            self.make_report(message, Report::Exception(reason), putter),
+        );
         Ok(())
     }
 
@@ -85,7 +129,7 @@ impl Broker {
             .as_deref()
             .and_then(|name| self.find_room(&Address::local(name), message).ok());
         found
-            .and_then(|id| self.queues.get(&id))
+            .and_then(|(id, _)| self.queues.get(&id))
             .map_or(0, |queue| {
                 (queue.definition.depth_max - queue.depth) as usize
             })

@@ -7,6 +7,7 @@ use mqgate_codecs::jms::Xid;
 use super::definitions::QueueDefinition;
 use super::get::{Search, Selection};
 use super::queue::{Place, Queue, QueueId};
+use super::resolve::Resolved;
 use super::subscriptions::SubscriptionId;
 use super::work::Work;
 use super::{Broker, Refusal};
@@ -90,8 +91,9 @@ impl Target {
 pub(super) struct Handle {
     pub session: SessionId,
     pub target: Target,
-    /// The name that it was opened by, if that is an alias.
-    pub alias: Option<String>,
+    /// The aliases and remote queues by which it was opened.
+    pub aliases: Vec<String>,
+    pub destination: Option<Address>,
     pub access: Access,
     pub selection: Option<Selection>,
     /// The get that has not been answered yet.
@@ -121,15 +123,14 @@ impl Broker {
         self.sessions.remove(&session);
     }
 
-    /// Opens a queue, or an alias of a queue or topic.
+    /// Opens a queue here or elsewhere, or an alias of a queue or topic.
     pub fn open(
         &mut self,
         session: SessionId,
         address: &Address,
         access: Access,
     ) -> Result<HandleId, Refusal> {
-        let (target, alias) = self.resolve(address)?;
-        self.attach(session, target, alias, access)
+        self.attach(session, self.resolve(address)?, access)
     }
 
     pub(super) fn check_handle_count(
@@ -154,18 +155,20 @@ impl Broker {
     pub(super) fn attach(
         &mut self,
         session: SessionId,
-        target: Target,
-        alias: Option<String>,
+        resolved: impl Into<Resolved>,
         access: Access,
     ) -> Result<HandleId, Refusal> {
+        let Resolved {
+            target,
+            aliases,
+            destination,
+        } = resolved.into();
         self.check_handle_count(session, 1)?;
-        match target.queue().and_then(|id| self.queues.get_mut(&id)) {
-            Some(queue) => count_handle(queue, access)?,
-            None if access.input.is_some() || access.browse => {
-                return Err(Refusal::WrongKindOfObject);
-            }
-            None => {}
+        let queue = target.queue().and_then(|id| self.queues.get_mut(&id));
+        if (queue.is_none() || destination.is_some()) && (access.input.is_some() || access.browse) {
+            return Err(Refusal::WrongKindOfObject);
         }
+        queue.map(|queue| count_handle(queue, access)).transpose()?;
         let id = HandleId(self.next_serial());
         self.sessions
             .entry(session)
@@ -175,7 +178,8 @@ impl Broker {
             Handle {
                 session,
                 target,
-                alias,
+                aliases,
+                destination,
                 access,
                 selection: None,
                 get: None,

@@ -64,7 +64,14 @@ impl Broker {
         let route = queue.route.clone();
         match (settlement, &route) {
             (Settlement::Undeliverable(reason), _) => {
-                self.give_up(work, message, Address::local(&queue.name), reason)?
+                let bound_for = message.envelope.destination.as_deref().cloned();
+                self.give_up(
+                    work,
+                    message,
+                    bound_for.unwrap_or_else(|| Address::local(&queue.name)),
+                    reason,
+                    None,
+                )?
             }
             (Settlement::Dropped(reason), _) => {
                 warn!(id = id_to_text(&message.envelope.message_id), queue = ?queue.name, ?reason, "a message is dropped");
@@ -75,8 +82,8 @@ impl Broker {
                 self.await_receipt(work, route, entry, message);
             }
             // Removal from a queue that only leads elsewhere is no delivery.
-            (_, Some(_)) => {}
-            (_, None) => self.report(work, message, Report::Delivery),
+            _ if queue.leads_elsewhere() => {}
+            _ => self.report(work, message, Report::Delivery),
         }
         if let Some(route) = &route {
             self.receipts

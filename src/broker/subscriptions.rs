@@ -211,8 +211,7 @@ impl Broker {
         if existing.is_none() && record.wants == Wants::RetainedAndNew {
             self.send_retained(&mut work, id);
         }
-        let subscription =
-            self.attach(session, Target::Subscription(id), None, Access::default())?;
+        let subscription = self.attach(session, Target::Subscription(id), Access::default())?;
         let managed = self
             .queue_ids
             .get(&record.queue)
@@ -224,7 +223,7 @@ impl Broker {
             output: false,
         };
         let queue = managed
-            .map(|queue| self.attach(session, Target::Queue(queue), None, access))
+            .map(|queue| self.attach(session, Target::Queue(queue), access))
             .transpose()?;
         Ok(Subscribed {
             subscription,
@@ -306,7 +305,7 @@ impl Broker {
             (_, queue) if durable && queue.is_volatile() => {
                 Err(Refusal::DurabilityNotAllowed(queue.name.clone()))
             }
-            (_, queue) => Ok(queue.name.clone()),
+            (handle, queue) => Ok(handle.aliases.first().unwrap_or(&queue.name).clone()),
         }
     }
 
@@ -365,7 +364,8 @@ impl Broker {
             .get_mut(&id)
             .ok_or(Refusal::UnknownHandle)?;
         let record = &mut subscription.record;
-        if !subscription.users.is_empty() && !(record.is_shared && request.shared) {
+        let is_free = subscription.users.is_empty() || (record.is_shared && request.shared);
+        if !is_free {
             return Err(Refusal::SubscriptionInUse(
                 record.name.clone().unwrap_or_default(),
             ));
@@ -428,7 +428,7 @@ impl Broker {
                 .publication
                 .iter_mut()
                 .for_each(|publication| publication.is_retained = true);
-            self.deliver_copy(work, id, copy);
+            self.deliver_copy(work, id, copy, None);
         }
         copies.len()
     }

@@ -124,7 +124,7 @@ impl Broker {
         name: &TopicName,
     ) -> Result<HandleId, Refusal> {
         let topic = self.topics.full_string(name)?;
-        self.attach(session, Target::Topic(topic), None, Access::OUTPUT)
+        self.attach(session, Target::Topic(topic), Access::OUTPUT)
     }
 
     pub fn topic_string(&self, name: &TopicName) -> Result<String, Refusal> {
@@ -179,7 +179,7 @@ impl Broker {
 
         let progress = self.perform(session, scope, |broker, work| {
             for &subscriber in &subscribers {
-                broker.deliver_copy(work, subscriber, &message);
+                broker.deliver_copy(work, subscriber, &message, Some(session));
             }
             work.retained
                 .extend(options.retain.then(|| Arc::new(message)));
@@ -218,6 +218,7 @@ impl Broker {
         work: &mut Work,
         subscriber: SubscriptionId,
         message: &Message,
+        publisher: Option<SessionId>,
     ) {
         let Some(subscription) = self.subscriptions.get(subscriber).map(|one| &one.record) else {
             return;
@@ -237,10 +238,11 @@ impl Broker {
                 work,
                 queue,
                 copy,
-                self.make_report(message, Report::Arrival),
+                self.make_report(message, Report::Arrival, publisher),
             ),
             Err(refusal) => {
-                if let Err(second) = self.give_up(work, &copy, address, refusal.reason()) {
+                if let Err(second) = self.give_up(work, &copy, address, refusal.reason(), publisher)
+                {
                     let reason = Reason::PUBLICATION_FAILURE;
                     warn!(topic = ?copy.topic(), ?reason, "a subscriber misses a publication: {refusal}, and {second}");
                 }

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use super::diagnostics::{Report, quoted, suggestion};
 use super::source::{Place, Placed};
 use super::values;
-use crate::broker::definitions::{Definitions, QueueDefinition};
+use crate::broker::definitions::{Definitions, QueueDefinition, Remote};
 use crate::security::{Authentication, Check, Policy, Rules};
 
 /// A template only: nothing can be put to it.
 pub(super) const QUEUE_TEMPLATE: &str = "SYSTEM.DEFAULT.LOCAL.QUEUE";
 pub(super) const ALIAS_TEMPLATE: &str = "SYSTEM.DEFAULT.ALIAS.QUEUE";
+pub(super) const REMOTE_TEMPLATE: &str = "SYSTEM.DEFAULT.REMOTE.QUEUE";
 pub(super) const TOPIC_TEMPLATE: &str = "SYSTEM.DEFAULT.TOPIC";
 
 /// What `CONNAUTH` names at first, and the template of its kind.
@@ -34,6 +35,8 @@ pub(super) struct Catalog {
     pub rules_enabled: bool,
     /// Where each channel was last defined or altered.
     pub channel_places: BTreeMap<String, Place>,
+    /// Likewise for each local queue, alias and remote queue that a script defines.
+    pub queue_places: BTreeMap<String, Place>,
 }
 
 impl Catalog {
@@ -47,6 +50,11 @@ impl Catalog {
             .aliases
             .entry(ALIAS_TEMPLATE.to_owned())
             .or_default();
+        definitions
+            .aliases
+            .entry(REMOTE_TEMPLATE.to_owned())
+            .or_default()
+            .remote = Some(Remote::default());
         definitions
             .topics
             .entry(TOPIC_TEMPLATE.to_owned())
@@ -65,6 +73,7 @@ impl Catalog {
             authentication_name: None,
             rules_enabled: true,
             channel_places: BTreeMap::new(),
+            queue_places: BTreeMap::new(),
         }
     }
 
@@ -77,9 +86,11 @@ impl Catalog {
             models,
             ..
         } = &self.definitions;
+        let is_remote = aliases.get(&name).map(|alias| alias.remote.is_some());
         let holders = [
             ("queue", queues.contains_key(&name)),
-            ("alias", aliases.contains_key(&name)),
+            ("alias", is_remote == Some(false)),
+            ("remote queue", is_remote == Some(true)),
             ("model", models.contains_key(&name)),
         ];
         match holders.iter().find(|(kind, holds)| *holds && *kind != noun) {
@@ -101,11 +112,13 @@ impl Catalog {
     pub fn finish(mut self, report: &mut Report) -> (Definitions, Policy) {
         self.definitions.queues.remove(QUEUE_TEMPLATE);
         self.definitions.aliases.remove(ALIAS_TEMPLATE);
+        self.definitions.aliases.remove(REMOTE_TEMPLATE);
         self.definitions.topics.remove(TOPIC_TEMPLATE);
         let dead_letter_queue = &self.definitions.manager.dead_letter_queue;
         if let (Some(queue), Some(place)) = (dead_letter_queue, &self.dead_letter_place) {
             report.accept(place, defined("queue", queue, &self.definitions.queues));
         }
+        super::report_paths::check(&self.definitions, &self.queue_places, report);
         self.choose_authentication(report);
         self.warn_of_closed_channels(report);
         if !self.rules_enabled {

@@ -10,6 +10,7 @@ mod flags;
 mod model;
 mod mqsc;
 mod presets;
+mod report_paths;
 mod secrets;
 mod source;
 mod topics;

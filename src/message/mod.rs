@@ -16,6 +16,7 @@ mod stored;
 #[cfg(test)]
 mod tests;
 mod timestamp;
+mod transmission;
 
 use bytes::Bytes;
 use mqgate_codecs::Chars;
@@ -63,6 +64,8 @@ pub struct Envelope {
     pub origin_data: Chars<4>,
     /// Set while the message is on the dead-letter queue. Its content stays as it was.
     pub dead_letter: Option<Box<DeadLetter>>,
+    /// Set while it is on a transmission queue.
+    pub destination: Option<Box<Address>>,
     /// Set on a subscription's copy.
     pub publication: Option<Box<Publication>>,
 }
@@ -86,6 +89,7 @@ impl Default for Envelope {
             origin_data: Chars::BLANK,
             dead_letter: None,
             deliver_at: None,
+            destination: None,
             publication: None,
         }
     }
@@ -181,6 +185,7 @@ impl Message {
             )
         };
         self.envelope.dead_letter.is_some()
+            || self.envelope.destination.is_some()
             || matches!(&self.content, Content::Mq { coding, .. } if wrapped(coding.format))
     }
 }

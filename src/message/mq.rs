@@ -11,7 +11,9 @@ use mqgate_codecs::mq::{
 };
 use mqgate_codecs::{Version, length_field};
 
-use super::{Address, Content, DeadLetter, Envelope, Message, Publication, Timestamp, mq_jms};
+use super::{
+    Address, Content, DeadLetter, Envelope, Message, Publication, Timestamp, mq_jms, transmission,
+};
 
 /// MQ counts a message's life in these.
 const TENTH: Duration = Duration::from_millis(100);
@@ -58,6 +60,7 @@ impl Message {
             origin_data: descriptor.origin_data,
             dead_letter: None,
             deliver_at: None,
+            destination: None,
             publication: None,
         };
         Self {
@@ -83,7 +86,12 @@ impl Message {
         {
             (coding, data) = marked;
         }
-        if let Some(stripped) = without_properties(coding, &data, view.properties) {
+        let wanted = if envelope.destination.is_some() {
+            Properties::All
+        } else {
+            view.properties
+        };
+        if let Some(stripped) = without_properties(coding, &data, wanted) {
             (coding, data) = stripped;
         }
         if let Some(dead_letter) = &envelope.dead_letter {
@@ -117,7 +125,10 @@ impl Message {
             origin_data: envelope.origin_data,
             grouping: envelope.grouping,
         };
-        (descriptor, data)
+        match &envelope.destination {
+            Some(destination) => transmission::wrap(destination, descriptor, data),
+            None => (descriptor, data),
+        }
     }
 }
 

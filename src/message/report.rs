@@ -129,6 +129,7 @@ impl Message {
             origin_data: Chars::BLANK,
             dead_letter: None,
             deliver_at: None,
+            destination: None,
             publication: None,
             ..message.envelope
         };

@@ -89,7 +89,17 @@ impl Message {
         };
         let mut joined = BytesMut::from(&data[..]);
         for other in others {
-            if let Content::Mq { data, .. } = &other.as_ref().content {
+            let Self { envelope, content } = other.as_ref();
+            if let Content::Mq { data, .. } = content
+                && !data.is_empty()
+            {
+                // A report has only the start of its segment, which goes where that segment began.
+                joined.resize(
+                    joined
+                        .len()
+                        .max(envelope.grouping.offset.try_into().unwrap_or(0)),
+                    0,
+                );
                 joined.extend_from_slice(data);
             }
             whole.envelope.grouping.flags |= other.as_ref().envelope.grouping.flags;

@@ -45,6 +45,20 @@ impl DeadLetterHeader {
 }
 
 layout! {
+    /// Where a message on a transmission queue is bound, and its own version 1 descriptor.
+    TransmissionHeader("MQXQH", b"XQH ") {
+        version: Version<1>,
+        queue: Name,
+        manager: Name,
+        descriptor: super::Descriptor,
+    }
+}
+
+impl TransmissionHeader {
+    pub const LENGTH: usize = 428;
+}
+
+layout! {
     /// Carries the fields of a version 2 descriptor behind a version 1 descriptor.
     DescriptorExtension("MQMDE", b"MDE ") {
         version: Version<2> = Version(2),
@@ -95,7 +109,7 @@ impl Shape {
         };
         Some(match format.normalised() {
             Format::DEAD_LETTER => fixed("MQDLH", DeadLetterHeader::LENGTH, 108),
-            Format::TRANSMISSION => fixed("MQXQH", 428, 128),
+            Format::TRANSMISSION => fixed("MQXQH", TransmissionHeader::LENGTH, 128),
             Format::CICS => Self {
                 sets_only_format: true,
                 ..common("MQCIH")

@@ -6,6 +6,7 @@ mod memory;
 mod model;
 mod queues;
 mod receipts;
+mod remote;
 mod reports;
 mod rig;
 mod routes;

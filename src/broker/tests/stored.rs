@@ -57,6 +57,7 @@ fn mq_message() -> Message {
         origin_data: Chars::new("data"),
         dead_letter: None,
         deliver_at: Some(Timestamp(1)),
+        destination: None,
         publication: Some(Box::new(Publication {
             topic: "topic".into(),
             is_retained: true,

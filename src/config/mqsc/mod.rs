@@ -14,7 +14,9 @@ use std::rc::Rc;
 use mqgate_codecs::mqsc::{self, Command, Keyword, Parameter};
 
 use self::attributes::{Attributes, choice, optional_name, single};
-use super::catalog::{ALIAS_TEMPLATE, Catalog, QUEUE_TEMPLATE, TOPIC_TEMPLATE, defined};
+use super::catalog::{
+    ALIAS_TEMPLATE, Catalog, QUEUE_TEMPLATE, REMOTE_TEMPLATE, TOPIC_TEMPLATE, defined,
+};
 use super::diagnostics::{Report, quoted, suggestion, unsupported};
 use super::source::{Place, Source};
 use super::values;
@@ -33,6 +35,7 @@ enum Action {
 const COMMANDS: &[(&str, &str, Action)] = &[
     ("DEFINE ALTER", "QLOCAL", Action::Run(local_queue)),
     ("DEFINE ALTER", "QALIAS", Action::Run(alias)),
+    ("DEFINE ALTER", "QREMOTE", Action::Run(remote_queue)),
     ("DEFINE ALTER", "QMODEL", Action::Run(model)),
     ("DEFINE ALTER", "TOPIC", Action::Run(topic)),
     ("DEFINE ALTER", "CHANNEL", Action::Run(channel)),
@@ -48,7 +51,7 @@ const COMMANDS: &[(&str, &str, Action)] = &[
     ("SET DELETE", "AUTHREC", Action::Run(authority::record)),
     ("SET", "POLICY", Action::Unenforceable),
     ("STOP", "CHANNEL", Action::Unenforceable),
-    ("DEFINE ALTER", "QREMOTE SUB", Action::Unsupported),
+    ("DEFINE ALTER", "SUB", Action::Unsupported),
     (
         "DEFINE ALTER",
         "PROCESS NAMELIST SERVICE COMMINFO STGCLASS",
@@ -157,6 +160,20 @@ impl Script<'_> {
         )
     }
 
+    /// Also notes where the name stands, for later warnings.
+    fn queue_name(
+        &mut self,
+        catalog: &mut Catalog,
+        command: &Command,
+        noun: &str,
+    ) -> Option<String> {
+        let name = self.name(command, |name| catalog.queue_name(name, noun))?;
+        catalog
+            .queue_places
+            .insert(name.clone(), self.place(&command.object));
+        Some(name)
+    }
+
     /// What `DEFINE` or `ALTER` starts from. The caller keeps the object even if an attribute is
     /// wrong, so that later references to it raise no further errors.
     fn base<T: Clone>(
@@ -198,7 +215,7 @@ impl Script<'_> {
 }
 
 fn local_queue(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
-    let name = script.name(command, |name| catalog.queue_name(name, "queue"));
+    let name = script.queue_name(catalog, command, "queue");
     let queues = &mut catalog.definitions.queues;
     script.define(
         ("queue", QUEUE_TEMPLATE),
@@ -210,7 +227,7 @@ fn local_queue(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command
 }
 
 fn alias(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
-    let name = script.name(command, |name| catalog.queue_name(name, "alias"));
+    let name = script.queue_name(catalog, command, "alias");
     let aliases = &mut catalog.definitions.aliases;
     script.define(
         ("alias", ALIAS_TEMPLATE),
@@ -219,6 +236,22 @@ fn alias(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
         aliases,
         command,
     );
+}
+
+fn remote_queue(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
+    let name = script.queue_name(catalog, command, "remote queue");
+    let aliases = &mut catalog.definitions.aliases;
+    script.define(
+        ("remote queue", REMOTE_TEMPLATE),
+        &objects::REMOTE_QUEUE,
+        name.clone(),
+        aliases,
+        command,
+    );
+    // LIKE may have named an alias.
+    if let Some(queue) = name.and_then(|name| aliases.get_mut(&name)) {
+        queue.remote.get_or_insert_default();
+    }
 }
 
 /// A model has the attributes of a local queue, and `DEFTYPE`.

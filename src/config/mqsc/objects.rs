@@ -36,6 +36,10 @@ fn valid<T: std::str::FromStr<Err = String>>(text: &str) -> Result<String, Strin
     text.parse::<T>().map(|_| text.to_owned())
 }
 
+fn name_or_blank(parameter: &Parameter) -> Result<String, String> {
+    optional_name(parameter).map(Option::unwrap_or_default)
+}
+
 fn priority(parameter: &Parameter) -> Result<u8, String> {
     number(parameter, 0..=9).map(|priority| priority as u8)
 }
@@ -75,6 +79,12 @@ pub(super) const LOCAL_QUEUE: Attributes<QueueDefinition> = Attributes {
         field!("MAXDEPTH", depth_max, number, COUNT),
         field!("MAXMSGL", message_length_max, number, MESSAGE_LENGTH),
         field!("DEFPSIST", default_persistent, choice, YES_NO),
+        field!(
+            "USAGE",
+            is_transmission,
+            choice,
+            &[("NORMAL", false), ("XMITQ", true)]
+        ),
         field!("MSGDLVSQ", sequence, choice, SEQUENCES),
         field!("PUT", put_enabled, choice, ENABLED),
         field!("GET", get_enabled, choice, ENABLED),
@@ -86,15 +96,12 @@ pub(super) const LOCAL_QUEUE: Attributes<QueueDefinition> = Attributes {
         field!("DEFPRTY", default_priority, priority),
     ],
     guarded: &[],
-    implied: &[
-        ("USAGE", "NORMAL"),
-        ("CLUSTER CLUSNL INITQ PROCESS STREAMQ", ""),
-    ],
+    implied: &[("CLUSTER CLUSNL INITQ PROCESS STREAMQ", "")],
     ignored: "ACCTQ CAPEXPRY CFSTRUCT CLCHNAME CLUSNL CLUSTER CLWLPRTY CLWLRANK CLWLUSEQ CMDSCOPE \
         CUSTOM DEFBIND DEFPRESP DEFREADA DISTL HARDENBO NOHARDENBO IMGRCOVQ INDXTYPE INITQ \
         MAXFSIZE MONQ NPMCLASS OTELPCTL OTELTRAC PROCESS QDEPTHHI QDEPTHLO QDPHIEV QDPLOEV \
         QDPMAXEV QSGDISP QSVCIEV QSVCINT RETINTVL SCOPE STATQ STGCLASS STREAMQ STRMQOS TRIGDATA \
-        TRIGDPTH TRIGGER NOTRIGGER TRIGMPRI TRIGTYPE USAGE",
+        TRIGDPTH TRIGGER NOTRIGGER TRIGMPRI TRIGTYPE",
 };
 
 pub(super) const ALIAS: Attributes<AliasDefinition> = Attributes {
@@ -103,10 +110,7 @@ pub(super) const ALIAS: Attributes<AliasDefinition> = Attributes {
         ("REPLACE NOREPLACE FORCE", |_, parameter| {
             flag(parameter).map(drop)
         }),
-        ("TARGET", |alias, parameter| {
-            alias.target = optional_name(parameter)?.unwrap_or_default();
-            Ok(())
-        }),
+        field!("TARGET", target, name_or_blank),
         field!("TARGTYPE", target_is_topic, choice, TARGET_TYPES),
         field!("DESCR", description, description),
         field!("DEFPRTY", default_priority, priority),
@@ -119,6 +123,31 @@ pub(super) const ALIAS: Attributes<AliasDefinition> = Attributes {
     implied: &[("CLUSTER CLUSNL", "")],
     ignored: "CAPEXPRY CLUSNL CLUSTER CLWLPRTY CLWLRANK CMDSCOPE CUSTOM DEFBIND DEFPRESP DEFREADA \
         OTELPCTL OTELTRAC QSGDISP SCOPE",
+};
+
+pub(super) const REMOTE_QUEUE: Attributes<AliasDefinition> = Attributes {
+    settable: &[
+        ("LIKE", |_, _| Ok(())),
+        ("REPLACE NOREPLACE FORCE", |_, parameter| {
+            flag(parameter).map(drop)
+        }),
+        field!("RNAME", target, name_or_blank),
+        ("RQMNAME", |queue, parameter| {
+            queue.remote.get_or_insert_default().manager = name_or_blank(parameter)?;
+            Ok(())
+        }),
+        ("XMITQ", |queue, parameter| {
+            queue.remote.get_or_insert_default().transmission_queue = optional_name(parameter)?;
+            Ok(())
+        }),
+        field!("DESCR", description, description),
+        field!("DEFPRTY", default_priority, priority),
+        field!("DEFPSIST", default_persistent, choice, YES_NO),
+        field!("PUT", put_enabled, choice, ENABLED),
+    ],
+    guarded: &[],
+    implied: ALIAS.implied,
+    ignored: ALIAS.ignored,
 };
 
 pub(super) const TOPIC: Attributes<TopicDefinition> = Attributes {
@@ -199,6 +228,7 @@ pub(super) const MANAGER: Attributes<ManagerDefinition> = Attributes {
         // These two are kept in the catalog.
         ("CONNAUTH CHLAUTH", |_, _| Ok(())),
         field!("DESCR", description, description),
+        field!("DEFXMITQ", default_transmission_queue, optional_name),
         field!("DEADQ", dead_letter_queue, optional_name),
         field!(
             "MAXMSGL",
@@ -217,7 +247,7 @@ pub(super) const MANAGER: Attributes<ManagerDefinition> = Attributes {
     implied: &[("CHAD", "DISABLED")],
     ignored: "ACCTCONO ACCTINT ACCTMQI ACCTQ ACTIVREC ACTVCONO ACTVTRC AUTHOREV AUTHEVSC CCSID \
         CERTLABL CERTVPOL CHAD CHADEV CHLEV CLWLDATA CLWLLEN CLWLMRUC CLWLUSEQ CMDEV CMDSCOPE \
-        CONFIGEV CUSTOM DEFCLXQ DEFXMITQ IMGINTVL IMGLOGLN IMGRCOVO IMGRCOVQ IMGSCHED INHIBTEV \
+        CONFIGEV CUSTOM DEFCLXQ IMGINTVL IMGLOGLN IMGRCOVO IMGRCOVQ IMGSCHED INHIBTEV \
         INITKEY IPADDRV KEYRPWD LOCALEV LOGGEREV MARKINT MAXPROPL MONACLS MONCHL MONQ OTELPCTL \
         OTELTRAC PARENT PERFMEV PSCLUS PSMODE PSNPMSG PSNPRES PSRTYCNT PSSYNCPT REMOTEEV REPOS \
         REPOSNL REVDNS ROUTEREC SCHINIT SCMDSERV SSLCRYP SSLEV SSLKEYR SSLRKEYC \

@@ -20,6 +20,7 @@ const SELECTORS_MAX: usize = 256;
 const PLATFORM_UNIX: i32 = 3;
 const PUBSUB_ENABLED: i32 = 2;
 const ALIAS: i32 = 3;
+const REMOTE: i32 = 6;
 
 enum Attribute {
     Integer(i32),
@@ -185,7 +186,8 @@ fn manager_attribute(broker: &Broker, selector: i32) -> Option<Attribute> {
         Selector::Q_MGR_DESC => characters::<64>(&manager.description),
         Selector::DEAD_LETTER_Q_NAME => name(manager.dead_letter_queue.as_deref()),
         Selector::COMMAND_INPUT_Q_NAME => name(Some("SYSTEM.ADMIN.COMMAND.QUEUE")),
-        Selector::DEF_XMIT_Q_NAME | Selector::REPOSITORY_NAME => name(None),
+        Selector::DEF_XMIT_Q_NAME => name(manager.default_transmission_queue.as_deref()),
+        Selector::REPOSITORY_NAME => name(None),
         _ => return None,
     })
 }
@@ -224,10 +226,8 @@ fn queue_attribute(
         Selector::Q_TYPE | Selector::HARDEN_GET_BACKOUT | Selector::DEF_PUT_RESPONSE_TYPE => {
             integer(1)
         }
-        Selector::USAGE
-        | Selector::TRIGGER_CONTROL
-        | Selector::DIST_LISTS
-        | Selector::DEF_READ_AHEAD => integer(0),
+        Selector::USAGE => integer(queue.is_transmission),
+        Selector::TRIGGER_CONTROL | Selector::DIST_LISTS | Selector::DEF_READ_AHEAD => integer(0),
         Selector::Q_NAME => name(Some(&status.name)),
         Selector::Q_DESC => characters::<64>(&queue.description),
         Selector::BACKOUT_REQ_Q_NAME => name(queue.backout_queue.as_deref()),
@@ -238,8 +238,19 @@ fn queue_attribute(
 }
 
 fn alias_attribute(own_name: &str, alias: &AliasDefinition, selector: i32) -> Option<Attribute> {
+    let remote = alias.remote.as_ref();
     Some(match Selector(selector) {
-        Selector::Q_TYPE => integer(ALIAS),
+        Selector::Q_TYPE => integer(if remote.is_some() { REMOTE } else { ALIAS }),
+        Selector::REMOTE_Q_NAME => {
+            remote.map_or(Attribute::InapplicableName, |_| name(Some(&alias.target)))
+        }
+        Selector::REMOTE_Q_MGR_NAME => remote.map_or(Attribute::InapplicableName, |remote| {
+            name(Some(&remote.manager))
+        }),
+        Selector::XMIT_Q_NAME => remote.map_or(Attribute::InapplicableName, |remote| {
+            name(remote.transmission_queue.as_deref())
+        }),
+        Selector::BASE_Q_NAME if remote.is_some() => Attribute::InapplicableName,
         Selector::DEF_PERSISTENCE => integer(alias.default_persistent),
         Selector::DEF_PRIORITY => integer(alias.default_priority),
         Selector::INHIBIT_GET => integer(!alias.get_enabled),

@@ -15,7 +15,9 @@ use super::inquire::property_control_code;
 use super::logical_order::Progression;
 use super::put::Context;
 use super::receive::Receiver;
-use crate::broker::{Access, Broker, HandleId, Input, ObjectKind, Refusal, Rights, TopicName};
+use crate::broker::{
+    Access, Broker, Guarded, HandleId, Input, ObjectKind, Refusal, Rights, TopicName,
+};
 use crate::message::Address;
 
 pub(super) const NO_HANDLE: i32 = -1;
@@ -239,8 +241,8 @@ impl Conversation {
                     handle
                 } else {
                     // An unknown name is 2085 to everybody, as in MQ.
-                    let topic = broker.check_address(&address)?;
-                    self.authorize(broker, alternate, ObjectKind::Queue, &address.queue, rights)?;
+                    let Guarded { queue, topic } = broker.check_address(&address)?;
+                    self.authorize(broker, alternate, ObjectKind::Queue, &queue, rights)?;
                     if let Some(topic) = topic.filter(|_| access.output) {
                         self.authorize(broker, alternate, ObjectKind::Topic, &topic, Rights::PUB)?;
                     }
@@ -249,14 +251,14 @@ impl Conversation {
                 selector
                     .into_iter()
                     .for_each(|selector| broker.select(handle, selector));
-                let name = broker.queue_of(handle).map(|(name, _)| name);
-                object.descriptor.resolved_kind = if name.is_ok() {
-                    ObjectType::QUEUE
-                } else {
+                let descriptor = &mut object.descriptor;
+                descriptor.resolved_kind = if broker.topic_of(handle).is_some() {
                     ObjectType::TOPIC
+                } else {
+                    ObjectType::QUEUE
                 };
-                object.descriptor.resolved_name = Name::new(name.unwrap_or_default());
-                object.descriptor.resolved_manager = Name::new(&broker.manager().name);
+                (descriptor.resolved_name, descriptor.resolved_manager) =
+                    resolved_names(broker, handle);
                 Ok(Kind::Queue(handle))
             }
             ObjectType::NAMELIST | ObjectType::PROCESS => Err(Failure::unsupported(format!(
@@ -331,6 +333,17 @@ impl Conversation {
             .for_each(|object| object.close(broker));
         self.free_listeners(broker, handle);
         Ok(warning.map_or(Answer::Handle(NO_HANDLE), Answer::Warning))
+    }
+}
+
+/// The queue and queue manager that a handle leads to. A topic has no queue.
+pub(super) fn resolved_names(broker: &Broker, handle: HandleId) -> (Name, Name) {
+    match broker.destination_of(handle) {
+        Some(address) => (Name::new(&address.queue), Name::new(&address.manager)),
+        None => (
+            Name::new(broker.queue_of(handle).map_or("", |(name, _)| name)),
+            Name::new(&broker.manager().name),
+        ),
     }
 }
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use mqgate_codecs::Chars;
 use mqgate_codecs::ccsid::Ccsid;
 use mqgate_codecs::mq::{
-    CHANNEL_CCSID, CompletionCode, Descriptor, Id, Identity, Name, Object, OpenOptions, Origin,
+    CHANNEL_CCSID, CompletionCode, Descriptor, Id, Identity, Object, OpenOptions, Origin,
     PRIORITY_AS_QUEUE_DEFINES, Persistence, Put, PutFlags, PutStatus, Reason, StatusCall,
     StatusKind, absorb_extension,
 };
@@ -15,7 +15,7 @@ use super::conversation::{Answer, Conversation};
 use super::descriptor_checks::{check_descriptor, check_headers, settle_grouping};
 use super::failure::{Failure, require};
 use super::logical_order::{Progression, Step};
-use super::open::OpenObject;
+use super::open::{OpenObject, resolved_names};
 use crate::broker::{Broker, HandleId, Publish, Refusal, Scope};
 use crate::message::Message;
 
@@ -254,14 +254,13 @@ impl Conversation {
             warning = warning.or(is_unheard.then_some(Reason::NO_SUBS_MATCHED));
             accepted
         } else {
-            put.options.resolved_name = Name::new(broker.queue_of(target)?.0);
             broker.put(target, message, scope)?
         };
         self.output.wait_for(accepted.progress, step.length);
         puts.advance(step);
         put.descriptor.message_id = accepted.message_id;
         put.descriptor.grouping = step.grouping;
-        put.options.resolved_manager = Name::new(&broker.manager().name);
+        (put.options.resolved_name, put.options.resolved_manager) = resolved_names(broker, target);
         put.options.known_count = 1;
         Ok(warning.map_or(Answer::Done, Answer::Warning))
     }
