@@ -5,6 +5,7 @@ mod error;
 pub mod jms;
 pub mod mq;
 pub mod mqsc;
+pub mod wildcard;
 mod wire;
 
 pub use error::{DecodeError, Problem};

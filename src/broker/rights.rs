@@ -6,6 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use mqgate_codecs::wildcard::{self, Part};
+
 use super::definitions::Definitions;
 use super::{Broker, Refusal, SessionId};
 
@@ -231,46 +233,21 @@ fn is_at_or_below(string: &str, ancestor: &str) -> bool {
 
 /// `**` stands for any number of qualifiers; `*` and `?` stay within one.
 fn covers(profile: &str, name: &str) -> bool {
-    let (profile, name): (Vec<_>, Vec<_>) =
-        (profile.split('.').collect(), name.split('.').collect());
-    wildcard(&profile, &name, &"**", |part, qualifier| {
-        matches_generic(part, qualifier)
-    })
+    let parts = profile.split('.').map(|qualifier| match qualifier {
+        "**" => Part::Any,
+        _ => Part::Literal(qualifier),
+    });
+    wildcard::matches_by(parts, name.split('.'), matches_generic)
 }
 
 /// `*` stands for any run of characters, and `?` for one.
 pub fn matches_generic(pattern: &str, name: &str) -> bool {
-    wildcard(
-        pattern.as_bytes(),
-        name.as_bytes(),
-        &b'*',
-        |wanted, found| *wanted == b'?' || wanted == found,
-    )
-}
-
-/// Only the latest run is ever lengthened, so the cost is at most the product of the lengths.
-fn wildcard<T: PartialEq>(
-    pattern: &[T],
-    text: &[T],
-    run: &T,
-    fits: impl Fn(&T, &T) -> bool,
-) -> bool {
-    let (mut wanted, mut found, mut retry) = (0, 0, None);
-    while let Some(item) = text.get(found) {
-        (wanted, found) = match (pattern.get(wanted), retry) {
-            (Some(next), _) if next == run => {
-                retry = Some((wanted + 1, found + 1));
-                (wanted + 1, found)
-            }
-            (Some(next), _) if fits(next, item) => (wanted + 1, found + 1),
-            (_, Some((after_run, resume))) => {
-                retry = Some((after_run, resume + 1));
-                (after_run, resume)
-            }
-            (_, None) => return false,
-        };
-    }
-    pattern.iter().skip(wanted).all(|rest| rest == run)
+    let parts = pattern.chars().map(|character| match character {
+        '*' => Part::Any,
+        '?' => Part::One,
+        _ => Part::Literal(character),
+    });
+    wildcard::matches(parts, name.chars())
 }
 
 /// From the most specific.

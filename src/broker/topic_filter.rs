@@ -1,5 +1,6 @@
 //! Which topics a subscription's topic string covers.
 
+use mqgate_codecs::wildcard::{Part, matches};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,13 +15,6 @@ pub enum Wildcards {
 pub struct TopicFilter {
     pub text: String,
     pub wildcards: Wildcards,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Part<T> {
-    Literal(T),
-    One,
-    Any,
 }
 
 impl TopicFilter {
@@ -57,35 +51,6 @@ impl TopicFilter {
                 });
                 matches(parts, topic.chars())
             }
-        }
-    }
-}
-
-/// Only the latest `Any` ever needs another try, so this takes no more than pattern × text steps.
-fn matches<T: PartialEq>(
-    mut pattern: impl Iterator<Item = Part<T>> + Clone,
-    mut text: impl Iterator<Item = T> + Clone,
-) -> bool {
-    let mut retry = None;
-    loop {
-        let agrees = match pattern.next() {
-            Some(Part::Any) => {
-                retry = Some((pattern.clone(), text.clone()));
-                true
-            }
-            Some(Part::One) => text.next().is_some(),
-            Some(Part::Literal(literal)) => text.next() == Some(literal),
-            None if text.next().is_none() => return true,
-            None => false,
-        };
-        if !agrees {
-            let Some((after_any, rest)) = &mut retry else {
-                return false;
-            };
-            if rest.next().is_none() {
-                return false;
-            }
-            (pattern, text) = (after_any.clone(), rest.clone());
         }
     }
 }
