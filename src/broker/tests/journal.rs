@@ -16,6 +16,8 @@ pub struct Journal {
     pub durable: BTreeMap<EntryId, Entry>,
     pub unsynced: VecDeque<(Commit, Vec<Entry>)>,
     pub reads: VecDeque<EntryId>,
+    /// Since the last crash.
+    pub read_count: usize,
     last_commit: CommitId,
     used: BTreeSet<EntryId>,
 }
@@ -31,6 +33,7 @@ impl Journal {
             Request::Read(id) => {
                 assert!(self.body(id).is_some(), "{id:?} is read but is not there");
                 self.reads.push_back(id);
+                self.read_count += 1;
             }
             Request::Commit(commit) => {
                 self.last_commit.0 += 1;

@@ -1,5 +1,7 @@
 //! The broker on a journal in memory and a clock moved by hand.
 
+mod delays;
+mod dynamic;
 mod expiry;
 mod journal;
 mod memory;
@@ -10,6 +12,8 @@ mod remote;
 mod reports;
 mod rig;
 mod routes;
+mod searches;
 mod stored;
 mod topics;
 mod transactions;
+mod xa;

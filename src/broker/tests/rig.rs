@@ -130,6 +130,11 @@ impl Rig {
             .unwrap();
     }
 
+    pub fn complete_one_sync(&mut self) {
+        let completion = self.journal.sync_one().unwrap();
+        self.complete(completion);
+    }
+
     pub fn finish_reads(&mut self) {
         while let Some(completion) = self.journal.read_one() {
             self.complete(completion);
