@@ -107,14 +107,7 @@ impl Broker {
     /// Answered by one [`Event::Got`], unless the handle is closed first.
     pub fn get(&mut self, id: HandleId, mut get: Get) -> Result<(), Refusal> {
         let (handle, _) = self.handle_and_queue(id)?;
-        match get.mode {
-            _ if handle.get.is_some() => return Err(Refusal::GetInProgress),
-            GetMode::Take if handle.access.input.is_none() => return Err(Refusal::NotOpenForInput),
-            GetMode::Browse { .. } | GetMode::Lock { .. } if !handle.access.browse => {
-                return Err(Refusal::NotOpenForBrowse);
-            }
-            _ => self.check_get(id)?,
-        }
+        self.may_get(id, get.mode)?;
         if let Some(Selection { implied, .. }) = &handle.selection {
             get.matching.message_id = get.matching.message_id.or(implied.message_id);
             get.matching.correlation_id = get.matching.correlation_id.or(implied.correlation_id);
@@ -131,6 +124,19 @@ impl Broker {
         });
         self.runnable.push_back(id);
         Ok(())
+    }
+
+    /// Also for a getter that has locked its message, and so needs no search.
+    pub fn may_get(&self, id: HandleId, mode: GetMode) -> Result<(), Refusal> {
+        let (handle, _) = self.handle_and_queue(id)?;
+        match mode {
+            _ if handle.get.is_some() => Err(Refusal::GetInProgress),
+            GetMode::Take if handle.access.input.is_none() => Err(Refusal::NotOpenForInput),
+            GetMode::Browse { .. } | GetMode::Lock { .. } if !handle.access.browse => {
+                Err(Refusal::NotOpenForBrowse)
+            }
+            _ => self.check_get(id),
+        }
     }
 
     /// What can change while a get waits.

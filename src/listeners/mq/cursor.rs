@@ -2,9 +2,11 @@
 
 use mqgate_codecs::mq::{GetFlags, Id, MatchOptions, MessageToken, Reason, Selection};
 
-use super::failure::{Failure, require};
+use super::failure::{Failure, require, require_known};
 use super::logical_order::{Progression, Step};
-use crate::broker::{Delivery, Get, GetMode, Matching, Place, Scope, Whole};
+use crate::broker::{
+    Broker, Delivery, Get, GetMode, Matching, Place, Scope, SessionId, Settlement, Whole,
+};
 
 const ADVANCES: GetFlags = GetFlags::BROWSE_FIRST.union(GetFlags::BROWSE_NEXT);
 pub(super) const BROWSES: GetFlags = ADVANCES.union(GetFlags::BROWSE_MSG_UNDER_CURSOR);
@@ -125,6 +127,14 @@ impl Cursor {
         })
     }
 
+    /// False if nothing was locked.
+    pub fn unlock(&mut self, broker: &mut Broker, session: SessionId) -> bool {
+        let locked = self.locked.take();
+        locked
+            .inspect(|locked| _ = broker.settle(session, locked, Settlement::Released))
+            .is_some()
+    }
+
     /// For a message that the application receives.
     pub fn advance(&mut self, flags: GetFlags, delivery: &Delivery) {
         let envelope = &delivery.message.envelope;
@@ -150,6 +160,7 @@ impl Cursor {
 }
 
 fn check(flags: GetFlags) -> Result<(), Failure> {
+    require_known(flags)?;
     if flags.intersects(UNSUPPORTED) {
         return Err(Failure::unsupported(format!(
             "get option {:?}",

@@ -44,9 +44,16 @@ impl Conversation {
             buffer,
             delivery,
         )?;
+        let was_locked = object
+            .cursor
+            .locked
+            .as_ref()
+            .is_some_and(|locked| locked.id == delivery.id);
         let is_too_long = rendered.data.len() > length_max;
         if is_too_long || rendered.warning == Some(Reason::TRUNCATED_MSG_FAILED) {
-            _ = broker.settle(session, delivery, Settlement::Released);
+            if !was_locked {
+                _ = broker.settle(session, delivery, Settlement::Released);
+            }
             require(
                 !is_too_long,
                 Reason::DATA_LENGTH_ERROR,
@@ -56,6 +63,10 @@ impl Conversation {
         }
         if flags.contains(GetFlags::LOCK) {
             object.cursor.locked = Some(delivery.clone());
+        } else if was_locked && flags.intersects(BROWSES) {
+            object.cursor.unlock(broker, session);
+        } else if was_locked {
+            object.cursor.locked = None;
         }
         let envelope = &delivery.message.envelope;
         let consume = Settlement::Consumed(cursor::scope(flags, envelope.persistent));
@@ -138,5 +149,34 @@ fn properties(flags: GetFlags, control: PropertyControl) -> Properties {
         PropertyControl::Compatible => Properties::Compatible,
         PropertyControl::None => Properties::None,
         PropertyControl::All | PropertyControl::Force => Properties::All,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// IBM's Java classes always name a property option, so they never leave it to the queue.
+    #[test]
+    fn the_queue_decides_on_properties_unless_the_get_does() {
+        for (control, expected) in [
+            (PropertyControl::Compatible, Properties::Compatible),
+            (PropertyControl::None, Properties::None),
+            (PropertyControl::All, Properties::All),
+            (PropertyControl::Force, Properties::All),
+        ] {
+            for (flags, expected) in [
+                (GetFlags::WAIT, expected),
+                (GetFlags::NO_PROPERTIES, Properties::None),
+                (GetFlags::PROPERTIES_FORCE_MQRFH2, Properties::All),
+                (GetFlags::PROPERTIES_COMPATIBILITY, Properties::Compatible),
+            ] {
+                assert_eq!(
+                    properties(flags, control),
+                    expected,
+                    "{control:?} {flags:?}"
+                );
+            }
+        }
     }
 }

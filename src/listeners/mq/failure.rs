@@ -51,6 +51,15 @@ pub(super) fn require(holds: bool, reason: Reason, cause: &str) -> Result<(), Fa
     }
 }
 
+/// An option that is not known might ask for anything, so it cannot be passed over.
+pub(super) fn require_known(options: impl bitflags::Flags) -> Result<(), Failure> {
+    require(
+        !options.contains_unknown_bits(),
+        Reason::OPTIONS_ERROR,
+        "an option is not known",
+    )
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {
     #[error("malformed input: {0}")]

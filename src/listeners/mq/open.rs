@@ -10,7 +10,7 @@ use mqgate_codecs::mq::{
 
 use super::conversation::{Answer, Conversation};
 use super::cursor::Cursor;
-use super::failure::{Failure, require};
+use super::failure::{Failure, require, require_known};
 use super::inquire::property_control_code;
 use super::logical_order::Progression;
 use super::put::Context;
@@ -294,6 +294,7 @@ impl Conversation {
         handle: i32,
         options: CloseOptions,
     ) -> Result<Answer, Failure> {
+        require_known(options)?;
         let session = self.session;
         let object = self.object(handle)?;
         let warning = object
@@ -361,6 +362,7 @@ pub(super) fn parse_selector(text: &str) -> Result<Option<Arc<Selector>>, Failur
 }
 
 fn access(options: OpenOptions) -> Result<Access, Failure> {
+    require_known(options)?;
     let purposes = INPUTS
         | OpenOptions::BROWSE
         | OpenOptions::OUTPUT

@@ -13,7 +13,7 @@ use mqgate_codecs::mq::{
 
 use super::conversation::{Answer, Conversation};
 use super::descriptor_checks::{check_descriptor, check_headers, settle_grouping};
-use super::failure::{Failure, require};
+use super::failure::{Failure, require, require_known};
 use super::logical_order::{Progression, Step};
 use super::open::{OpenObject, resolved_names};
 use crate::broker::{Broker, HandleId, Publish, Refusal, Scope};
@@ -171,6 +171,7 @@ impl Conversation {
         delay: Duration,
     ) -> Result<Answer, Failure> {
         let flags = put.options.flags;
+        require_known(flags)?;
         let (scope, is_logical) = (scope(flags)?, flags.contains(PutFlags::LOGICAL_ORDER));
         require(
             put.data.len() <= self.terms.message_length_max,
@@ -245,6 +246,9 @@ impl Conversation {
             Message::from_mq(&descriptor, Bytes::copy_from_slice(&data), broker.now());
         message.envelope.deliver_at = (!delay.is_zero()).then(|| broker.now() + delay);
         let accepted = if broker.topic_of(target).is_some() {
+            if flags.contains(PutFlags::SUPPRESS_REPLYTO) {
+                message.envelope.reply_to = Default::default();
+            }
             let options = Publish {
                 retain: flags.contains(PutFlags::RETAIN),
                 skip_own: flags.contains(PutFlags::NOT_OWN_SUBS),

@@ -17,8 +17,8 @@ use super::conversation::{Answer, Conversation};
 use super::cursor::{self, UNDER_CURSOR};
 use super::deliver::Rendered;
 use super::failure::{Failure, require};
-use super::open::Kind;
-use crate::broker::{Broker, Delivery, HandleId, Refusal, Settlement};
+use super::open::{Kind, OpenObject};
+use crate::broker::{Broker, Delivery, HandleId, Refusal, SessionId, Settlement};
 
 /// The request id of pushed messages and of notifications that answer nothing.
 const PUSH_REQUEST: u32 = 1;
@@ -66,6 +66,48 @@ enum Form {
     Listener,
     /// For the client's buffer, if a message is there now and needs no transaction.
     ReadAhead,
+}
+
+enum Begun {
+    Asked,
+    /// The handle has the message already.
+    Locked(Delivery),
+    Unlocked(Answer),
+}
+
+impl OpenObject {
+    fn begin_get(
+        &mut self,
+        broker: &mut Broker,
+        session: SessionId,
+        want: &Want,
+    ) -> Result<Begun, Failure> {
+        let (queue, flags) = (self.handle()?, want.flags);
+        let get = self
+            .cursor
+            .plan(flags, &self.receiver.selection, want.waits)?;
+        if flags.contains(GetFlags::UNLOCK) {
+            let was_locked = self.cursor.unlock(broker, session);
+            return Ok(Begun::Unlocked(if was_locked {
+                Answer::Done
+            } else {
+                Answer::Warning(Reason::NO_MSG_LOCKED)
+            }));
+        }
+        broker.may_get(queue, get.mode)?;
+        if let Some(locked) = self
+            .cursor
+            .locked
+            .as_ref()
+            .filter(|_| flags.intersects(UNDER_CURSOR))
+        {
+            return Ok(Begun::Locked(locked.clone()));
+        } else if flags.intersects(cursor::BROWSES) {
+            self.cursor.unlock(broker, session);
+        }
+        broker.get(queue, get)?;
+        Ok(Begun::Asked)
+    }
 }
 
 impl Conversation {
@@ -306,33 +348,12 @@ impl Conversation {
         else {
             return;
         };
-        let asks_lock = want
-            .flags
-            .intersects(cursor::BROWSES | UNDER_CURSOR | GetFlags::UNLOCK);
-        if let Some(locked) = object.cursor.locked.take_if(|_| asks_lock) {
-            if want.flags.intersects(UNDER_CURSOR)
-                && want
-                    .flags
-                    .intersects(GetFlags::MSG_UNDER_CURSOR | GetFlags::LOCK)
-            {
-                return self.fulfil(broker, handle, want, &locked);
+        match object.begin_get(broker, self.session, &want) {
+            Ok(Begun::Asked) => {
+                (object.receiver.want, object.receiver.asking) = (Some(want), Asking::Yes)
             }
-            _ = broker.settle(self.session, &locked, Settlement::Released);
-            if want.flags.contains(GetFlags::UNLOCK) {
-                return self.answer_without_message(handle, want, Ok(Answer::Done));
-            }
-        } else if want.flags.contains(GetFlags::UNLOCK) {
-            return self.answer_without_message(
-                handle,
-                want,
-                Ok(Answer::Warning(Reason::NO_MSG_LOCKED)),
-            );
-        }
-        let get = object
-            .cursor
-            .plan(want.flags, &object.receiver.selection, want.waits);
-        match get.and_then(|get| Ok(broker.get(object.handle()?, get)?)) {
-            Ok(()) => (object.receiver.want, object.receiver.asking) = (Some(want), Asking::Yes),
+            Ok(Begun::Locked(delivery)) => self.fulfil(broker, handle, want, &delivery),
+            Ok(Begun::Unlocked(answer)) => self.answer_without_message(handle, want, Ok(answer)),
             Err(failure) => self.refuse(handle, want, failure),
         }
     }

@@ -108,6 +108,11 @@ impl Conversation {
             Reason::OPTIONS_ERROR,
             "it neither creates nor resumes a subscription",
         )?;
+        require(
+            !has(SubscribeOptions::WILDCARD_CHAR | SubscribeOptions::WILDCARD_TOPIC),
+            Reason::OPTIONS_ERROR,
+            "it names two kinds of wildcard",
+        )?;
         let order = self.terms.framing.order;
         let text = |field, string| {
             subscription
