@@ -118,6 +118,6 @@ abstract class WithGateway {
     }
 
     static void assertReason(int expected, Executable call) {
-        assertEquals(expected, Jms.reason(assertThrows(Exception.class, call)));
+        assertEquals(expected, Jms.reason(assertThrows(Exception.class, call, "reason " + expected)));
     }
 }

@@ -41,11 +41,15 @@ public interface Endpoint {
 
     /** A connection of the base Java classes. */
     default MQQueueManager queueManager() throws MQException {
+        return queueManager(CHANNEL);
+    }
+
+    default MQQueueManager queueManager(String channel) throws MQException {
         Hashtable<String, Object> properties = new Hashtable<>();
         properties.put(CMQC.TRANSPORT_PROPERTY, CMQC.TRANSPORT_MQSERIES_CLIENT);
         properties.put(CMQC.HOST_NAME_PROPERTY, Ports.HOST);
         properties.put(CMQC.PORT_PROPERTY, port());
-        properties.put(CMQC.CHANNEL_PROPERTY, CHANNEL);
+        properties.put(CMQC.CHANNEL_PROPERTY, channel);
         return new MQQueueManager(MANAGER, properties);
     }
 }
