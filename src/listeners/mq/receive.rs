@@ -229,13 +229,14 @@ impl Conversation {
         receiver.buffered = receiver
             .buffered
             .saturating_sub(bytes(request.bytes_received));
-        // A request that crosses a message is answered by that message. A second might never be read.
+        // A request that crosses a message is answered by that message. A second might never be read,
+        // or be committed with the first before its listener has seen it.
         let has_crossed =
             receiver.index > 0 && (request.seen.wrapping_sub(receiver.global_index) as i32) < 0;
         if poll.is_some() && !has_crossed {
             receiver.buffered = 0;
         }
-        if (has_crossed && poll.is_some()) || (streams && receiver.buffered > 0) {
+        if (has_crossed && (poll.is_some() || is_listener)) || (streams && receiver.buffered > 0) {
             receiver.want = None;
             self.end_poll(request.handle, poll);
             return self.read_ahead(broker, request.handle, want.flags);

@@ -4,8 +4,12 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Future;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
 import javax.jms.Connection;
+import javax.jms.JMSException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
 import javax.jms.Session;
@@ -13,10 +17,11 @@ import mqgate.support.Await;
 import mqgate.support.Jms;
 import mqgate.support.Relay;
 import mqgate.support.Threads;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Holds the server's answers back, so that a receive, its end and a message cross in a chosen order. */
+/** Messages that cross the end of a receive or the start of a listener, in a chosen order. */
 class CrossingsTest extends WithGateway {
     private static final int WAIT_MILLIS = 300;
     /** Lets a step reach the server. If it is too short, another order is tested, with the same outcome. */
@@ -54,6 +59,36 @@ class CrossingsTest extends WithGateway {
         seen.removeIf(message -> message == null);
         seen.addAll(Jms.drain(session, QUEUE));
         assertEquals(List.of("a"), Jms.texts(seen));
+    }
+
+    /** A start revives the listener's old request, and the client's new one can cross the answer to that. */
+    @Test
+    void aRestartedListenerIsSentOneMessageAtATime() throws Exception {
+        BlockingQueue<String> seen = new LinkedBlockingQueue<>();
+        try (Connection link = gateway.connectionFactory().createConnection()) {
+            Session work = link.createSession(Session.SESSION_TRANSACTED);
+            consumer(work).setMessageListener(message -> {
+                try {
+                    String text = message.getBody(String.class);
+                    if (text.equals("b") && !message.getJMSRedelivered()) {
+                        work.rollback();
+                    } else {
+                        work.commit();
+                    }
+                    seen.add(text);
+                } catch (JMSException failure) {
+                    seen.add(failure.toString());
+                }
+            });
+            for (int round = 0; round < 150; round++) {
+                Jms.send(session, QUEUE, "a", "b");
+                link.start();
+                for (String expected : List.of("a", "b", "b")) {
+                    assertEquals(expected, seen.poll(Await.DEADLINE.toSeconds(), TimeUnit.SECONDS), "round " + round);
+                }
+                link.stop();
+            }
+        }
     }
 
     private static Message receiveUnlessClosed(MessageConsumer consumer) throws Exception {
