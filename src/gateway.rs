@@ -54,6 +54,7 @@ pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(),
         () = stop => Ok(()),
     };
     tasks.shutdown().await;
+    engine.with(|broker| broker.save_history());
     engine.submit(&mut journal);
     drop(journal);
     info!("stopped");

@@ -191,7 +191,7 @@ fn every_mqsc_attribute_reaches_its_definition() {
         "kind": "queue", "name": "Q", "description": "d", "max_depth": 1, "max_message_length": 2,
         "default_priority": 3, "default_persistent": true, "sequence": "fifo", "shareable": false,
         "put_enabled": false, "get_enabled": false, "default_exclusive": true,
-        "backout_threshold": 4, "backout_queue": "B", "property_control": "all",
+        "backout_threshold": 4, "backout_queue": "B", "trace": false, "property_control": "all",
     });
     let channel = json!({
         "kind": "channel", "name": "C", "description": "E", "max_message_length": 5,
@@ -200,7 +200,7 @@ fn every_mqsc_attribute_reaches_its_definition() {
     let manager = json!({
         "kind": "manager", "name": "QM1", "description": "F", "dev": true, "max_handles": 9,
         "data_dir": "mqgate-data", "dead_letter_queue": null, "max_message_length": 32768,
-        "max_uncommitted": 8,
+        "max_uncommitted": 8, "history_age_seconds": 1_209_600, "history_size": 67_108_864,
     });
     assert_eq!(checked.named("queue", "Q"), &queue);
     assert_eq!(checked.named("channel", "C"), &channel);

@@ -10,6 +10,10 @@ pub const PUT: &str = "/api/v1/put";
 pub const GET: &str = "/api/v1/get";
 pub const SETTLE: &str = "/api/v1/settle";
 pub const BROWSE: &str = "/api/v1/browse";
+pub const TRACE: &str = "/api/v1/trace";
+pub const UNCONFIRMED: &str = "/api/v1/unconfirmed";
+pub const DEAD_LETTERS: &str = "/api/v1/dlq/list";
+pub const REPLAY: &str = "/api/v1/dlq/replay";
 
 pub const WAIT_MS_MAX: u64 = 60_000;
 pub const BROWSE_COUNT_MAX: usize = 1000;
@@ -176,6 +180,89 @@ pub struct DeadLetter {
     /// Where it was bound.
     pub queue: String,
     pub manager: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Trace {
+    pub id: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TraceAnswer {
+    pub events: Vec<TraceEvent>,
+    /// How many earlier events did not fit.
+    pub omitted: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TraceEvent {
+    pub at: String,
+    pub message_id: String,
+    pub correlation_id: Option<String>,
+    /// Set if the event is about a report.
+    pub report: Option<String>,
+    pub event: String,
+    pub queue: String,
+    pub text: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct UnconfirmedAnswer {
+    pub messages: Vec<Unconfirmed>,
+    /// How many later messages did not fit.
+    pub omitted: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Unconfirmed {
+    pub message_id: String,
+    pub put_at: String,
+    pub queue: String,
+    pub missing: Vec<String>,
+    pub last: TraceEvent,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeadLetters {
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DeadLettersAnswer {
+    pub letters: Vec<ExplainedLetter>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ExplainedLetter {
+    pub message_id: String,
+    pub correlation_id: Option<String>,
+    pub report: Option<String>,
+    /// None for a message that an application put there with no header.
+    pub dead_letter: Option<DeadLetter>,
+    pub set_aside_at: Option<String>,
+    pub set_aside_by: Option<String>,
+    pub cause: String,
+    pub remedy: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Replay {
+    pub reason: Option<i32>,
+    pub queue: Option<String>,
+    pub id: Option<String>,
+    #[serde(default)]
+    pub all: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct ReplayAnswer {
+    pub replayed: usize,
+    /// Messages on the dead-letter queue that name no destination.
+    pub without_header: usize,
 }
 
 /// A property, map entry or stream item. The value is text, since JSON's numbers cannot hold

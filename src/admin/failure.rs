@@ -24,6 +24,12 @@ impl Failure {
         }
     }
 
+    /// Says what the failure has stopped.
+    pub fn about(self, context: &str) -> Self {
+        let words = format!("{context}: {}", self.words);
+        Self { words, ..self }
+    }
+
     pub fn bad_request(reason: Reason, words: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, reason, words)
     }

@@ -26,7 +26,7 @@ use mqgate_codecs::mq::Identity;
 
 const BROWSE_COUNT_DEFAULT: usize = 100;
 /// A page ends with the message that passes this.
-const BROWSE_BYTES_MAX: usize = 1024 * 1024;
+pub(super) const BROWSE_BYTES_MAX: usize = 1024 * 1024;
 
 type Answer<T> = Result<Json<T>, Failure>;
 
@@ -117,11 +117,11 @@ pub(super) async fn browse(
     }))
 }
 
-fn cursor_of(place: Place) -> String {
+pub(super) fn cursor_of(place: Place) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(place.to_bytes())
 }
 
-fn place_of(cursor: &str) -> Result<Place, Failure> {
+pub(super) fn place_of(cursor: &str) -> Result<Place, Failure> {
     let bytes = BASE64_URL_SAFE_NO_PAD.decode(cursor).ok();
     let place = bytes.and_then(|bytes| Some(Place::from_bytes(bytes.try_into().ok()?)));
     place.ok_or_else(|| {

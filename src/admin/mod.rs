@@ -5,17 +5,21 @@
 //! | `GET /live`, `GET /ready` | Probes |
 //! | `GET /api/v1/status` | Queues and routes |
 //! | `POST /api/v1/put`, `get`, `settle`, `browse` | Messages |
+//! | `POST /api/v1/trace`, `GET /api/v1/unconfirmed` | History |
+//! | `POST /api/v1/dlq/list`, `dlq/replay` | Dead letters |
 //!
 //! A queue is named in the body, since its name may hold `/` or `%`, or be `..`.
 
 pub mod api;
 mod connections;
+mod dead_letters;
 mod failure;
 mod guard;
 mod holds;
 mod messages;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod view;
 
 use std::sync::Arc;
@@ -56,6 +60,10 @@ pub async fn serve(listener: TcpListener, engine: Engine, routes: bridges::Statu
         .route(api::GET, post(messages::get))
         .route(api::SETTLE, post(messages::settle))
         .route(api::BROWSE, post(messages::browse))
+        .route(api::TRACE, post(trace::trace))
+        .route(api::UNCONFIRMED, get(trace::unconfirmed))
+        .route(api::DEAD_LETTERS, post(dead_letters::list))
+        .route(api::REPLAY, post(dead_letters::replay))
         .route_layer(middleware::from_fn_with_state(
             admin.clone(),
             guard::refuse_web_pages,

@@ -2,14 +2,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use mqgate_codecs::jms::Value;
-use mqgate_codecs::mq::{Chain, DeadLetterHeader, Format, MessageType, Reason};
+use mqgate_codecs::mq::{MessageType, Reason};
 
 use super::api;
 use crate::bridges::{Direction, RouteStatus, State};
 use crate::broker::Delivery;
-use crate::message::{
-    Address, Body, Content, DeadLetter, Envelope, JmsContent, Message, Timestamp, id_to_text,
-};
+use crate::message::{Body, Content, DeadLetter, Envelope, JmsContent, Timestamp, id_to_text};
 
 pub(super) fn route(route: RouteStatus) -> api::Route {
     let direction = match route.direction {
@@ -33,10 +31,11 @@ pub(super) fn route(route: RouteStatus) -> api::Route {
 }
 
 pub(super) fn message(delivery: &Delivery) -> api::Message {
-    let unwrapped = without_dead_letter_header(&delivery.message);
+    let (letter, unwrapped) = delivery.message.as_dead_letter().unzip();
     let message = unwrapped.as_ref().unwrap_or(&delivery.message);
     let mut view = api::Message {
         backout_count: delivery.backout_count,
+        dead_letter: letter.as_ref().map(dead_letter),
         ..envelope(&message.envelope)
     };
     match message.to_jms() {
@@ -51,35 +50,13 @@ pub(super) fn message(delivery: &Delivery) -> api::Message {
     view
 }
 
-/// An MQ client that sets a message aside writes the header itself.
-fn without_dead_letter_header(message: &Message) -> Option<Message> {
-    let (Content::Mq { coding, data }, None) = (&message.content, &message.envelope.dead_letter)
-    else {
-        return None;
-    };
-    let mut chain = Chain::parse(*coding, data.clone()).ok()?;
-    let first = chain.headers.first();
-    let header: DeadLetterHeader = first
-        .filter(|first| first.is(Format::DEAD_LETTER))?
-        .read()
-        .ok()?;
-    chain.headers.remove(0);
-    let (coding, data) = chain.join();
-    let dead_letter = DeadLetter {
-        reason: header.reason,
-        destination: Address {
-            queue: header.queue.name(),
-            manager: header.manager.name(),
-        },
-        origin: header.origin,
-    };
-    Some(Message {
-        envelope: Envelope {
-            dead_letter: Some(Box::new(dead_letter)),
-            ..message.envelope.clone()
-        },
-        content: Content::Mq { coding, data },
-    })
+pub(super) fn dead_letter(letter: &DeadLetter) -> api::DeadLetter {
+    api::DeadLetter {
+        reason: letter.reason.0,
+        reason_name: letter.reason.name().map(str::to_owned),
+        queue: letter.destination.queue.clone(),
+        manager: letter.destination.manager.clone(),
+    }
 }
 
 fn envelope(envelope: &Envelope) -> api::Message {
@@ -91,12 +68,6 @@ fn envelope(envelope: &Envelope) -> api::Message {
             .or(Reason(feedback.0).name())
             .map(str::to_owned),
     };
-    let dead_letter = envelope.dead_letter.as_ref().map(|letter| api::DeadLetter {
-        reason: letter.reason.0,
-        reason_name: letter.reason.name().map(str::to_owned),
-        queue: letter.destination.queue.clone(),
-        manager: letter.destination.manager.clone(),
-    });
     api::Message {
         message_id: id_to_text(&envelope.message_id),
         correlation_id: envelope.correlation_id.some().as_ref().map(id_to_text),
@@ -106,7 +77,6 @@ fn envelope(envelope: &Envelope) -> api::Message {
         expires_at: envelope.expires_at.map(|at| at.to_string()),
         reply_to: Some(envelope.reply_to.queue.clone()).filter(|queue| !queue.is_empty()),
         report: (envelope.kind == MessageType::REPORT).then_some(report),
-        dead_letter,
         ..api::Message::default()
     }
 }

@@ -63,6 +63,7 @@ impl Definitions {
                 default_transmission_queue: None,
                 uncommitted_max: 10_000,
                 handles_max: 256,
+                history: HistoryLimits::default(),
             },
             queues: BTreeMap::from([(SYSTEM_DEAD_LETTER_QUEUE.to_owned(), roomy)]),
             aliases: BTreeMap::new(),
@@ -86,6 +87,24 @@ pub struct ManagerDefinition {
     pub uncommitted_max: u32,
     /// Objects that one session can have open.
     pub handles_max: u32,
+    pub history: HistoryLimits,
+}
+
+/// The oldest history goes when either is passed. With no bytes, none is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HistoryLimits {
+    pub age: Duration,
+    pub bytes: usize,
+}
+
+impl Default for HistoryLimits {
+    fn default() -> Self {
+        Self {
+            // Longer than a receipt is awaited, so that one that is given up has its story.
+            age: Duration::from_secs(14 * 24 * 60 * 60),
+            bytes: 64 * 1024 * 1024,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,6 +126,8 @@ pub struct QueueDefinition {
     /// Stored for clients, which move a poison message themselves. 0 is off.
     pub backout_threshold: u32,
     pub backout_queue: Option<String>,
+    /// The history covers all of its messages, not only those that ask for a report.
+    pub trace: bool,
     pub property_control: PropertyControl,
 }
 
@@ -126,6 +147,7 @@ impl Default for QueueDefinition {
             default_exclusive: false,
             backout_threshold: 0,
             backout_queue: None,
+            trace: false,
             property_control: PropertyControl::Compatible,
         }
     }

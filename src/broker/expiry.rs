@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::Broker;
 use super::bodies::Resume;
 use super::queue::{Place, QueueId, Slot};
 use super::work::Work;
+use super::{Broker, Step};
 use crate::message::{Report, Timestamp};
 
 /// A whole backlog can expire at once, and must not all be read into memory.
@@ -51,7 +51,7 @@ impl Broker {
             // On a route it may be listed for a receipt, under an id that only the message has.
             let is_routed = queue.route.is_some();
             match queue.take(place) {
-                Some(slot) if slot.reports_expiration || is_routed => {
+                Some(slot) if slot.is_traced || is_routed => {
                     self.expiry.unread.push_back((id, place))
                 }
                 Some(_) => work.removals.push((id, place)),
@@ -100,6 +100,8 @@ impl Broker {
         }
         let mut work = Work::default();
         work.removals.push((queue, place));
+        work.history
+            .extend(self.record_on((queue, place.id), &message, |_| Step::Expired));
         self.report(&mut work, &message, Report::Expiration);
         _ = self.submit(work, None);
     }

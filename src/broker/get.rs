@@ -373,6 +373,7 @@ impl Broker {
                     places,
                 },
             );
+            self.trace_taken((queue_id, place.id), &message);
         }
         let backout_count = self.backouts.get(&place.id).map_or(0, |(count, _)| *count);
         Ok(Delivery {

@@ -12,6 +12,9 @@ pub mod definitions;
 mod delays;
 mod expiry;
 mod get;
+mod history;
+mod history_records;
+mod history_search;
 mod lanes;
 mod ledger;
 mod lifecycle;
@@ -22,6 +25,7 @@ mod receipts;
 mod records;
 mod recovery;
 mod refusal;
+mod replay;
 mod reports;
 mod resolve;
 pub mod rights;
@@ -52,6 +56,8 @@ use session::{Handle, Session};
 use work::{Backouts, Unsynced};
 
 pub use get::{Delivery, Get, GetMode};
+pub use history_records::{Record, Step, Subject};
+pub use history_search::{Confirmations, Story, Unconfirmed, Waiting};
 pub use lifecycle::Inhibited;
 pub use matching::{Matching, Whole};
 pub use put::Accepted;
@@ -96,6 +102,7 @@ pub struct Broker {
     backouts: Backouts,
     expiry: Expiry,
     receipts: Receipts,
+    history: history::History,
     /// Gets to try, and queues whose waiting gets are to be tried.
     runnable: VecDeque<HandleId>,
     stirred: Vec<QueueId>,
@@ -188,6 +195,7 @@ impl Broker {
             Completion::Space(space) => self.space = space,
             Completion::Failed(cause) => return Err(StoreFailure::Journal(cause)),
             Completion::Read(id, stored) => {
+                self.history_loaded(id, stored.as_ref());
                 for resume in self.bodies.loaded(id, stored)? {
                     match resume {
                         Resume::Get(handle) => self.runnable.push_back(handle),

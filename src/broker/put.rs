@@ -53,6 +53,7 @@ impl Broker {
         let message_id = self.complete(&mut message);
         let progress = self.perform(session, scope, |broker, work| {
             for segment in message.split(&cuts) {
+                broker.trace_put(work, session, queue_id, &segment);
                 let arrival = broker.make_report(&segment, Report::Arrival, Some(session));
                 broker.arrive(work, (queue_id, destination.clone()), segment, arrival);
             }
@@ -191,7 +192,7 @@ impl Broker {
         }
     }
 
-    fn check_space(&self, message: &Message) -> Result<(), Refusal> {
+    pub(super) fn check_space(&self, message: &Message) -> Result<(), Refusal> {
         let needs_disk = message.envelope.persistent || self.bodies.would_overflow(message);
         if needs_disk && self.space == Space::Full {
             Err(Refusal::DiskFull)
@@ -243,6 +244,7 @@ impl Broker {
             }
             .encode()
         });
+        self.trace_placed(work, (queue_id, id), &message);
         self.bodies.insert(&mut self.ledger, id, message, head);
     }
 }

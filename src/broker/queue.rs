@@ -56,7 +56,8 @@ pub(super) struct Slot {
     digests: [Digest; 2],
     pub length: u32,
     pub persistent: bool,
-    pub reports_expiration: bool,
+    /// So is every message that asks for an expiration report.
+    pub is_traced: bool,
     /// Its removal has been submitted, so the journal may no longer have it.
     pub is_ending: bool,
     /// The largest value for never, which takes half the room of an `Option`.
@@ -240,7 +241,7 @@ impl Queue {
             digests: [digest(&summary.message_id), digest(&summary.correlation_id)],
             length: summary.length,
             persistent,
-            reports_expiration: summary.reports_expiration,
+            is_traced: summary.is_traced || self.definition.trace,
             is_ending: false,
             expires_at: summary.expires_at.unwrap_or(NEVER),
             grouping: summary.grouping.map(Box::new),

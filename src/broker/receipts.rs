@@ -15,7 +15,7 @@ use super::bodies::Resume;
 use super::queue::{Place, QueueId};
 use super::records::Head;
 use super::work::Work;
-use super::{Broker, Event, Progress, SessionId};
+use super::{Broker, Event, Progress, Record, SessionId, Step, Subject};
 use crate::message::{DeliveryId, Message, Report, Timestamp, id_to_text};
 use crate::store::{CommitId, EntryId};
 
@@ -114,6 +114,11 @@ impl Receipts {
         self.deadlines.first().map(|(deadline, _)| *deadline)
     }
 
+    pub fn is_awaited(&self, peer: &str, message_id: Id, message: EntryId) -> bool {
+        self.awaited
+            .contains_key(&(peer.into(), message_id, message))
+    }
+
     pub fn count(&self) -> usize {
         self.deadlines.len()
     }
@@ -168,8 +173,15 @@ impl Broker {
                     .entry(queue)
                     .and_modify(|queue| _ = queue.take(place));
                 work.removals.push((queue, place));
+                let to = receipt.peer.to_string();
+                work.history.extend(
+                    self.record_on((queue, place.id), &message, |_| Step::Confirmed { to }),
+                );
                 self.report(&mut work, &message, Report::Arrival);
             }
+            let peer = receipt.peer.to_string();
+            work.history
+                .extend(self.record_toward("", &message, Step::Receipt { peer }));
             self.report(&mut work, &message, Report::Delivery);
             self.end_wait(&mut work, key);
             let progress = self.submit(work, Some(session));
@@ -199,6 +211,11 @@ impl Broker {
         message: &Message,
     ) {
         let Some(timeout) = route.receipt_timeout else {
+            if message.asks_for(Report::Delivery) {
+                let peer = route.peer.to_string();
+                work.history
+                    .extend(self.record_toward("", message, Step::HandedOff { peer }));
+            }
             return self.report(work, message, Report::Delivery);
         };
         let Some(reduced) = message.reduced_for(Report::Delivery) else {
@@ -240,6 +257,19 @@ impl Broker {
                 "too many are awaited"
             };
             warn!(id = id_to_text(&key.1), peer = ?key.0, "a message gets no COD: its receipt is given up, since {cause}");
+            work.history.push(Record {
+                at: self.now,
+                subject: Subject {
+                    message_id: key.1,
+                    correlation_id: None,
+                    report: None,
+                },
+                queue: String::new(),
+                entry: key.2.0,
+                step: Step::ReceiptGivenUp {
+                    peer: key.0.to_string(),
+                },
+            });
             self.end_wait(&mut work, key);
         }
         _ = self.submit(work, None);

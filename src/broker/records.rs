@@ -6,6 +6,7 @@ use mqgate_codecs::jms::Xid;
 use mqgate_codecs::mq::{Feedback, Grouping, Id, MessageType};
 use serde::{Deserialize, Serialize};
 
+use super::history_records::{Record, is_always_traced};
 use super::{Inhibited, SubscriptionRecord};
 use crate::message::{Message, OrderKey, PRIORITY_MAX, Report, Timestamp};
 
@@ -47,6 +48,13 @@ pub(super) enum Head<'a> {
     /// A topic's retained publication, as a stored message.
     Retained(&'a [u8]),
     Prepared(PreparedRecord),
+    /// The entry's body is a run of history records, none of them later than `until`.
+    HistoryPage {
+        until: Timestamp,
+        length: usize,
+    },
+    /// A run of history records that are in no page yet.
+    RecentHistory(&'a [u8]),
 }
 
 /// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.
@@ -56,6 +64,8 @@ pub(super) struct PreparedRecord {
     pub puts: Vec<(String, u64)>,
     pub gets: Vec<(String, u64)>,
     pub retained: Vec<Bytes>,
+    /// What the history is to say if it commits.
+    pub history: Vec<Record>,
 }
 
 /// All that the broker knows of a message without reading it.
@@ -71,7 +81,7 @@ pub(super) struct Summary {
     /// With the feedback of a report.
     pub grouping: Option<(Grouping, Feedback)>,
     pub reports_delivery: bool,
-    pub reports_expiration: bool,
+    pub is_traced: bool,
 }
 
 impl Summary {
@@ -93,7 +103,7 @@ impl Summary {
             grouping: (envelope.grouping != Grouping::default())
                 .then_some((envelope.grouping, feedback)),
             reports_delivery: message.asks_for(Report::Delivery),
-            reports_expiration: message.asks_for(Report::Expiration),
+            is_traced: is_always_traced(message),
         }
     }
 }

@@ -37,6 +37,7 @@ pub struct Recovery {
     strays: BTreeMap<String, Vec<(EntryId, Summary)>>,
     inhibitions: Vec<(EntryId, String, Inhibited)>,
     prepared: Vec<(EntryId, PreparedRecord)>,
+    recent_history: BTreeMap<EntryId, Vec<u8>>,
     failure: Option<StoreFailure>,
 }
 
@@ -71,6 +72,7 @@ impl Recovery {
             backouts: HashMap::default(),
             expiry: Default::default(),
             receipts: Default::default(),
+            history: Default::default(),
             runnable: VecDeque::new(),
             stirred: Vec::new(),
             events: Vec::new(),
@@ -84,6 +86,7 @@ impl Recovery {
             strays: BTreeMap::new(),
             inhibitions: Vec::new(),
             prepared: Vec::new(),
+            recent_history: BTreeMap::new(),
             failure: None,
         }
     }
@@ -155,6 +158,8 @@ impl Recovery {
                 .topics
                 .retain(Arc::new(Message::from_stored(stored)?), Some(id)),
             Head::Prepared(record) => self.prepared.push((id, record)),
+            Head::HistoryPage { until, length } => broker.history.restore_page(id, until, length),
+            Head::RecentHistory(encoded) => _ = self.recent_history.insert(id, encoded.to_vec()),
         }
         Ok(())
     }
@@ -166,6 +171,9 @@ impl Recovery {
         broker.store = store;
         broker.now = now;
         broker.ledger.start(now);
+        for (id, encoded) in self.recent_history {
+            broker.history.restore_piece(id, &encoded);
+        }
 
         let mut orphans = Vec::new();
         for (name, messages) in self.strays {
@@ -254,6 +262,7 @@ impl Broker {
                 puts,
                 gets,
                 retained,
+                history: record.history,
             }),
         );
         Ok(())

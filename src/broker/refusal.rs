@@ -58,6 +58,8 @@ pub enum Refusal {
     NotATransmissionQueue { name: String, reason: Reason },
     #[error("queue {0:?} is a transmission queue, and the message has no transmission header")]
     NoDestination(String),
+    #[error("the message has no dead-letter header")]
+    NoDeadLetter,
     #[error("the queue has been deleted")]
     QueueDeleted,
     #[error("the call does not apply to this kind of object")]
@@ -133,6 +135,7 @@ impl Refusal {
             Self::NotATransmissionQueue { reason, .. } => *reason,
             Self::NoDestination(_) => Reason::XQH_ERROR,
             Self::DiskFull => Reason::Q_SPACE_NOT_AVAILABLE,
+            Self::NoDeadLetter => Reason::DLH_ERROR,
             Self::QueueDeleted => Reason::Q_DELETED,
             Self::WrongKindOfObject => Reason::OPTION_NOT_VALID_FOR_TYPE,
             Self::IsModel(_) => Reason::Q_TYPE_ERROR,

@@ -4,7 +4,7 @@ use mqgate_codecs::mq::{Reason, ReportOptions};
 use tracing::{error, warn};
 
 use super::work::Work;
-use super::{Broker, ObjectKind, Refusal, Rights, SessionId};
+use super::{Broker, ObjectKind, Refusal, Rights, SessionId, Step};
 use crate::message::{Address, DeadLetter, Message, Report, id_to_text};
 
 /// A report that is ready to be sent.
@@ -58,13 +58,19 @@ impl Broker {
     /// As in MQ, a report with no way home does not stop the event that it reports.
     pub(super) fn send_report(&mut self, work: &mut Work, report: Option<Addressed>) {
         let Some(Addressed {
-            report,
+            mut report,
             address,
             user,
         }) = report
         else {
             return;
         };
+        if report.envelope.message_id.is_none() {
+            report.envelope.message_id = self.new_id();
+        }
+        let manager = address.manager.clone();
+        work.history
+            .extend(self.record_toward(&address.queue, &report, Step::Made { manager }));
         let refusal = match self
             .check_report_path(&address, user.as_deref())
             .and_then(|()| self.find_room(&address, &report))
@@ -77,7 +83,10 @@ impl Broker {
             id_to_text(&report.envelope.correlation_id),
         );
         warn!(?feedback, about, "a report cannot be delivered: {refusal}");
-        if let Err(second) = self.give_up(work, &report, address, refusal.reason(), None) {
+        let reason = refusal.reason();
+        if let Err(second) = self.give_up(work, &report, address.clone(), reason, None) {
+            work.history
+                .extend(self.record_toward(&address.queue, &report, Step::Lost { reason }));
             error!(
                 ?feedback,
                 about, "a report is lost, because it cannot be dead-lettered either: {second}"
@@ -99,7 +108,13 @@ impl Broker {
             .envelope
             .reports
             .contains(ReportOptions::DISCARD_MSG);
-        if !discards {
+        if discards {
+            work.history.extend(self.record_toward(
+                &destination.queue,
+                message,
+                Step::Discarded { reason },
+            ));
+        } else {
             self.dead_letter(work, message.clone(), destination.clone(), reason)?;
         }
         let (id, queue) = (id_to_text(&message.envelope.message_id), destination.queue);

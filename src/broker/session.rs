@@ -121,6 +121,7 @@ impl Broker {
             .flatten()
             .for_each(|handle| self.close(handle));
         self.sessions.remove(&session);
+        self.history.forget_reader(session);
     }
 
     /// Opens a queue here or elsewhere, or an alias of a queue or topic.

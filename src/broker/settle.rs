@@ -3,10 +3,12 @@
 use mqgate_codecs::mq::Reason;
 use tracing::warn;
 
+use super::history_records::{Record, Step, next_stop};
+use super::queue::Queue;
 use super::session::Held;
 use super::work::Work;
 use super::{Broker, Delivery, Progress, Refusal, Scope, SessionId};
-use crate::message::{Address, Report, id_to_text};
+use crate::message::{Address, Message, Report, id_to_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Settlement {
@@ -47,9 +49,51 @@ impl Broker {
             _ => Scope::Alone,
         };
         self.perform(session, scope, |broker, work| {
+            broker.trace_settled(work, session, &held, &delivery.message, settlement);
             broker.end(work, &held, delivery, settlement)
         })
         .inspect_err(|_| self.release_held(&held))
+    }
+
+    fn trace_settled(
+        &mut self,
+        work: &mut Work,
+        session: SessionId,
+        held: &Held,
+        message: &Message,
+        settlement: Settlement,
+    ) {
+        for place in &held.places {
+            let step = |queue: &Queue| match settlement {
+                Settlement::Undeliverable(reason) => Step::GivenUp {
+                    reason,
+                    is_dropped: false,
+                },
+                Settlement::Dropped(reason) => Step::GivenUp {
+                    reason,
+                    is_dropped: true,
+                },
+                _ if queue.leads_elsewhere() => Step::Confirmed {
+                    to: next_stop(queue, message),
+                },
+                _ => Step::Consumed {
+                    user: self.user_of(session).map(str::to_owned),
+                },
+            };
+            let Some(record) = self.record_on((held.queue, place.id), message, step) else {
+                return;
+            };
+            if let (Step::Consumed { user }, Settlement::Consumed(Scope::Transaction)) =
+                (&record.step, settlement)
+            {
+                let step = Step::Delivered { user: user.clone() };
+                self.remember(&Record {
+                    step,
+                    ..record.clone()
+                });
+            }
+            work.history.push(record);
+        }
     }
 
     fn end(

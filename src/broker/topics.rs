@@ -11,7 +11,7 @@ use super::records::Head;
 use super::session::Target;
 use super::subscriptions::SubscriptionId;
 use super::work::Work;
-use super::{Accepted, Access, Broker, HandleId, Refusal, Scope, SessionId};
+use super::{Accepted, Access, Broker, HandleId, Refusal, Scope, SessionId, Step};
 use crate::message::{Address, Message, Publication, Report};
 use crate::store::EntryId;
 
@@ -178,6 +178,14 @@ impl Broker {
         self.check_subscribers(&subscribers, &message)?;
 
         let progress = self.perform(session, scope, |broker, work| {
+            let step = Step::Published {
+                subscribers: subscribers.len(),
+            };
+            work.history.extend(broker.record_toward(
+                message.topic().unwrap_or_default(),
+                &message,
+                step,
+            ));
             for &subscriber in &subscribers {
                 broker.deliver_copy(work, subscriber, &message, Some(session));
             }
@@ -241,8 +249,17 @@ impl Broker {
                 self.make_report(message, Report::Arrival, publisher),
             ),
             Err(refusal) => {
-                if let Err(second) = self.give_up(work, &copy, address, refusal.reason(), publisher)
+                // The publisher knows no other id by which to tell what an exception report is about.
+                copy.envelope.message_id = message.envelope.message_id;
+
+                let step = Step::Lost {
+                    reason: refusal.reason(),
+                };
+                if let Err(second) =
+                    self.give_up(work, &copy, address.clone(), refusal.reason(), publisher)
                 {
+                    work.history
+                        .extend(self.record_toward(&address.queue, &copy, step));
                     let reason = Reason::PUBLICATION_FAILURE;
                     warn!(topic = ?copy.topic(), ?reason, "a subscriber misses a publication: {refusal}, and {second}");
                 }

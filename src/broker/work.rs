@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::history_records::Record;
 use super::queue::{Place, QueueId, Slot};
 use super::records::Head;
 use super::session::Held;
@@ -34,6 +35,8 @@ pub(super) struct Work {
     /// Journal entries other than those of the messages above.
     pub added: Vec<EntryId>,
     pub removed: Vec<EntryId>,
+    /// What the history is to say if it commits.
+    pub history: Vec<Record>,
     /// The application's own puts and gets, which are limited.
     pub calls: u32,
 }
@@ -67,6 +70,7 @@ impl Broker {
 
     /// Messages that were got are available again at once. Only their counts wait for the disk.
     pub(super) fn undo(&mut self, undone: Work, session: Option<SessionId>) -> Progress {
+        self.trace_rollback(undone.history);
         for (queue, place, slot) in undone.puts {
             self.queues
                 .entry(queue)
@@ -88,7 +92,7 @@ impl Broker {
 
     /// Completes when all that any session has handed to the journal is on disk.
     pub fn flush(&mut self, session: SessionId) -> Progress {
-        self.ledger.commit(Vec::new(), Vec::new());
+        self.commit_with_history(Vec::new(), Vec::new());
         self.await_sync(Work::default(), Some(session))
     }
 
@@ -189,8 +193,9 @@ impl Broker {
         for message in &work.retained {
             self.record_retained(message, &mut add, &mut remove);
         }
+        self.trace_commit(std::mem::take(&mut work.history));
         if !add.is_empty() || !remove.is_empty() {
-            self.ledger.commit(add, remove);
+            self.commit_with_history(add, remove);
             return self.await_sync(work, session);
         }
         let earlier = session

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use mqgate_codecs::jms::Xid;
 
+use super::history_records::Record;
 use super::queue::{Place, QueueId};
 use super::records::{Head, PreparedRecord};
 use super::work::Work;
@@ -61,6 +62,7 @@ pub(super) struct PreparedBranch {
     pub puts: Vec<(QueueId, Place)>,
     pub gets: Vec<(QueueId, Place)>,
     pub retained: Vec<Arc<Message>>,
+    pub history: Vec<Record>,
 }
 
 pub(super) type Branches = BTreeMap<Xid, Branch>;
@@ -145,6 +147,7 @@ impl Broker {
             puts: persistent(&puts),
             gets: persistent(&work.removals),
             retained,
+            history: work.history.clone(),
         };
         let entry = self.ledger.stage_head(&Head::Prepared(record));
         stored.added.push(entry);
@@ -153,6 +156,7 @@ impl Broker {
             puts,
             gets: work.removals,
             retained: work.retained,
+            history: work.history,
         };
         self.branches.insert(xid.clone(), Branch::Prepared(branch));
         Ok(Vote::Prepared(self.submit(stored, Some(session))))
@@ -173,11 +177,13 @@ impl Broker {
             puts,
             gets,
             retained,
+            history,
         } = self.take_prepared(xid)?;
         let work = Work {
             releases: puts,
             removals: gets,
             retained,
+            history,
             removed: vec![entry],
             ..Work::default()
         };
@@ -187,8 +193,13 @@ impl Broker {
     pub fn xa_rollback(&mut self, session: SessionId, xid: &Xid) -> Result<Progress, XaRefusal> {
         if let Some(Branch::Prepared(_)) = self.branches.get(xid) {
             let PreparedBranch {
-                entry, puts, gets, ..
+                entry,
+                puts,
+                gets,
+                history,
+                ..
             } = self.take_prepared(xid)?;
+            self.trace_rollback(history);
             let mut work = Work {
                 removals: puts,
                 removed: vec![entry],

@@ -94,6 +94,8 @@ fn manager(config: &Config) -> Item {
             "max_message_length": manager.message_length_max,
             "max_uncommitted": manager.uncommitted_max,
             "max_handles": manager.handles_max,
+            "history_age_seconds": manager.history.age.as_secs(),
+            "history_size": manager.history.bytes,
         }),
     }
 }
@@ -117,6 +119,7 @@ fn queue((name, queue): (&String, &QueueDefinition)) -> Item {
             "default_exclusive": queue.default_exclusive,
             "backout_threshold": queue.backout_threshold,
             "backout_queue": queue.backout_queue,
+            "trace": queue.trace,
             "property_control": word(queue.property_control),
         }),
     }

@@ -1,6 +1,7 @@
 //! The command line. Data goes to standard output; errors and warnings go to standard error.
 
 mod check;
+mod dlq;
 mod get;
 mod output;
 mod put;
@@ -8,6 +9,7 @@ mod remote;
 mod serve;
 mod show;
 mod status;
+mod trace;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -41,6 +43,11 @@ enum Command {
     Get(get::Arguments),
     /// Print a queue's messages and leave them there
     Browse(get::Selection),
+    /// Show a message's history, or the messages whose COA or COD has not come
+    Trace(trace::Arguments),
+    /// Explain and replay dead letters
+    #[command(subcommand)]
+    Dlq(dlq::Command),
 }
 
 /// Runs the command that the process's arguments name.
@@ -52,6 +59,8 @@ pub fn run() -> ExitCode {
         Command::Put(arguments) => put::run(arguments),
         Command::Get(arguments) => get::get(&arguments),
         Command::Browse(selection) => get::browse(&selection),
+        Command::Trace(arguments) => trace::run(arguments),
+        Command::Dlq(command) => dlq::run(command),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;

@@ -58,7 +58,10 @@ fn describe(status: &api::Status) -> String {
     sections.join("\n")
 }
 
-fn table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+pub(super) fn table<const N: usize>(
+    heads: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
     let mut lines = vec![heads.map(str::to_owned)];
     lines.extend(rows.map(|row| row.map(|cell| escaped(&cell))));
     let widths: [usize; N] = std::array::from_fn(|column| {

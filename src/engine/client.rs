@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::{Engine, Events};
 use crate::broker::{
-    Access, Delivery, Event, Get, HandleId, Progress, Receipt, Refusal, Scope, SessionId,
+    Access, Delivery, Event, Get, HandleId, Progress, Receipt, Record, Refusal, Scope, SessionId,
     Settlement,
 };
 use crate::message::{Address, Message};
@@ -75,6 +75,25 @@ impl Client {
             .engine
             .with(|broker| broker.receipt(self.session, receipt));
         self.track(progress);
+    }
+
+    /// In the transaction. A refusal undoes all of that.
+    pub fn replay(&mut self, delivery: &Delivery) -> Result<(), Refusal> {
+        self.engine
+            .with(|broker| broker.replay(self.session, delivery))
+    }
+
+    /// Shows the whole history, oldest first. Flush before telling anyone of it.
+    pub async fn read_history(&mut self, mut consider: impl FnMut(Record)) -> Result<(), Refusal> {
+        loop {
+            let progress = self.engine.with(|broker| broker.read_history(self.session));
+            self.finish(progress).await?;
+            let (records, has_more) = self.engine.with(|broker| broker.take_history(self.session));
+            records.into_iter().for_each(&mut consider);
+            if !has_more {
+                return Ok(());
+            }
+        }
     }
 
     /// A get that waits does so for `patience`, or for ever. If this future is dropped, the client

@@ -4,6 +4,7 @@
 //! through one typed model, [`JmsContent`]. The journal stores these types by field position, so a
 //! change to any of them is a new stored format: see `stored.rs`.
 
+mod dead_letter;
 mod delivery_id;
 mod jms;
 mod mq;

@@ -6,3 +6,4 @@ mod gateway;
 mod http;
 mod messages;
 mod serving;
+mod trace;

@@ -3,6 +3,7 @@
 mod delays;
 mod dynamic;
 mod expiry;
+mod history;
 mod journal;
 mod memory;
 mod model;

@@ -38,10 +38,11 @@ fn a_report_is_in_the_same_record_as_its_event() {
         shape
     };
     rig.put(user, tracked("a"), Scope::Alone).unwrap();
-    assert_eq!(sync_the_one_record(&mut rig), (2, 0));
+    // Each record also adds one entry of history.
+    assert_eq!(sync_the_one_record(&mut rig), (3, 0));
     let a = rig.take(user).unwrap();
     _ = rig.settle(user, &a, Settlement::Consumed(Scope::Alone));
-    assert_eq!(sync_the_one_record(&mut rig), (1, 1));
+    assert_eq!(sync_the_one_record(&mut rig), (2, 1));
     rig.crash();
     assert_eq!(rig.reports(), ["COA a", "COD a"]);
 }

@@ -9,9 +9,10 @@ use mqgate_codecs::mq::{Id, ReportOptions};
 
 use super::journal::Journal;
 use crate::broker::definitions::{Definitions, QueueDefinition, SYSTEM_DEAD_LETTER_QUEUE};
+use crate::broker::records::Head;
 use crate::broker::*;
 use crate::message::{Address, Body, Content, Envelope, JmsContent, Message, Timestamp};
-use crate::store::{Completion, StoreId};
+use crate::store::{Completion, Entry, EntryId, StoreId};
 
 pub const Q: &str = "Q";
 pub const REPLIES: &str = "REPLIES";
@@ -302,15 +303,29 @@ impl Rig {
             self.consume(queue);
             assert_eq!(self.depth(queue), 0, "{queue}");
         }
-        assert_eq!(self.journal.staged.len(), 0, "staged entries are left");
         assert_eq!(
-            self.journal.durable.len(),
+            other_than_history(&self.journal.staged),
+            0,
+            "staged entries are left"
+        );
+        assert_eq!(
+            other_than_history(&self.journal.durable),
             1,
             "more than the id limit is left"
         );
         assert_eq!(self.broker.next_deadline(), None);
         assert!(self.broker.backouts.is_empty());
     }
+}
+
+pub fn other_than_history(entries: &BTreeMap<EntryId, Entry>) -> usize {
+    let is_history = |entry: &&Entry| {
+        matches!(
+            Head::decode(&entry.head),
+            Ok(Head::HistoryPage { .. } | Head::RecentHistory(_))
+        )
+    };
+    entries.len() - entries.values().filter(is_history).count()
 }
 
 pub fn waiting_get() -> Get {

@@ -121,7 +121,7 @@ fn local_messages() -> Vec<Message> {
     [mq_message()].into_iter().chain(jms).collect()
 }
 
-fn xid() -> Xid {
+pub fn xid() -> Xid {
     Xid {
         format: 1,
         global: vec![2],
@@ -131,7 +131,8 @@ fn xid() -> Xid {
 
 /// A broker with every kind of entry.
 fn filled_rig() -> Rig {
-    let mut rig = Rig::new();
+    // So little that some history is in pages.
+    let mut rig = Rig::with(|setup| setup.definitions.manager.history.bytes = 4000);
     local_messages()
         .into_iter()
         .for_each(|message| _ = rig.send(Q, message));
@@ -187,7 +188,11 @@ fn filled_rig() -> Rig {
         .unwrap();
     broker.xa_start(session, &xid(), false).unwrap();
     broker
-        .put(dynamic, text("prepared"), Scope::Transaction)
+        .put(
+            dynamic,
+            text("prepared").asking(ReportOptions::EXCEPTION),
+            Scope::Transaction,
+        )
         .unwrap();
     broker.xa_end(session, &xid(), false).unwrap();
     broker.xa_prepare(session, &xid()).unwrap();
@@ -261,6 +266,25 @@ fn the_first_format_keeps_its_queues_subscriptions_and_branches() {
         rig.finish();
         assert_eq!(rig.texts(&subscribed.record.queue), ["retained"]);
     }
+}
+
+#[test]
+fn the_first_format_keeps_its_history() {
+    let mut rig = rig_from_fixture();
+    let has = |is_kind: fn(Head) -> bool| {
+        let mut entries = rig.journal.durable.values();
+        entries.any(|entry| is_kind(Head::decode(&entry.head).unwrap()))
+    };
+    assert!(has(|head| matches!(head, Head::HistoryPage { .. })));
+    assert!(has(|head| matches!(head, Head::RecentHistory(_))));
+    assert_eq!(
+        rig.story(Id::new(b"mq")),
+        "Put, Arrived, Delivered, RolledBack, Delivered, RolledBack"
+    );
+    assert_eq!(
+        rig.story(Id::new(b"confirmed")),
+        "Put, Queued, Forwarded, Confirmed, COA Made, COA Arrived"
+    );
 }
 
 /// Reads a copy, since opening a store writes to it.

@@ -106,6 +106,17 @@ impl<'a> File<'a> {
         catalog.policy.tls = tls.and_then(|table| security::read_tls(table, directory, report));
     }
 
+    pub fn define_history(&mut self, catalog: &mut Catalog, report: &mut Report) {
+        let limits = &mut catalog.definitions.manager.history;
+        if let Some(age) = self.0.read("history_age", report, values::duration) {
+            limits.age = age.value;
+        }
+        let size = |text: &str| values::size(text, 0..=u32::MAX);
+        if let Some(size) = self.0.read("history_size", report, size) {
+            limits.bytes = size.value as usize;
+        }
+    }
+
     pub fn define_queues(&mut self, catalog: &mut Catalog, report: &mut Report) {
         let queues = self.0.entry("queues").and_then(|entry| entry.table(report));
         for entry in queues.iter().flat_map(Table::entries) {
@@ -137,6 +148,7 @@ fn define_queue(name: &str, entry: &Entry<'_>, catalog: &mut Catalog, report: &m
     if let Some(length) = table.read("max_message_length", report, size) {
         queue.message_length_max = length.value;
     }
+    queue.trace = table.switch("trace", report);
     table.refuse_unsupported(
         &["unit_of_work", "distributed", "forward_delay", "order_by"],
         report,

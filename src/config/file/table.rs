@@ -9,7 +9,9 @@ use crate::config::diagnostics::{Report, quoted, suggestion, unsupported};
 use crate::config::source::{Place, Placed, Source};
 
 /// TOML puts a key into the table whose header is above it, which catches people out.
-const TOP_LEVEL_KEYS: [&str; 6] = [
+const TOP_LEVEL_KEYS: [&str; 8] = [
+    "history_age",
+    "history_size",
     "name",
     "data_dir",
     "dev",
