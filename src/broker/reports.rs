@@ -104,6 +104,22 @@ impl Broker {
         reason: Reason,
         putter: Option<SessionId>,
     ) -> Result<(), Refusal> {
+        self.set_aside(work, message, destination, reason)?;
+        self.send_report(
+            work,
+            self.make_report(message, Report::Exception(reason), putter),
+        );
+        Ok(())
+    }
+
+    /// As [`Self::give_up`], without the report.
+    pub(super) fn set_aside(
+        &mut self,
+        work: &mut Work,
+        message: &Message,
+        destination: Address,
+        reason: Reason,
+    ) -> Result<(), Refusal> {
         let discards = message
             .envelope
             .reports
@@ -128,10 +144,6 @@ impl Broker {
             } else {
                 "dead-lettered"
             }
-        );
-        self.send_report(
-            work,
-            self.make_report(message, Report::Exception(reason), putter),
         );
         Ok(())
     }

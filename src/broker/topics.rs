@@ -249,20 +249,22 @@ impl Broker {
                 self.make_report(message, Report::Arrival, publisher),
             ),
             Err(refusal) => {
-                // The publisher knows no other id by which to tell what an exception report is about.
+                // So that its dead letter and its history are found by the id that the publisher has.
                 copy.envelope.message_id = message.envelope.message_id;
-
-                let step = Step::Lost {
-                    reason: refusal.reason(),
-                };
-                if let Err(second) =
-                    self.give_up(work, &copy, address.clone(), refusal.reason(), publisher)
-                {
-                    work.history
-                        .extend(self.record_toward(&address.queue, &copy, step));
+                let reason = refusal.reason();
+                if let Err(second) = self.set_aside(work, &copy, address.clone(), reason) {
+                    work.history.extend(self.record_toward(
+                        &address.queue,
+                        &copy,
+                        Step::Lost { reason },
+                    ));
                     let reason = Reason::PUBLICATION_FAILURE;
-                    warn!(topic = ?copy.topic(), ?reason, "a subscriber misses a publication: {refusal}, and {second}");
+                    return warn!(topic = ?copy.topic(), ?reason, "a subscriber misses a publication: {refusal}, and {second}");
                 }
+                self.send_report(
+                    work,
+                    self.make_report(message, Report::Exception(reason), publisher),
+                );
             }
         }
     }

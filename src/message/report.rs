@@ -9,13 +9,14 @@ use mqgate_codecs::mq::{
     ApplicationType, Chain, Coding, Feedback, Folder, Format, Grouping, Id, MessageFlags,
     MessageType, Origin, Reason, ReportOptions, Rfh2,
 };
-use mqgate_codecs::{Chars, length_field};
+use mqgate_codecs::{ByteOrder, Chars, length_field};
 
 use super::mq_jms::OWN_FOLDER;
 use super::{Address, Body, Content, Envelope, JmsContent, Message, Timestamp};
 
 /// Of the application's data, a report "with data" has this many bytes.
 const EXCERPT_LENGTH: usize = 100;
+const CHARACTER_LENGTH_MAX: usize = 4;
 /// An expired message has no time left to pass on to its report.
 const EXPIRATION_REPORT_LIFE: Duration = Duration::from_secs(60);
 
@@ -276,14 +277,40 @@ fn reduce_jms(content: &JmsContent, data: Data) -> JmsContent {
     }
 }
 
-/// UTF-8 text is cut between characters, since IBM's JMS client refuses half of one.
+/// Text is cut between characters, since IBM's JMS client refuses half of one.
 fn excerpt(body: &Bytes, coding: Coding) -> Bytes {
     let start = body.get(..EXCERPT_LENGTH).unwrap_or(body);
-    let is_utf8 = coding.ccsid == Ccsid::UTF_8 && coding.format.normalised() == Format::STRING;
-    let length = match str::from_utf8(start) {
-        Err(error) if is_utf8 && error.error_len().is_none() => error.valid_up_to(),
-        _ => start.len(),
-    };
+    let is_text = coding.format.normalised() == Format::STRING;
+    let whole = multibyte_encoding(coding, body)
+        .filter(|_| is_text)
+        .and_then(|encoding| {
+            let mut cuts = (0..CHARACTER_LENGTH_MAX)
+                .filter_map(|less| start.get(..start.len().checked_sub(less)?));
+            cuts.find(|cut| {
+                encoding
+                    .decode_without_bom_handling_and_without_replacement(cut)
+                    .is_some()
+            })
+        });
     // A copy, so that a waiting report does not keep a large body in memory.
-    start.iter().copied().take(length).collect()
+    Bytes::copy_from_slice(whole.unwrap_or(start))
+}
+
+/// Near enough to the CCSID to tell where its characters end.
+fn multibyte_encoding(coding: Coding, body: &[u8]) -> Option<&'static encoding_rs::Encoding> {
+    use encoding_rs::*;
+    Some(match coding.ccsid {
+        Ccsid::UTF_8 => UTF_8,
+        ccsid if ccsid.is_utf16() => match (Encoding::for_bom(body), coding.encoding.order()) {
+            (Some((marked, _)), _) => marked,
+            (None, ByteOrder::Big) => UTF_16BE,
+            (None, ByteOrder::Little) => UTF_16LE,
+        },
+        Ccsid(932 | 942 | 943) => SHIFT_JIS,
+        Ccsid(954 | 33722) => EUC_JP,
+        Ccsid(949 | 970 | 1363) => EUC_KR,
+        Ccsid(950) => BIG5,
+        Ccsid(1381 | 1383 | 1386 | 5488) => GB18030,
+        _ => return None,
+    })
 }
