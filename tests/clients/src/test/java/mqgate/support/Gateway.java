@@ -93,6 +93,14 @@ public final class Gateway implements Endpoint, AutoCloseable {
         run.awaitReady(() -> READY.matcher(run.log()).find());
     }
 
+    /** Runs a command of the binary against this gateway, and returns what it printed. It must succeed. */
+    public String run(String... arguments) {
+        List<String> command = new ArrayList<>(List.of(binary().toString()));
+        command.addAll(List.of(arguments));
+        command.add("--url=" + Ports.HOST + ":" + httpPort);
+        return Child.run(directory, command);
+    }
+
     /** Sends SIGKILL and waits for the end. */
     public void kill() {
         current().kill();
