@@ -41,7 +41,7 @@ macro_rules! integers {
         }
     )+};
 }
-integers!(u16, u32, i32);
+integers!(u16, u32, u64, i32);
 
 impl Wire for u8 {
     fn parse(input: &[u8], _: ByteOrder) -> Parsed<'_, Self> {

@@ -68,6 +68,11 @@ impl Broker {
         Ok(self.undo(work, Some(session)))
     }
 
+    /// How many puts and gets the session's transaction holds.
+    pub fn uncommitted_calls(&mut self, session: SessionId) -> u32 {
+        self.transaction(session).map_or(0, |work| work.calls)
+    }
+
     /// Messages that were got are available again at once. Only their counts wait for the disk.
     pub(super) fn undo(&mut self, undone: Work, session: Option<SessionId>) -> Progress {
         self.trace_rollback(undone.history);

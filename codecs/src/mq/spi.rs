@@ -198,9 +198,9 @@ layout! {
     SpiPutStart("SPI PUT") {
         options: u32,
         length: i32,
-        reserved: [u8; 8],
+        reserved: [u8; 4],
         /// In milliseconds.
-        delay: u32,
+        delay: u64,
     }
 }
 

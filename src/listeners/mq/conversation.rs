@@ -37,8 +37,9 @@ pub(super) struct Conversation {
     pub busy_listener: Option<i32>,
     /// What became of the asynchronous puts since the last MQSTAT.
     pub put_status: PutStatus,
-    /// An unanswered put of the open transaction was refused, so a commit would keep only a part.
-    pub has_lost_put: bool,
+    /// The open transaction is not what the application believes: an unanswered put was refused, or
+    /// a message never reached it.
+    pub is_spoiled: bool,
     /// Where a scan for prepared XA branches has come to.
     pub last_recovered: Option<Xid>,
     /// When a waiting MQGET ends.
@@ -75,7 +76,7 @@ impl Conversation {
             is_started: false,
             busy_listener: None,
             put_status: PutStatus::default(),
-            has_lost_put: false,
+            is_spoiled: false,
             last_recovered: None,
             deadline: None,
         }
@@ -131,7 +132,11 @@ impl Conversation {
         }
         match call {
             Call::Open(open) => self.open_call(broker, open),
-            Call::Close(options) => self.close(broker, header.handle, options.unwrap_or_default()),
+            Call::Close(options) => {
+                // In this request the field holds the index of the last message received.
+                self.take_back_unseen(broker, header.handle, header.completion.0 as u32);
+                self.close(broker, header.handle, options.unwrap_or_default())
+            }
             Call::Put(put) => self.put(broker, header.handle, put, Duration::ZERO),
             Call::Put1(object, put) => self.put1(broker, object, put),
             Call::Get(get) => self.get(broker, address, header.handle, get),
@@ -203,6 +208,19 @@ impl Conversation {
         }
     }
 
+    /// A message that crosses the close of its handle never reaches the application, so it must not
+    /// be committed. Beside other work it cannot be taken back, and spoils the transaction.
+    fn take_back_unseen(&mut self, broker: &mut Broker, handle: i32, seen: u32) {
+        let pushed = self
+            .objects
+            .get(&handle)
+            .and_then(|object| object.receiver.uncommitted);
+        if pushed.is_some_and(|pushed| (seen.wrapping_sub(pushed) as i32) < 0) {
+            let is_alone = !self.is_spoiled && broker.uncommitted_calls(self.session) == 1;
+            self.is_spoiled = !is_alone || self.finish_transaction(broker, false).is_err();
+        }
+    }
+
     /// As in MQ, an orderly end commits.
     fn disconnect(&mut self, broker: &mut Broker) -> Result<Answer, Failure> {
         std::mem::take(&mut self.objects)
@@ -214,13 +232,13 @@ impl Conversation {
     }
 
     fn commit(&mut self, broker: &mut Broker) -> Result<Answer, Failure> {
-        if !self.has_lost_put {
+        if !self.is_spoiled {
             return self.finish_transaction(broker, true);
         }
         self.finish_transaction(broker, false)?;
         Err(Failure::new(
             Reason::BACKED_OUT,
-            "an asynchronous put of the transaction was refused",
+            "an asynchronous put of the transaction was refused, or a message crossed a close",
         ))
     }
 
@@ -234,7 +252,7 @@ impl Conversation {
         } else {
             broker.rollback(self.session)
         }?;
-        self.has_lost_put = false;
+        self.is_spoiled = false;
         self.settle_positions(commits);
         self.output.wait_for(progress, 0);
         Ok(Answer::Done)
@@ -243,6 +261,7 @@ impl Conversation {
     /// Handles keep or lose their progress in logical order with the transaction.
     pub fn settle_positions(&mut self, is_committed: bool) {
         for object in self.objects.values_mut() {
+            object.receiver.uncommitted = None;
             object.puts.settle(is_committed);
             object.cursor.taken.settle(is_committed);
         }

@@ -47,6 +47,21 @@ pub(super) fn token(delivery: &Delivery) -> MessageToken {
     )
 }
 
+/// Whether the get would take this very message, by its token or its id.
+pub(super) fn takes_by_name(get: &Get, delivery: &Delivery) -> bool {
+    let (asked, envelope) = (&get.matching, &delivery.message.envelope);
+    let is_named = match asked.delivery {
+        Some(number) => number == delivery.id.number,
+        None => {
+            asked.message_id == Some(envelope.message_id)
+                && asked
+                    .correlation_id
+                    .is_none_or(|id| id == envelope.correlation_id)
+        }
+    };
+    is_named && matches!(get.mode, GetMode::Take)
+}
+
 pub(super) fn scope(flags: GetFlags, persistent: bool) -> Scope {
     let is_transactional = flags.contains(GetFlags::SYNCPOINT)
         || (persistent && flags.contains(GetFlags::SYNCPOINT_IF_PERSISTENT));

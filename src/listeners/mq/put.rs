@@ -143,7 +143,7 @@ impl Conversation {
         if !put.options.flags.contains(PutFlags::ASYNC_RESPONSE) {
             return outcome;
         }
-        self.has_lost_put |= outcome.is_err() && put.options.flags.contains(PutFlags::SYNCPOINT);
+        self.is_spoiled |= outcome.is_err() && put.options.flags.contains(PutFlags::SYNCPOINT);
         let status = &mut self.put_status;
         let (count, completion, reason) = match outcome {
             Ok(Answer::Warning(reason)) => (&mut status.warnings, CompletionCode::WARNING, reason),

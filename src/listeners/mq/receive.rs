@@ -18,7 +18,7 @@ use super::cursor::{self, UNDER_CURSOR};
 use super::deliver::Rendered;
 use super::failure::{Failure, require};
 use super::open::{Kind, OpenObject};
-use crate::broker::{Broker, Delivery, HandleId, Refusal, SessionId, Settlement};
+use crate::broker::{Broker, Delivery, HandleId, Refusal, Scope, SessionId, Settlement};
 
 /// The request id of pushed messages and of notifications that answer nothing.
 const PUSH_REQUEST: u32 = 1;
@@ -35,12 +35,17 @@ pub(super) struct Receiver {
     /// Of the last message pushed.
     index: u32,
     global_index: u32,
+    /// The index of the last message that was pushed in the open transaction.
+    pub uncommitted: Option<u32>,
     /// What the client is waiting for.
     want: Option<Want>,
     asking: Asking,
     /// How many bytes the client will buffer, and how many it has not yet said it consumed.
     read_ahead: usize,
     buffered: usize,
+    read_ahead_flags: GetFlags,
+    /// The client's buffer was empty at its last request, and nothing has been pushed since.
+    is_drained: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -64,7 +69,7 @@ enum Form {
     /// With the address of a poll, which is owed an answer whether or not there is a message.
     Push(Option<Address>),
     Listener,
-    /// For the client's buffer, if a message is there now and needs no transaction.
+    /// For the client's buffer, if the next message needs no transaction.
     ReadAhead,
 }
 
@@ -95,11 +100,10 @@ impl OpenObject {
             }));
         }
         broker.may_get(queue, get.mode)?;
-        if let Some(locked) = self
-            .cursor
-            .locked
-            .as_ref()
-            .filter(|_| flags.intersects(UNDER_CURSOR))
+        if let Some(locked) =
+            self.cursor.locked.as_ref().filter(|locked| {
+                flags.intersects(UNDER_CURSOR) || cursor::takes_by_name(&get, locked)
+            })
         {
             return Ok(Begun::Locked(locked.clone()));
         } else if flags.intersects(cursor::BROWSES) {
@@ -236,10 +240,16 @@ impl Conversation {
         if poll.is_some() && !has_crossed {
             receiver.buffered = 0;
         }
-        if (has_crossed && (poll.is_some() || is_listener)) || (streams && receiver.buffered > 0) {
+        let only_tops_up =
+            poll.is_none() && (request.flags - RequestFlags::NEW_SELECTION).is_empty();
+        receiver.read_ahead_flags = flags;
+        receiver.is_drained = !only_tops_up && receiver.buffered == 0;
+        if (has_crossed && (poll.is_some() || is_listener))
+            || (streams && (only_tops_up || receiver.buffered > 0))
+        {
             receiver.want = None;
             self.end_poll(request.handle, poll);
-            return self.read_ahead(broker, request.handle, want.flags);
+            return self.read_ahead(broker, request.handle);
         }
         receiver.want = Some(want);
         self.free_listeners(broker, request.handle);
@@ -257,16 +267,15 @@ impl Conversation {
                 self.is_started = notification.value == CONNECTION_STARTED;
                 // The client lets a busy listener finish before it changes the state again.
                 self.busy_listener = None;
-                for handle in self.handles_wanting(|form| matches!(form, Form::ReadAhead)) {
-                    self.abandon(broker, handle);
-                }
                 self.call_off_listeners(broker);
                 self.ask_listeners(broker, 0);
             }
             NotificationCode::QUEUE_STATE if notification.value & QUEUE_HAS_LISTENER == 0 => {
                 self.abandon(broker, notification.handle);
                 self.free_listeners(broker, notification.handle);
+                self.read_ahead(broker, notification.handle);
             }
+            NotificationCode::QUEUE_STATE => self.listen_ahead(broker, notification.handle),
             _ => {}
         }
         if segment.control.contains(Control::CONFIRM) {
@@ -320,13 +329,20 @@ impl Conversation {
                 if matches!(want.form, Form::ReadAhead) && delivery.message.envelope.persistent =>
             {
                 _ = broker.settle(self.session, delivery, Settlement::Released);
-                return;
+                // The client asks for it when the application is ready, so no commit can come first.
+                let code = NotificationCode::TRANSACTION_PAUSED;
+                return self.notify(self.push_address(), handle, code, 0);
             }
             Ok([delivery, ..]) => return self.fulfil(broker, handle, want, delivery),
             Ok([]) if want.flags.intersects(UNDER_CURSOR) => {
                 Failure::new(Reason::NO_MSG_UNDER_CURSOR, "the message has gone")
             }
-            Ok([]) => Failure::new(Reason::NO_MSG_AVAILABLE, "there is no message"),
+            Ok([]) => {
+                let failure = Failure::new(Reason::NO_MSG_AVAILABLE, "there is no message");
+                self.refuse(handle, want, failure);
+                // A client that reads ahead does not ask again until something has come.
+                return self.read_ahead(broker, handle);
+            }
             Err(refusal) => refusal.clone().into(),
         };
         self.refuse(handle, want, failure);
@@ -366,6 +382,11 @@ impl Conversation {
         };
         let token = cursor::token(delivery);
         let may_stream = !delivery.message.envelope.persistent && rendered.warning.is_none();
+        let is_truncated = rendered.warning == Some(Reason::TRUNCATED_MSG_FAILED);
+        let streams = self
+            .objects
+            .get(&handle)
+            .is_some_and(|object| object.receiver.read_ahead > 0);
         match want.form {
             Form::Call(address, get) => {
                 self.deadline = None;
@@ -381,6 +402,8 @@ impl Conversation {
                 self.push(handle, token, rendered);
                 self.end_poll(handle, poll);
             }
+            // It leaves nothing to commit, and a client that reads ahead need not ask again.
+            Form::Listener if may_stream && streams => self.push(handle, token, rendered),
             Form::Listener => {
                 self.push(handle, token, rendered);
                 self.busy_listener = Some(handle);
@@ -388,12 +411,18 @@ impl Conversation {
             }
             Form::ReadAhead => self.push(handle, token, rendered),
         }
+        let is_uncommitted = !is_truncated
+            && cursor::scope(want.flags, delivery.message.envelope.persistent)
+                == Scope::Transaction;
+        if let Some(object) = self.objects.get_mut(&handle).filter(|_| is_uncommitted) {
+            object.receiver.uncommitted = Some(object.receiver.index);
+        }
         if may_stream {
-            self.read_ahead(broker, handle, want.flags);
+            self.read_ahead(broker, handle);
         }
     }
 
-    fn read_ahead(&mut self, broker: &mut Broker, handle: i32, flags: GetFlags) {
+    fn read_ahead(&mut self, broker: &mut Broker, handle: i32) {
         let receiver = self
             .objects
             .get_mut(&handle)
@@ -401,11 +430,28 @@ impl Conversation {
         if let Some(receiver) = receiver.filter(|receiver| receiver.buffered < receiver.read_ahead)
         {
             receiver.want = Some(Want {
-                flags,
-                waits: false,
+                flags: receiver.read_ahead_flags,
+                waits: true,
                 buffer: usize::MAX,
                 form: Form::ReadAhead,
             });
+            self.ask(broker, handle);
+        }
+    }
+
+    /// A listener that takes over from a receive that read ahead sends no request of its own.
+    fn listen_ahead(&mut self, broker: &mut Broker, handle: i32) {
+        if let Some(object) = self.objects.get_mut(&handle)
+            && object.receiver.read_ahead > 0
+            && object.receiver.is_drained
+        {
+            object.receiver.want = Some(Want {
+                flags: object.receiver.read_ahead_flags,
+                waits: true,
+                buffer: usize::MAX,
+                form: Form::Listener,
+            });
+            self.call_off(broker, handle);
             self.ask(broker, handle);
         }
     }
@@ -419,6 +465,7 @@ impl Conversation {
             return;
         };
         self.global_index = self.global_index.wrapping_add(1);
+        receiver.is_drained = false;
         receiver.buffered = receiver
             .buffered
             .saturating_add(DESCRIPTOR_LENGTH + rendered.data.len());

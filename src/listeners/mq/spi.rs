@@ -85,7 +85,7 @@ impl Conversation {
                     broker,
                     handle,
                     &mut put,
-                    Duration::from_millis(input.start.delay.into()),
+                    Duration::from_millis(input.start.delay),
                 );
                 spi.set_put(&put, order);
                 outcome

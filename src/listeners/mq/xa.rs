@@ -55,7 +55,7 @@ impl Conversation {
                 .map(|()| Progress::Done)?,
             SegmentType::XA_END => {
                 let has_failed =
-                    std::mem::take(&mut self.has_lost_put) || flags.contains(XaFlags::FAIL);
+                    std::mem::take(&mut self.is_spoiled) || flags.contains(XaFlags::FAIL);
                 broker
                     .xa_end(session, xid, has_failed)
                     .map(|()| Progress::Done)?
