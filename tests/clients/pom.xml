@@ -7,7 +7,10 @@
   <description>Tests of the mqgate binary with the vendors' own clients and brokers</description>
 
   <properties>
+    <ibm.client.artifact>com.ibm.mq.allclient</ibm.client.artifact>
     <ibm.client.version>10.0.1.0</ibm.client.version>
+    <test.sources>${project.basedir}/src/test/java</test.sources>
+    <output>${project.basedir}/target</output>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
@@ -28,7 +31,7 @@
   <dependencies>
     <dependency>
       <groupId>com.ibm.mq</groupId>
-      <artifactId>com.ibm.mq.allclient</artifactId>
+      <artifactId>${ibm.client.artifact}</artifactId>
       <version>${ibm.client.version}</version>
       <scope>test</scope>
     </dependency>
@@ -59,6 +62,8 @@
   </dependencies>
 
   <build>
+    <directory>${output}</directory>
+    <testSourceDirectory>${test.sources}</testSourceDirectory>
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
@@ -102,6 +107,7 @@
           <includeTestSourceDirectory>true</includeTestSourceDirectory>
           <sourceDirectories>
             <sourceDirectory>${project.basedir}/../../benches</sourceDirectory>
+            <sourceDirectory>${project.basedir}/src/test/jakarta</sourceDirectory>
           </sourceDirectories>
         </configuration>
         <dependencies>
@@ -114,4 +120,59 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- The same tests with Jakarta's package names, and those that need Jakarta Messaging. -->
+    <profile>
+      <id>jakarta</id>
+      <properties>
+        <ibm.client.artifact>com.ibm.mq.jakarta.client</ibm.client.artifact>
+        <output>${project.basedir}/target/jakarta</output>
+        <test.sources>${output}/sources</test.sources>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.springframework</groupId>
+          <artifactId>spring-context</artifactId>
+          <version>7.1.0</version>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>org.springframework</groupId>
+          <artifactId>spring-jms</artifactId>
+          <version>7.1.0</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-antrun-plugin</artifactId>
+            <version>3.2.0</version>
+            <executions>
+              <execution>
+                <phase>generate-test-sources</phase>
+                <goals>
+                  <goal>run</goal>
+                </goals>
+                <configuration>
+                  <target>
+                    <copy todir="${test.sources}" encoding="UTF-8">
+                      <fileset dir="src/test/java"/>
+                      <fileset dir="src/test/jakarta"/>
+                      <filterchain>
+                        <replacestring from="javax.jms." to="jakarta.jms."/>
+                        <replacestring from="com.ibm.mq.jms." to="com.ibm.mq.jakarta.jms."/>
+                        <replaceregex pattern="(com.ibm.msg.client).(jms|wmq)" replace="\1.jakarta.\2"/>
+                      </filterchain>
+                    </copy>
+                  </target>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

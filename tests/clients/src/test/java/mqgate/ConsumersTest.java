@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 
 import com.ibm.mq.constants.CMQC;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Future;
 import java.util.function.IntSupplier;
@@ -13,6 +14,7 @@ import javax.jms.Connection;
 import javax.jms.JMSException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
+import javax.jms.Session;
 import mqgate.support.Await;
 import mqgate.support.Jms;
 import mqgate.support.Relay;
@@ -24,8 +26,6 @@ import org.junit.jupiter.api.Test;
 
 @Tag("core")
 class ConsumersTest extends WithGateway {
-    private static final int REQUEST_MESSAGES = 0x0E;
-
     private final List<Message> heard = new CopyOnWriteArrayList<>();
 
     @Test
@@ -93,8 +93,68 @@ class ConsumersTest extends WithGateway {
         }
     }
 
+    @Test
+    void aWaitingReceiveEndsWithAStopOrWithItsSessionOrConnection() throws Exception {
+        try (Relay relay = Relay.to(gateway.port())) {
+            Connection watched = relay.connect();
+            Session own = watched.createSession();
+            MessageConsumer consumer = consumer(own);
+            Future<Message> paused = startWaiting(relay, consumer);
+            watched.stop();
+            assertNull(Await.result(paused));
+            Jms.send(session, QUEUE, "while stopped");
+            assertEquals(List.of("while stopped"), Jms.texts(Jms.browse(session, QUEUE)));
+            watched.start();
+            assertEquals("while stopped", Jms.receive(consumer).getBody(String.class));
+
+            Future<Message> ended = startWaiting(relay, consumer);
+            own.close();
+            assertNull(Await.result(ended));
+            ended = startWaiting(relay, consumer(watched.createSession()));
+            watched.close();
+            assertNull(Await.result(ended));
+        }
+    }
+
+    @Test
+    void twoListenersOfOneSessionNeverCommitEachOthersMessage() throws Exception {
+        connection.stop();
+        Jms.send(session, QUEUE, numbered(10).toArray(String[]::new));
+        Jms.send(session, OTHER_QUEUE, numbered(10).toArray(String[]::new));
+        Session shared = connection.createSession();
+        CompletableFuture<Void> crashed = new CompletableFuture<>();
+        for (String queue : List.of(QUEUE, OTHER_QUEUE)) {
+            shared.createConsumer(shared.createQueue(queue)).setMessageListener(message -> {
+                heard.add(message);
+                if (heard.size() == 6) {
+                    crashed.join();
+                }
+            });
+        }
+        connection.start();
+        awaitHeard(6);
+        gateway.kill();
+        crashed.complete(null);
+        crashAndConnect();
+        assertEquals(20 - 5, drain(QUEUE).size() + drain(OTHER_QUEUE).size(), "only five listener calls returned");
+    }
+
+    @Test
+    void whatAListenerHasHeardCanBeCommittedAfterItIsClosed() throws Exception {
+        Session work = transacted();
+        MessageConsumer consumer = consumer(work);
+        consumer.setMessageListener(heard::add);
+        Jms.send(session, QUEUE, "heard");
+        awaitHeard(1);
+        consumer.close();
+        connection.stop();
+        work.commit();
+        connection.start();
+        assertEquals(List.of(), drain(QUEUE));
+    }
+
     private static Future<Message> startWaiting(Relay relay, MessageConsumer consumer) {
-        IntSupplier requests = () -> Segment.recorded(relay, Direction.TO_SERVER, REQUEST_MESSAGES).size();
+        IntSupplier requests = () -> Segment.recorded(relay, Direction.TO_SERVER, Segment.REQUEST_MESSAGES).size();
         int before = requests.getAsInt();
         Future<Message> receive = Threads.inBackground(consumer::receive);
         Await.until("the client has asked for a message", () -> requests.getAsInt() > before);

@@ -61,6 +61,14 @@ abstract class WithGateway {
         }
     }
 
+    /** Kills the gateway, starts it again and replaces the connection and the session. */
+    void crashAndConnect() throws JMSException {
+        gateway.restart();
+        Jms.abandon(connection);
+        connection = gateway.connect();
+        session = connection.createSession();
+    }
+
     Session transacted() throws JMSException {
         return connection.createSession(Session.SESSION_TRANSACTED);
     }

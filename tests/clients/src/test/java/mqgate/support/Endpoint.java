@@ -17,7 +17,11 @@ public interface Endpoint {
     int port();
 
     default MQConnectionFactory connectionFactory() throws JMSException {
-        MQConnectionFactory factory = new MQConnectionFactory();
+        return aim(new MQConnectionFactory());
+    }
+
+    /** Points the factory at this port. */
+    default <F extends MQConnectionFactory> F aim(F factory) throws JMSException {
         factory.setTransportType(WMQConstants.WMQ_CM_CLIENT);
         factory.setHostName(Ports.HOST);
         factory.setPort(port());

@@ -14,6 +14,7 @@ import javax.jms.MessageConsumer;
 import javax.jms.MessageProducer;
 import javax.jms.QueueBrowser;
 import javax.jms.Session;
+import javax.jms.TextMessage;
 
 /** The JMS steps that many tests share. */
 public final class Jms {
@@ -57,11 +58,15 @@ public final class Jms {
 
     /** Takes what is on the queue now, without waiting. */
     public static List<Message> drain(Session session, String queue) throws JMSException {
-        List<Message> messages = new ArrayList<>();
         try (MessageConsumer consumer = session.createConsumer(session.createQueue(queue))) {
-            for (Message message = consumer.receiveNoWait(); message != null; message = consumer.receiveNoWait()) {
-                messages.add(message);
-            }
+            return drain(consumer);
+        }
+    }
+
+    public static List<Message> drain(MessageConsumer consumer) throws JMSException {
+        List<Message> messages = new ArrayList<>();
+        for (Message message = consumer.receiveNoWait(); message != null; message = consumer.receiveNoWait()) {
+            messages.add(message);
         }
         return messages;
     }
@@ -76,7 +81,8 @@ public final class Jms {
     public static List<String> texts(List<Message> messages) throws JMSException {
         List<String> texts = new ArrayList<>();
         for (Message message : messages) {
-            texts.add(message.getBody(String.class));
+            // On a channel without sharing, the client's getBody gives null.
+            texts.add(message instanceof TextMessage text ? text.getText() : message.getBody(String.class));
         }
         return texts;
     }

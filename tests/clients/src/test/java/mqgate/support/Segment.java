@@ -11,6 +11,8 @@ import java.util.List;
 public record Segment(String eyecatcher, int conversation, int type, ByteBuffer body) {
     public static final int INITIAL_DATA = 0x01;
     public static final int HEARTBEAT = 0x09;
+    public static final int ASYNC_MESSAGE = 0x0D;
+    public static final int REQUEST_MESSAGES = 0x0E;
     public static final int MQPUT = 0x86;
     public static final int MQCONN_REPLY = 0x91;
     private static final int PLAIN_HEADER = 28;
