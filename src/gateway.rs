@@ -2,7 +2,9 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -10,10 +12,12 @@ use tracing::info;
 
 use crate::admin;
 use crate::bridges;
+use crate::bridges::channel::Channels;
 use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
 use crate::config::Config;
 use crate::engine::{self, Client, Engine};
 use crate::listeners;
+use crate::listeners::mq::{Partner, Receivers};
 use crate::security::Gate;
 use crate::store::file::{FileJournal, OpenError, Options};
 
@@ -68,8 +72,12 @@ async fn start(
 ) -> Result<(), GatewayError> {
     Client::new(engine).flush().await?;
     let routes = bridges::spawn(&config.peers, engine, tasks);
+    let channels = Channels::new(
+        engine,
+        config.definitions.message_channels.clone(),
+        &config.security,
+    );
     if let Some((listener, address)) = bind("mq", config.listen.mq).await?.zip(config.listen.mq) {
-        let channels = config.definitions.channels.clone();
         let gate = Gate::new(
             &config.security,
             &config.definitions.authority,
@@ -78,13 +86,21 @@ async fn start(
         tasks.spawn(listeners::mq::serve(
             listener,
             engine.clone(),
-            channels,
+            config.definitions.channels.clone(),
+            Arc::clone(&channels) as _,
             gate,
         ));
     }
     if let Some(listener) = bind("http", config.listen.http).await? {
-        tasks.spawn(admin::serve(listener, engine.clone(), routes));
+        tasks.spawn(admin::serve(
+            listener,
+            engine.clone(),
+            routes,
+            Arc::clone(&channels),
+            config.definitions.channels.clone(),
+        ));
     }
+    channels.spawn_senders(tasks);
     log_security(config);
     let messages: u64 = engine.with(|broker| {
         broker
@@ -95,6 +111,25 @@ async fn start(
     });
     info!(name = config.definitions.manager.name, data_dir = ?config.data_dir, messages, "ready");
     Ok(())
+}
+
+impl Receivers for Channels {
+    fn has(&self, channel: &str) -> bool {
+        self.is_receiver(channel)
+    }
+
+    fn serve<'a>(&'a self, partner: Partner, gate: &'a Gate) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            self.receive(
+                &partner.channel,
+                partner.stream,
+                partner.input,
+                &partner.remote,
+                gate,
+            )
+            .await
+        })
+    }
 }
 
 fn log_security(config: &Config) {

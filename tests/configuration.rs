@@ -416,7 +416,7 @@ fn what_has_no_effect_is_a_warning() {
         "DEF QL(A) USAGE(NORMAL) TRIGGER MONQ(HIGH)  <- warning: no effect here: TRIGGER, MONQ
          CLEAR QLOCAL(A)                             <- warning: would destroy
          DEF SUB(B) TOPICSTR(A)                      <- warning: not supported
-         DEF CHL(C) CHLTYPE(SDR)                     <- warning: not supported
+         DEF CHL(C) CHLTYPE(RQSTR)                   <- warning: not supported
          DEF LISTENER(L) TRPTYPE(TCP) PORT(1414)
          REFRESH SECURITY(*) TYPE(CONNAUTH)",
     );
@@ -592,6 +592,33 @@ fn damage_that_an_editor_does_not_show_is_named() {
 }
 
 #[test]
+fn a_message_channel_that_cannot_work_as_written_is_pointed_out() {
+    assert_diagnostics(
+        mqsc,
+        "DEF QL(X) USAGE(XMITQ)
+         DEF QL(NORMAL)
+         DEF CHL(A) CHLTYPE(SDR) XMITQ(X) CONNAME('a.example(1415), ::1') BATCHSZ(9) SHORTTMR(0)
+         START CHANNEL(A)
+         START CHANNEL(Z)                                        <- warning: no sender or receiver
+         DEF CHL(A) CHLTYPE(RCVR)                                <- error: another type
+         DEF CHL(A) CHLTYPE(SVRCONN)                             <- error: another type
+         DEF CHL(B) CHLTYPE(SDR) XMITQ(X)                        <- warning: no CONNAME
+         DEF CHL(C) CHLTYPE(SDR) XMITQ(NORMAL) CONNAME(H)        <- warning: USAGE(XMITQ)
+         DEF CHL(D) CHLTYPE(SDR) LIKE(A) SSLCIPH(ANY)            <- warning: partner_ca
+         DEF CHL(E) CHLTYPE(SDR) LIKE(A) CONNAME('h:1414')       <- error: host(port)
+         DEF CHL(F) CHLTYPE(SDR) LIKE(A) MRRTY(1)                <- error: not an attribute
+         DEF CHL(G) CHLTYPE(RCVR) MCAUSER(U) PUTAUT(CTX)         <- error: cannot enforce
+         DEF CHL(H) CHLTYPE(RCVR) MCAUSER(U) MSGEXIT(X)          <- error: cannot enforce
+         SET CHLAUTH(H) TYPE(QMGRMAP) USERSRC(NOACCESS)          <- error: needs QMNAME",
+    );
+    assert_diagnostics(
+        mqsc,
+        "SET AUTHREC OBJTYPE(QMGR) PRINCIPAL(U) AUTHADD(CONNECT)
+         DEF CHL(A) CHLTYPE(RCVR)  <- warning: its partners have every right",
+    );
+}
+
+#[test]
 fn published_scripts_load_or_are_refused_at_a_line_that_deserves_it() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/mqsc");
     let Ok(entries) = fs::read_dir(&folder) else {
@@ -605,8 +632,10 @@ fn published_scripts_load_or_are_refused_at_a_line_that_deserves_it() {
         }
         count += 1;
         let script = fs::read_to_string(entry.path()).unwrap();
-        // Two are templates, with this one blank to fill in.
-        let script = script.replace("{{ .ChckClnt }}", "REQUIRED");
+        // Three are templates, with a blank to fill in.
+        let script = script
+            .replace("{{ .ChckClnt }}", "REQUIRED")
+            .replace("<RCVR.QMGR.IP>", "127.0.0.1");
         let checked = mqsc(&script);
         let errors = checked.diagnostics("error: ");
         assert_eq!(checked.is_valid, errors.is_empty(), "{}", checked.stderr);

@@ -236,6 +236,7 @@ fn flows(data: &[u8]) -> Vec<Flow> {
 fn segment(flow: &Flow, order: ByteOrder, address: Address) -> Segment {
     let (kind, body) = flow.encode(order, FAP_LEVEL);
     Segment {
+        unit_of_work: Default::default(),
         address,
         order,
         kind,

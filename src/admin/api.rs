@@ -3,6 +3,8 @@
 //! Every name here is public for good. Requests refuse unknown fields, so that a misspelt one is
 //! noticed; answers may gain fields and words, so their readers must not.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub const STATUS: &str = "/api/v1/status";
@@ -14,6 +16,7 @@ pub const TRACE: &str = "/api/v1/trace";
 pub const UNCONFIRMED: &str = "/api/v1/unconfirmed";
 pub const DEAD_LETTERS: &str = "/api/v1/dlq/list";
 pub const REPLAY: &str = "/api/v1/dlq/replay";
+pub const MQSC: &str = "/api/v1/mqsc";
 
 pub const WAIT_MS_MAX: u64 = 60_000;
 pub const BROWSE_COUNT_MAX: usize = 1000;
@@ -26,7 +29,47 @@ pub struct Status {
     pub awaited_receipts: usize,
     pub queues: Vec<Queue>,
     pub routes: Vec<Route>,
+    #[serde(default)]
+    pub channels: Vec<Channel>,
 }
+
+/// A sender, or a receiver and one of its partners.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Channel {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub partner: Option<String>,
+    pub state: String,
+    pub messages: u64,
+    pub in_doubt: usize,
+    pub last_error: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mqsc {
+    pub script: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MqscAnswer {
+    pub results: Vec<MqscResult>,
+}
+
+/// Of one command.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MqscResult {
+    pub line: usize,
+    pub ok: bool,
+    pub message: Option<String>,
+    pub objects: Vec<Attributes>,
+}
+
+/// By MQSC keyword.
+pub type Attributes = BTreeMap<String, serde_json::Value>;
+/// These say which object it is, and are always given.
+pub const LEADING_ATTRIBUTES: [&str; 4] = ["CHANNEL", "CHLTYPE", "RQMNAME", "STATUS"];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Route {

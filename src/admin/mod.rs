@@ -3,7 +3,8 @@
 //! | Route | |
 //! | --- | --- |
 //! | `GET /live`, `GET /ready` | Probes |
-//! | `GET /api/v1/status` | Queues and routes |
+//! | `GET /api/v1/status` | Queues, routes and channels |
+//! | `POST /api/v1/mqsc` | MQSC commands |
 //! | `POST /api/v1/put`, `get`, `settle`, `browse` | Messages |
 //! | `POST /api/v1/trace`, `GET /api/v1/unconfirmed` | History |
 //! | `POST /api/v1/dlq/list`, `dlq/replay` | Dead letters |
@@ -17,11 +18,13 @@ mod failure;
 mod guard;
 mod holds;
 mod messages;
+mod mqsc;
 #[cfg(test)]
 mod tests;
 mod trace;
 mod view;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -32,7 +35,9 @@ use mqgate_codecs::mq::Reason;
 use tokio::net::TcpListener;
 
 use crate::bridges;
+use crate::bridges::channel::Channels;
 use crate::broker::Refusal;
+use crate::broker::definitions::ChannelDefinition;
 use crate::engine::Engine;
 use failure::Failure;
 pub use guard::is_loopback_name;
@@ -41,21 +46,32 @@ use holds::Holds;
 struct Admin {
     engine: Engine,
     routes: bridges::Status,
+    channels: Arc<Channels>,
+    client_channels: BTreeMap<String, ChannelDefinition>,
     holds: Holds,
     is_on_loopback: bool,
 }
 
 /// Serves until it is dropped, which closes every connection and releases every held message.
-pub async fn serve(listener: TcpListener, engine: Engine, routes: bridges::Status) {
+pub async fn serve(
+    listener: TcpListener,
+    engine: Engine,
+    routes: bridges::Status,
+    channels: Arc<Channels>,
+    client_channels: BTreeMap<String, ChannelDefinition>,
+) {
     let address = listener.local_addr();
     let admin = Arc::new(Admin {
         engine,
         routes,
+        channels,
+        client_channels,
         holds: Holds::default(),
         is_on_loopback: address.map_or(true, |address| address.ip().to_canonical().is_loopback()),
     });
     let router = Router::new()
         .route(api::STATUS, get(status))
+        .route(api::MQSC, post(mqsc::run))
         .route(api::PUT, post(messages::put))
         .route(api::GET, post(messages::get))
         .route(api::SETTLE, post(messages::settle))
@@ -98,6 +114,19 @@ async fn ready(State(admin): State<Arc<Admin>>) -> Result<&'static str, Failure>
 }
 
 async fn status(State(admin): State<Arc<Admin>>) -> Json<api::Status> {
+    let channels = admin
+        .channels
+        .statuses()
+        .into_iter()
+        .map(|channel| api::Channel {
+            name: channel.name,
+            kind: channel.end.noun().to_owned(),
+            partner: Some(channel.activity.partner).filter(|name| !name.is_empty()),
+            state: channel.activity.phase.keyword().to_lowercase(),
+            messages: channel.activity.messages,
+            in_doubt: channel.in_doubt.map_or(0, |(_, count)| count),
+            last_error: channel.activity.last_error,
+        });
     Json(admin.engine.with(|broker| {
         let queues = broker.queue_statuses().into_iter().map(|queue| api::Queue {
             name: queue.name,
@@ -113,6 +142,7 @@ async fn status(State(admin): State<Arc<Admin>>) -> Json<api::Status> {
             awaited_receipts: broker.awaited_receipts(),
             queues: queues.collect(),
             routes: admin.routes.routes().into_iter().map(view::route).collect(),
+            channels: channels.collect(),
         }
     }))
 }

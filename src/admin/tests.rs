@@ -32,6 +32,8 @@ fn admin_with(mut message: Message) -> Arc<Admin> {
     message.envelope.persistent = false;
     client.put(handle, message, Scope::Alone).unwrap();
     Arc::new(Admin {
+        channels: crate::bridges::channel::Channels::new(&engine, [].into(), &Default::default()),
+        client_channels: [].into(),
         engine,
         routes: Default::default(),
         holds: Holds::default(),

@@ -6,6 +6,7 @@
 //! Every route has its own task and connection, so a full queue or a bad message holds up no other.
 
 mod amqp;
+pub mod channel;
 mod inbound;
 mod link;
 mod mapping;

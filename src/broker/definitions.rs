@@ -28,6 +28,8 @@ pub struct Definitions {
     pub models: BTreeMap<String, ModelDefinition>,
     pub topics: BTreeMap<String, TopicDefinition>,
     pub channels: BTreeMap<String, ChannelDefinition>,
+    /// They share their name space with `channels`.
+    pub message_channels: BTreeMap<String, MessageChannel>,
     pub authority: Authority,
 }
 
@@ -70,6 +72,7 @@ impl Definitions {
             models,
             topics: BTreeMap::from([(SYSTEM_TOPIC.to_owned(), TopicDefinition::default())]),
             channels: BTreeMap::from([(SYSTEM_CHANNEL.to_owned(), ChannelDefinition::default())]),
+            message_channels: BTreeMap::new(),
             authority: Authority::default(),
         }
     }
@@ -258,6 +261,81 @@ impl Default for ChannelDefinition {
             cipher_spec: None,
             needs_certificate: true,
             peer_name: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChannelEnd {
+    Sender,
+    Receiver,
+}
+
+impl ChannelEnd {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Sender => "sender",
+            Self::Receiver => "receiver",
+        }
+    }
+
+    /// Its `CHLTYPE`.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Sender => "SDR",
+            Self::Receiver => "RCVR",
+        }
+    }
+}
+
+/// One end of a channel that carries messages from one queue manager to another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MessageChannel {
+    pub end: ChannelEnd,
+    pub common: ChannelDefinition,
+    pub batch_size: u32,
+    /// The sequence number after which comes 1.
+    pub sequence_wrap: u32,
+    /// Without it, an undeliverable message holds the channel up.
+    pub uses_dead_letter_queue: bool,
+    /// A sender's hosts and ports, which are tried in order.
+    pub addresses: Vec<(String, u16)>,
+    /// A sender's transmission queue.
+    pub queue: Option<String>,
+    /// A sender ends a batch that has reached this size. Zero leaves it to the gateway.
+    pub batch_kilobytes: u32,
+    /// A sender's attempts to connect again.
+    pub short_retries: Retries,
+    pub long_retries: Retries,
+    /// A receiver's attempts at a put that may succeed later.
+    pub message_retries: Retries,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retries {
+    pub count: u32,
+    pub interval: Duration,
+}
+
+impl MessageChannel {
+    /// Unlike MQ's, a sender's retries are quick. The long ones would last for 158 years.
+    pub fn new(end: ChannelEnd) -> Self {
+        let retries = |count, seconds| Retries {
+            count,
+            interval: Duration::from_secs(seconds),
+        };
+        Self {
+            end,
+            common: ChannelDefinition::default(),
+            batch_size: 50,
+            sequence_wrap: 999_999_999,
+            uses_dead_letter_queue: true,
+            addresses: Vec::new(),
+            queue: None,
+            batch_kilobytes: 5000,
+            short_retries: retries(60, 1),
+            long_retries: retries(999_999_999, 5),
+            message_retries: retries(10, 1),
         }
     }
 }

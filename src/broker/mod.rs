@@ -8,6 +8,7 @@
 //! that has to wait for that returns [`Progress::Pending`], and [`Event::Done`] follows.
 
 mod bodies;
+mod channels;
 pub mod definitions;
 mod delays;
 mod expiry;
@@ -55,6 +56,7 @@ use receipts::Receipts;
 use session::{Handle, Session};
 use work::{Backouts, Unsynced};
 
+pub use channels::{ChannelKey, ChannelState, Checkpoint, InDoubt};
 pub use get::{Delivery, Get, GetMode};
 pub use history_records::{Record, Step, Subject};
 pub use history_search::{Confirmations, Story, Unconfirmed, Waiting};
@@ -90,6 +92,7 @@ pub struct Broker {
     topics: topics::Topics,
     subscriptions: subscriptions::Subscriptions,
     branches: xa::Branches,
+    channels: channels::Channels,
     delays: delays::Delays,
     sessions: HashMap<SessionId, Session>,
     handles: HashMap<HandleId, Handle>,

@@ -6,6 +6,7 @@ use mqgate_codecs::jms::Xid;
 use mqgate_codecs::mq::{Feedback, Grouping, Id, MessageType};
 use serde::{Deserialize, Serialize};
 
+use super::channels::{ChannelKey, ChannelRecord};
 use super::history_records::{Record, is_always_traced};
 use super::{Inhibited, SubscriptionRecord};
 use crate::message::{Message, OrderKey, PRIORITY_MAX, Report, Timestamp};
@@ -55,6 +56,7 @@ pub(super) enum Head<'a> {
     },
     /// A run of history records that are in no page yet.
     RecentHistory(&'a [u8]),
+    Channel(ChannelKey, ChannelRecord),
 }
 
 /// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.

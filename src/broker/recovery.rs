@@ -8,8 +8,9 @@ use mqgate_codecs::jms::Selector;
 use tracing::warn;
 
 use super::bodies::Bodies;
+use super::channels::{ChannelKey, ChannelRecord};
 use super::definitions::{Definitions, QueueDefinition};
-use super::queue::{QueueId, QueueKind};
+use super::queue::{Place, QueueId, QueueKind};
 use super::receipts::Wait;
 use super::records::{Head, PreparedRecord, Summary};
 use super::subscriptions::DURABLE_QUEUE_PREFIX;
@@ -38,6 +39,7 @@ pub struct Recovery {
     inhibitions: Vec<(EntryId, String, Inhibited)>,
     prepared: Vec<(EntryId, PreparedRecord)>,
     recent_history: BTreeMap<EntryId, Vec<u8>>,
+    channels: Vec<(EntryId, ChannelKey, ChannelRecord)>,
     failure: Option<StoreFailure>,
 }
 
@@ -61,6 +63,7 @@ impl Recovery {
             topics: Topics::new(definitions.topics.clone()),
             subscriptions: Default::default(),
             branches: Default::default(),
+            channels: Default::default(),
             delays: Default::default(),
             sessions: HashMap::default(),
             handles: HashMap::default(),
@@ -87,6 +90,7 @@ impl Recovery {
             inhibitions: Vec::new(),
             prepared: Vec::new(),
             recent_history: BTreeMap::new(),
+            channels: Vec::new(),
             failure: None,
         }
     }
@@ -160,6 +164,7 @@ impl Recovery {
             Head::Prepared(record) => self.prepared.push((id, record)),
             Head::HistoryPage { until, length } => broker.history.restore_page(id, until, length),
             Head::RecentHistory(encoded) => _ = self.recent_history.insert(id, encoded.to_vec()),
+            Head::Channel(key, record) => self.channels.push((id, key, record)),
         }
         Ok(())
     }
@@ -196,6 +201,9 @@ impl Recovery {
         for (id, record) in self.prepared {
             broker.restore_branch(id, record)?;
         }
+        for (id, key, record) in self.channels {
+            broker.restore_channel(id, key, record)?;
+        }
         // The queues of subscriptions that were removed while they were still open.
         let mut work = Work::default();
         orphans
@@ -222,21 +230,28 @@ impl Broker {
         self.stirred.clear();
     }
 
+    /// Takes a message that awaits a verdict.
+    pub(super) fn take_restored(
+        &mut self,
+        queue: &str,
+        number: u64,
+    ) -> Result<(QueueId, Place), StoreFailure> {
+        let taken = self.queue_ids.get(queue).and_then(|id| {
+            let queue = self.queues.get_mut(id)?;
+            let place = queue.find(EntryId(number))?;
+            queue.take(place);
+            Some((*id, place))
+        });
+        self.delays.suspend(EntryId(number));
+        taken.ok_or(StoreFailure::Missing(number))
+    }
+
     fn restore_branch(
         &mut self,
         entry: EntryId,
         record: PreparedRecord,
     ) -> Result<(), StoreFailure> {
-        let mut take = |(name, number): &(String, u64)| {
-            let taken = self.queue_ids.get(name).and_then(|id| {
-                let queue = self.queues.get_mut(id)?;
-                let place = queue.find(EntryId(*number))?;
-                queue.take(place);
-                Some((*id, place))
-            });
-            self.delays.suspend(EntryId(*number));
-            taken.ok_or(StoreFailure::Missing(*number))
-        };
+        let mut take = |(name, number): &(String, u64)| self.take_restored(name, *number);
         let puts = record
             .puts
             .iter()

@@ -139,7 +139,7 @@ impl Broker {
         Ok(branch.map_or(&mut session.transaction, |branch| &mut branch.work))
     }
 
-    fn take_local_transaction(&mut self, session: SessionId) -> Result<Work, Refusal> {
+    pub(super) fn take_local_transaction(&mut self, session: SessionId) -> Result<Work, Refusal> {
         let session = self
             .sessions
             .get_mut(&session)

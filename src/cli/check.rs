@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Map, Value, json};
 
 use super::{Outcome, load_config};
-use crate::broker::definitions::{ChannelDefinition, QueueDefinition};
+use crate::broker::definitions::{ChannelDefinition, MessageChannel, QueueDefinition};
 use crate::config::{Config, Flags, InboundRoute, OutboundRoute, Peer};
 
 #[derive(clap::Args)]
@@ -68,6 +68,13 @@ fn items(config: &Config) -> Vec<Item> {
     }
     items.extend(config.definitions.queues.iter().map(queue));
     items.extend(config.definitions.channels.iter().map(channel));
+    items.extend(
+        config
+            .definitions
+            .message_channels
+            .iter()
+            .map(message_channel),
+    );
     for peer in &config.peers {
         items.push(Item {
             kind: "peer",
@@ -135,6 +142,25 @@ fn channel((name, channel): (&String, &ChannelDefinition)) -> Item {
             "max_message_length": channel.message_length_max,
             "heartbeat_seconds": channel.heartbeat.as_secs(),
             "shared_conversations": channel.sharing,
+        }),
+    }
+}
+
+fn message_channel((name, channel): (&String, &MessageChannel)) -> Item {
+    let from = channel
+        .queue
+        .as_ref()
+        .map(|queue| format!(", from {queue}"));
+    Item {
+        kind: channel.end.noun(),
+        summary: format!("{name}{}", from.unwrap_or_default()),
+        fields: json!({
+            "name": name,
+            "description": channel.common.description,
+            "queue": channel.queue,
+            "batch_size": channel.batch_size,
+            "max_message_length": channel.common.message_length_max,
+            "heartbeat_seconds": channel.common.heartbeat.as_secs(),
         }),
     }
 }

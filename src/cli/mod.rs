@@ -3,6 +3,7 @@
 mod check;
 mod dlq;
 mod get;
+mod mqsc;
 mod output;
 mod put;
 mod remote;
@@ -35,7 +36,7 @@ enum Command {
     Serve(Flags),
     /// Validate the configuration and show what it defines
     Check(check::Arguments),
-    /// Show a running gateway's queues and routes
+    /// Show a running gateway's queues, routes and channels
     Status(remote::Common),
     /// Put a message on a queue
     Put(put::Arguments),
@@ -48,6 +49,8 @@ enum Command {
     /// Explain and replay dead letters
     #[command(subcommand)]
     Dlq(dlq::Command),
+    /// Display, start, stop, reset and resolve channels with MQSC commands
+    Mqsc(mqsc::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -56,6 +59,7 @@ pub fn run() -> ExitCode {
         Command::Serve(flags) => serve::run(&flags),
         Command::Check(arguments) => check::run(&arguments),
         Command::Status(common) => status::run(&common),
+        Command::Mqsc(arguments) => mqsc::run(&arguments),
         Command::Put(arguments) => put::run(arguments),
         Command::Get(arguments) => get::get(&arguments),
         Command::Browse(selection) => get::browse(&selection),

@@ -54,6 +54,31 @@ fn describe(status: &api::Status) -> String {
             routes,
         ));
     }
+    if !status.channels.is_empty() {
+        let channels = status.channels.iter().map(|channel| {
+            [
+                channel.name.clone(),
+                channel.kind.clone(),
+                channel.partner.clone().unwrap_or_default(),
+                channel.state.clone(),
+                channel.messages.to_string(),
+                channel.in_doubt.to_string(),
+                channel.last_error.clone().unwrap_or_default(),
+            ]
+        });
+        sections.push(table(
+            [
+                "CHANNEL",
+                "TYPE",
+                "PARTNER",
+                "STATE",
+                "MESSAGES",
+                "IN DOUBT",
+                "LAST ERROR",
+            ],
+            channels,
+        ));
+    }
     sections.push(format!("Receipts awaited: {}\n", status.awaited_receipts));
     sections.join("\n")
 }

@@ -5,13 +5,18 @@ use std::collections::BTreeMap;
 use super::diagnostics::{Report, quoted, suggestion};
 use super::source::{Place, Placed};
 use super::values;
-use crate::broker::definitions::{Definitions, QueueDefinition, Remote};
-use crate::security::{Authentication, Check, Policy, Rules};
+use crate::broker::definitions::{
+    ChannelDefinition, ChannelEnd, Definitions, MessageChannel, QueueDefinition, Remote,
+};
+use crate::broker::rights::matches_generic;
+use crate::security::{Authentication, Check, Policy, Rules, UserSource};
 
 /// A template only: nothing can be put to it.
 pub(super) const QUEUE_TEMPLATE: &str = "SYSTEM.DEFAULT.LOCAL.QUEUE";
 pub(super) const ALIAS_TEMPLATE: &str = "SYSTEM.DEFAULT.ALIAS.QUEUE";
 pub(super) const REMOTE_TEMPLATE: &str = "SYSTEM.DEFAULT.REMOTE.QUEUE";
+pub(super) const SENDER_TEMPLATE: &str = "SYSTEM.DEF.SENDER";
+pub(super) const RECEIVER_TEMPLATE: &str = "SYSTEM.DEF.RECEIVER";
 pub(super) const TOPIC_TEMPLATE: &str = "SYSTEM.DEFAULT.TOPIC";
 
 /// What `CONNAUTH` names at first, and the template of its kind.
@@ -59,6 +64,14 @@ impl Catalog {
             .topics
             .entry(TOPIC_TEMPLATE.to_owned())
             .or_default();
+        for (name, end) in [
+            (SENDER_TEMPLATE, ChannelEnd::Sender),
+            (RECEIVER_TEMPLATE, ChannelEnd::Receiver),
+        ] {
+            definitions
+                .message_channels
+                .insert(name.to_owned(), MessageChannel::new(end));
+        }
         Self {
             definitions,
             dead_letter_place: None,
@@ -114,6 +127,8 @@ impl Catalog {
         self.definitions.aliases.remove(ALIAS_TEMPLATE);
         self.definitions.aliases.remove(REMOTE_TEMPLATE);
         self.definitions.topics.remove(TOPIC_TEMPLATE);
+        self.definitions.message_channels.remove(SENDER_TEMPLATE);
+        self.definitions.message_channels.remove(RECEIVER_TEMPLATE);
         let dead_letter_queue = &self.definitions.manager.dead_letter_queue;
         if let (Some(queue), Some(place)) = (dead_letter_queue, &self.dead_letter_place) {
             report.accept(place, defined("queue", queue, &self.definitions.queues));
@@ -124,6 +139,7 @@ impl Catalog {
         if !self.rules_enabled {
             self.policy.rules = Rules::default();
         }
+        self.warn_of_unlimited_receivers(report);
         (self.definitions, self.policy)
     }
 
@@ -157,22 +173,79 @@ impl Catalog {
     }
 
     fn warn_of_closed_channels(&self, report: &mut Report) {
-        for (name, channel) in &self.definitions.channels {
-            let needs_certificate = channel.needs_certificate || channel.peer_name.is_some();
-            let lack = match (&channel.cipher_spec, &self.policy.tls) {
-                (None, _) if channel.peer_name.is_some() => "it has SSLPEER and no SSLCIPH",
-                (Some(_), None) => "it has SSLCIPH, and the configuration has no [tls]",
-                (Some(_), Some(tls)) if needs_certificate && !tls.verifies_clients() => {
-                    "SSLCAUTH(REQUIRED), the default, and SSLPEER need client_ca in [tls]"
-                }
-                _ => continue,
-            };
-            if let Some(place) = self.channel_places.get(name) {
+        let for_clients = self
+            .definitions
+            .channels
+            .iter()
+            .map(|(name, channel)| (name, self.lack_of_inbound(channel)));
+        let for_partners = self
+            .definitions
+            .message_channels
+            .iter()
+            .map(|(name, channel)| match channel.end {
+                ChannelEnd::Sender => (name, self.lack_of_sender(channel)),
+                ChannelEnd::Receiver => (name, self.lack_of_inbound(&channel.common)),
+            });
+        for (name, lack) in for_clients.chain(for_partners) {
+            if let (Some(lack), Some(place)) = (lack, self.channel_places.get(name)) {
                 report.warn(place, format!("nobody can use this channel: {lack}"));
             }
         }
     }
+
+    fn lack_of_inbound(&self, channel: &ChannelDefinition) -> Option<&'static str> {
+        let needs_certificate = channel.needs_certificate || channel.peer_name.is_some();
+        Some(match (&channel.cipher_spec, &self.policy.tls) {
+            (None, _) if channel.peer_name.is_some() => PEER_WITHOUT_CIPHER,
+            (Some(_), None) => {
+                "it has SSLCIPH, and the configuration has no [tls] with a certificate"
+            }
+            (Some(_), Some(tls)) if needs_certificate && !tls.verifies_clients() => {
+                "SSLCAUTH(REQUIRED), the default, and SSLPEER need client_ca in [tls]"
+            }
+            _ => return None,
+        })
+    }
+
+    fn lack_of_sender(&self, channel: &MessageChannel) -> Option<&'static str> {
+        let queue = channel
+            .queue
+            .as_ref()
+            .and_then(|name| self.definitions.queues.get(name));
+        Some(match &channel.common.cipher_spec {
+            _ if channel.addresses.is_empty() => "it has no CONNAME",
+            _ if !queue.is_some_and(|queue| queue.is_transmission) => {
+                "its XMITQ must name a local queue with USAGE(XMITQ)"
+            }
+            None if channel.common.peer_name.is_some() => PEER_WITHOUT_CIPHER,
+            Some(_) if self.policy.connector.is_none() => {
+                "a sender with SSLCIPH needs partner_ca in [tls]"
+            }
+            _ => return None,
+        })
+    }
+
+    fn warn_of_unlimited_receivers(&self, report: &mut Report) {
+        for (name, channel) in &self.definitions.message_channels {
+            let is_mapped = self.policy.rules.mappings.iter().any(|rule| {
+                rule.source != UserSource::Channel && matches_generic(&rule.profile, name)
+            });
+            if self.definitions.authority.is_enforced()
+                && channel.end == ChannelEnd::Receiver
+                && channel.common.user.is_none()
+                && !is_mapped
+                && let Some(place) = self.channel_places.get(name)
+            {
+                report.warn(
+                    place,
+                    "this receiver has no MCAUSER, so its partners have every right",
+                );
+            }
+        }
+    }
 }
+
+const PEER_WITHOUT_CIPHER: &str = "it has SSLPEER and no SSLCIPH";
 
 /// Looks up an object that a setting refers to.
 pub(super) fn defined<'a, T>(

@@ -75,6 +75,7 @@ fn resolve(
 
     let mut catalog = Catalog::new(settings.name.as_deref().unwrap_or(NAME_DEFAULT));
     catalog.policy.allow_anonymous = settings.allow_anonymous;
+    catalog.policy.allow_foreign_partners = settings.allow_foreign_partners;
     if let Some(file) = &mut file {
         file.define_security(directory, &mut catalog, report);
     }

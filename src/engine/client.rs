@@ -8,8 +8,8 @@ use tokio::sync::mpsc;
 
 use super::{Engine, Events};
 use crate::broker::{
-    Access, Delivery, Event, Get, HandleId, Progress, Receipt, Record, Refusal, Scope, SessionId,
-    Settlement,
+    Access, Broker, Delivery, Event, Get, HandleId, Progress, Receipt, Record, Refusal, Scope,
+    SessionId, Settlement,
 };
 use crate::message::{Address, Message};
 
@@ -36,6 +36,24 @@ impl Client {
             pending: 0,
             answers: VecDeque::new(),
         }
+    }
+
+    /// Makes calls that have no method here. One that gives a [`Progress`] needs [`Self::change`].
+    pub fn with<T>(&self, calls: impl FnOnce(&mut Broker, SessionId) -> T) -> T {
+        self.engine.with(|broker| calls(broker, self.session))
+    }
+
+    /// Makes a call whose end [`Self::synced`] waits for.
+    pub fn change(
+        &mut self,
+        call: impl FnOnce(&mut Broker, SessionId) -> Result<Progress, Refusal>,
+    ) -> Result<(), Refusal> {
+        self.with(call).map(|progress| self.track(progress))
+    }
+
+    /// Returns when every earlier call is durable, leaving the transaction as it is.
+    pub async fn synced(&mut self) -> Result<(), Refusal> {
+        self.finish(Progress::Done).await
     }
 
     pub fn open(&mut self, queue: &str, access: Access) -> Result<HandleId, Refusal> {

@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
 use super::password::{Fingerprint, Verifier};
+use super::rules::Claim;
 use super::{Authentication, Check, Policy, Rules, Secured, Tls, UserSource};
 use crate::broker::Refusal;
 use crate::broker::rights::Authority;
@@ -128,46 +129,14 @@ impl Gate {
         } = applicant;
         let certificate = remote.tls.as_ref().and_then(|tls| tls.certificate.as_ref());
         let client_user = self.client_user(applicant);
-        let block = |warns: bool, cause: String| {
-            if !warns {
-                return Err(cause);
-            }
-            warn!(channel, user = ?client_user, "but for WARN(YES), {cause}");
-            Ok(())
-        };
         if applicant.login.user.len() > USER_LENGTH_MAX {
             return Err(format!(
                 "the user's name is longer than {USER_LENGTH_MAX} bytes"
             ));
         }
 
-        let addresses = &self.rules.blocked_addresses;
-        if addresses
-            .entries
-            .iter()
-            .any(|pattern| pattern.matches(remote.address))
-        {
-            block(
-                addresses.warns,
-                "CHLAUTH('*') TYPE(BLOCKADDR) blocks the address".to_owned(),
-            )?;
-        }
-        let (mut check, mut mapped_user) = (self.authentication.check, None);
-        for rule in self
-            .rules
-            .mappings_for(channel, remote.address, client_user, certificate)
-        {
-            match &rule.source {
-                UserSource::NoAccess => {
-                    block(rule.warns, format!("{rule} gives no access"))?;
-                    continue;
-                }
-                UserSource::Channel => {}
-                UserSource::Map(user) => mapped_user = Some(user.as_str()),
-            }
-            check = check.max(rule.check);
-            break;
-        }
+        let (mapped_user, check) = self.apply_rules(remote, channel, Claim::User(client_user))?;
+        let mut check = check.max(self.authentication.check);
         if self.needs_proof && certificate.is_none() {
             check = Check::Required;
         }
@@ -198,11 +167,71 @@ impl Gate {
 
         for (profile, warns) in self.rules.blocks_of(channel, user, is_administrator) {
             block(
+                channel,
+                Claim::User(client_user),
                 warns,
                 format!("CHLAUTH('{profile}') TYPE(BLOCKUSER) blocks user {user:?}"),
             )?;
         }
         Ok(user.to_owned())
+    }
+
+    /// Admits the sender of a message channel, which has no password to give, and so must prove
+    /// itself by a certificate. Gives its user; one without has every right.
+    pub fn admit_partner(
+        &self,
+        remote: &Remote,
+        channel: &str,
+        channel_user: Option<&str>,
+        manager: &str,
+    ) -> Result<Option<String>, String> {
+        let (mapped_user, _) = self.apply_rules(remote, channel, Claim::Manager(manager))?;
+        if self.needs_proof && !remote.tls.as_ref().is_some_and(Secured::has_certificate) {
+            return Err(
+                "off loopback a partner needs a certificate, unless allow_anonymous is set"
+                    .to_owned(),
+            );
+        }
+        Ok(mapped_user.or(channel_user).map(str::to_owned))
+    }
+
+    /// Blocked addresses, then one mapping rule. Gives the user and the check that the rule sets.
+    fn apply_rules(
+        &self,
+        remote: &Remote,
+        channel: &str,
+        claim: Claim,
+    ) -> Result<(Option<&str>, Check), String> {
+        let addresses = &self.rules.blocked_addresses;
+        if addresses
+            .entries
+            .iter()
+            .any(|pattern| pattern.matches(remote.address))
+        {
+            block(
+                channel,
+                claim,
+                addresses.warns,
+                "CHLAUTH('*') TYPE(BLOCKADDR) blocks the address".to_owned(),
+            )?;
+        }
+        let certificate = remote.tls.as_ref().and_then(|tls| tls.certificate.as_ref());
+        for rule in self
+            .rules
+            .mappings_for(channel, remote.address, claim, certificate)
+        {
+            match &rule.source {
+                UserSource::NoAccess => block(
+                    channel,
+                    claim,
+                    rule.warns,
+                    format!("{rule} gives no access"),
+                )?,
+                UserSource::Channel => return Ok((None, rule.check)),
+                UserSource::Map(user) => return Ok((Some(user), rule.check)),
+            }
+        }
+        Ok((None, Check::None))
     }
 
     async fn verify(
@@ -225,6 +254,16 @@ impl Gate {
             Err(format!("no password is configured for user {user:?}"))
         }
     }
+}
+
+/// Refuses, unless the rule only warns.
+fn block(channel: &str, claim: Claim, warns: bool, cause: String) -> Result<(), String> {
+    match claim {
+        _ if !warns => return Err(cause),
+        Claim::User(user) => warn!(channel, ?user, "but for WARN(YES), {cause}"),
+        Claim::Manager(partner) => warn!(channel, ?partner, "but for WARN(YES), {cause}"),
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -266,6 +305,26 @@ mod tests {
             },
         };
         gate.admit(applicant, |_| Ok(())).await.ok()
+    }
+
+    #[test]
+    fn off_loopback_a_partner_without_a_certificate_is_refused() {
+        let remote = Remote::new(LOOPBACK.into(), None);
+        for (address, allow_anonymous, is_open) in [
+            (LOOPBACK, false, true),
+            (EVERYWHERE, true, true),
+            (EVERYWHERE, false, false),
+        ] {
+            let policy = Policy {
+                allow_anonymous,
+                ..policy(Check::Required)
+            };
+            let gate = Gate::new(&policy, &Authority::default(), address.into());
+            assert_eq!(
+                gate.admit_partner(&remote, "C", Some("mca"), "QM2").ok(),
+                is_open.then(|| Some("mca".to_owned()))
+            );
+        }
     }
 
     #[tokio::test]

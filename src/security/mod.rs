@@ -4,6 +4,7 @@
 //! rights it gets. The rights themselves are the broker's.
 
 mod address;
+mod connector;
 mod gate;
 mod name;
 mod password;
@@ -14,11 +15,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use address::AddressPattern;
+pub use connector::Connector;
 pub use gate::{Applicant, Denied, Gate, Login, Remote};
 pub use name::NamePattern;
 pub use password::Password;
 pub use rules::{BlockList, Mapping, Rules, Selector, UserSource};
-pub use tls::{CipherSpec, Identity, Secured, Tls, starts_tls};
+pub use tls::{CipherSpec, Identity, Secured, Stream, Tls, starts_tls, unmet_tls_setting};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -27,6 +29,10 @@ pub struct Policy {
     pub authentication: Authentication,
     pub rules: Rules,
     pub tls: Option<Tls>,
+    /// For sender channels.
+    pub connector: Option<Connector>,
+    /// Whether a message channel may lead to another product than mqgate.
+    pub allow_foreign_partners: bool,
     /// Whether a listener off loopback admits clients that prove nothing.
     pub allow_anonymous: bool,
 }

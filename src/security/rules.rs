@@ -45,7 +45,16 @@ pub enum Selector {
         issuer: Box<NamePattern>,
     },
     User(String),
+    /// A queue manager's name, which may be generic.
+    Manager(String),
     Address,
+}
+
+/// Who the far end says that it is.
+#[derive(Clone, Copy)]
+pub(super) enum Claim<'a> {
+    User(&'a str),
+    Manager(&'a str),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +69,7 @@ impl Selector {
         match self {
             Self::Certificate { .. } => "SSLPEERMAP",
             Self::User(_) => "USERMAP",
+            Self::Manager(_) => "QMGRMAP",
             Self::Address => "ADDRESSMAP",
         }
     }
@@ -82,14 +92,17 @@ impl Rules {
         &self,
         channel: &str,
         address: IpAddr,
-        user: &str,
+        claim: Claim,
         certificate: Option<&Certificate>,
     ) -> Vec<&Mapping> {
         let selects = |selector: &Selector| match selector {
             Selector::Certificate { subject, issuer } => certificate.is_some_and(|found| {
                 subject.matches(&found.subject) && issuer.matches(&found.issuer)
             }),
-            Selector::User(wanted) => wanted == user,
+            Selector::User(wanted) => matches!(claim, Claim::User(user) if user == wanted),
+            Selector::Manager(wanted) => {
+                matches!(claim, Claim::Manager(name) if matches_generic(wanted, name))
+            }
             Selector::Address => true,
         };
         let mut found: Vec<_> = self
@@ -104,10 +117,11 @@ impl Rules {
         found.sort_by_cached_key(|rule| {
             let selector = match &rule.selector {
                 Selector::Certificate { subject, issuer } => {
-                    (0, Some((subject.generality(), issuer.generality())))
+                    (0, Some((subject.generality(), issuer.generality())), None)
                 }
-                Selector::User(_) => (1, None),
-                Selector::Address => (2, None),
+                Selector::User(_) => (1, None, None),
+                Selector::Manager(name) => (1, None, Some(generality(name))),
+                Selector::Address => (2, None, None),
             };
             (
                 generality(&rule.profile),
@@ -197,7 +211,12 @@ mod tests {
             subject: Name::of("CN=till,O=Bank"),
             issuer: Name::of("CN=CA"),
         };
-        let found = rules.mappings_for("APP.IN", [127, 0, 0, 1].into(), "app", Some(&certificate));
+        let found = rules.mappings_for(
+            "APP.IN",
+            [127, 0, 0, 1].into(),
+            Claim::User("app"),
+            Some(&certificate),
+        );
         let ranks = (0..from_most_specific.len()).map(|rank| UserSource::Map(rank.to_string()));
         assert_eq!(
             found

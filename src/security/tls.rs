@@ -5,19 +5,28 @@ use std::io;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use mqgate_codecs::mq::StatusCode;
 use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{CipherSuite, ProtocolVersion, RootCertStore, ServerConfig};
+use rustls::{CipherSuite, CommonState, ProtocolVersion, RootCertStore, ServerConfig};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::NamePattern;
 use super::name::Name;
+use crate::broker::definitions::ChannelDefinition;
 
 const HANDSHAKE_RECORD: u8 = 0x16;
+
+/// A connection, with or without TLS.
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 /// Waits for the client's first byte, and leaves it unread.
 pub async fn starts_tls(stream: &TcpStream) -> io::Result<bool> {
@@ -26,8 +35,11 @@ pub async fn starts_tls(stream: &TcpStream) -> io::Result<bool> {
     Ok(first == [HANDSHAKE_RECORD])
 }
 
-/// The server's certificate chain and key.
-pub struct Identity(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
+/// The gateway's certificate chain and key.
+pub struct Identity(
+    pub(super) Vec<CertificateDer<'static>>,
+    pub(super) PrivateKeyDer<'static>,
+);
 
 impl Identity {
     pub fn from_pem(chain: &str, key: &str) -> Result<Self, String> {
@@ -68,6 +80,52 @@ fn certificates(pem: &str, what: &str) -> Result<Vec<CertificateDer<'static>>, S
         .ok_or_else(|| format!("{what} holds no certificate in PEM form"))
 }
 
+/// The setting of a channel that a connection falls short of, if there is one.
+pub fn unmet_tls_setting(
+    channel: &ChannelDefinition,
+    tls: Option<&Secured>,
+) -> Option<(StatusCode, String)> {
+    match (&channel.cipher_spec, tls) {
+        (None, None) => {}
+        (None, Some(_)) => return Some((StatusCode::CIPHER_SPEC, "no SSLCIPH".to_owned())),
+        (Some(spec), Some(tls)) if spec.parse().is_ok_and(|spec| tls.meets(spec)) => {
+            if channel.needs_certificate && !tls.has_certificate() {
+                return Some((
+                    StatusCode::CLIENT_CERTIFICATE,
+                    "SSLCAUTH(REQUIRED)".to_owned(),
+                ));
+            }
+        }
+        (Some(spec), _) => return Some((StatusCode::CIPHER_SPEC, format!("SSLCIPH({spec})"))),
+    }
+    let pattern = channel.peer_name.as_ref()?;
+    let is_met = tls.is_some_and(|tls| {
+        pattern
+            .parse()
+            .is_ok_and(|pattern| tls.has_subject(&pattern))
+    });
+    (!is_met).then(|| (StatusCode::PEER_NAME, format!("SSLPEER({pattern:?})")))
+}
+
+pub(super) fn provider() -> CryptoProvider {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, which docs/security.md says"
+    )]
+    rustls::crypto::ring::default_provider()
+}
+
+/// `setting` names the file.
+pub(super) fn roots(pem: &str, setting: &str) -> Result<Arc<RootCertStore>, String> {
+    let mut roots = RootCertStore::empty();
+    for authority in certificates(pem, setting)? {
+        roots
+            .add(authority)
+            .map_err(|cause| format!("{setting}: {cause}"))?;
+    }
+    Ok(roots.into())
+}
+
 #[derive(Clone)]
 pub struct Tls {
     acceptor: TlsAcceptor,
@@ -81,25 +139,16 @@ impl Tls {
         Identity(chain, key): Identity,
         client_authorities: Option<&str>,
     ) -> Result<Self, String> {
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, which docs/security.md says"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(provider());
         let verifier = match client_authorities {
             None => WebPkiClientVerifier::no_client_auth(),
-            Some(pem) => {
-                let mut roots = RootCertStore::empty();
-                for authority in certificates(pem, "client_ca")? {
-                    roots
-                        .add(authority)
-                        .map_err(|cause| format!("client_ca: {cause}"))?;
-                }
-                WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider))
-                    .allow_unauthenticated()
-                    .build()
-                    .map_err(|cause| format!("client_ca: {cause}"))?
-            }
+            Some(pem) => WebPkiClientVerifier::builder_with_provider(
+                roots(pem, "client_ca")?,
+                Arc::clone(&provider),
+            )
+            .allow_unauthenticated()
+            .build()
+            .map_err(|cause| format!("client_ca: {cause}"))?,
         };
         let config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
@@ -122,7 +171,32 @@ impl Tls {
     /// The stream buffers what is written to it, until it is flushed.
     pub async fn accept(&self, stream: TcpStream) -> io::Result<(TlsStream<TcpStream>, Secured)> {
         let stream = self.acceptor.accept(stream).await?;
-        let (_, session) = stream.get_ref();
+        let secured = Secured::of(stream.get_ref().1)?;
+        Ok((stream, secured))
+    }
+}
+
+impl fmt::Debug for Tls {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Tls").finish_non_exhaustive()
+    }
+}
+
+/// The far end's, verified.
+pub(super) struct Certificate {
+    pub subject: Name,
+    pub issuer: Name,
+}
+
+/// What a handshake has established.
+pub struct Secured {
+    version: ProtocolVersion,
+    suite: CipherSuite,
+    pub(super) certificate: Option<Certificate>,
+}
+
+impl Secured {
+    pub(super) fn of(session: &CommonState) -> io::Result<Self> {
         let suite = session
             .negotiated_cipher_suite()
             .ok_or(io::ErrorKind::InvalidData)?;
@@ -137,41 +211,15 @@ impl Tls {
             }
             None => None,
         };
-        let secured = Secured {
+        Ok(Self {
             version: suite.version().version,
             suite: suite.suite(),
             certificate,
-        };
-        Ok((stream, secured))
+        })
     }
-}
 
-impl fmt::Debug for Tls {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("Tls").finish_non_exhaustive()
-    }
-}
-
-/// A client's, verified.
-pub(super) struct Certificate {
-    pub subject: Name,
-    pub issuer: Name,
-}
-
-/// What a handshake has established.
-pub struct Secured {
-    version: ProtocolVersion,
-    suite: CipherSuite,
-    pub(super) certificate: Option<Certificate>,
-}
-
-impl Secured {
     pub fn meets(&self, spec: CipherSpec) -> bool {
-        match spec {
-            CipherSpec::Any => true,
-            CipherSpec::Version(version) => version == self.version,
-            CipherSpec::Suite(suite) => suite == self.suite,
-        }
+        spec.allows(self.version, self.suite)
     }
 
     pub fn has_certificate(&self) -> bool {
@@ -201,6 +249,16 @@ pub enum CipherSpec {
     Any,
     Version(ProtocolVersion),
     Suite(CipherSuite),
+}
+
+impl CipherSpec {
+    pub(super) fn allows(self, version: ProtocolVersion, suite: CipherSuite) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Version(wanted) => wanted == version,
+            Self::Suite(wanted) => wanted == suite,
+        }
+    }
 }
 
 impl FromStr for CipherSpec {

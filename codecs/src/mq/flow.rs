@@ -4,7 +4,8 @@ use bytes::{Bytes, BytesMut};
 
 use super::{
     Address, ApiHeader, AsyncMessage, Call, Control, Credentials, Direction, InitialData,
-    Notification, RequestMessages, Segment, SegmentType, SocketAction, Status, UserId, XaCall,
+    Notification, Piece, RequestMessages, Segment, SegmentType, Sequence, SocketAction, Status,
+    UserId, XaCall,
 };
 use crate::DecodeError;
 use crate::wire::{ByteOrder, Reader, Wire, length_field};
@@ -21,6 +22,9 @@ pub enum Flow {
     /// Without a body it acknowledges or closes, as the segment's control flags say.
     Status(Option<Status>),
     Heartbeat,
+    Message(Piece),
+    Resync(Sequence),
+    Reset(Sequence),
     SocketAction(SocketAction),
     RequestMessages(RequestMessages),
     AsyncMessage(AsyncMessage),
@@ -52,6 +56,9 @@ impl Flow {
             SegmentType::CONAUTH => Self::Credentials(Credentials::read(reader, fap_level)?),
             SegmentType::STATUS => Self::Status(reader.read_if_any("body")?),
             SegmentType::HEARTBEAT => Self::Heartbeat,
+            SegmentType::MESSAGE => Self::Message(Piece::read(reader)?),
+            SegmentType::RESYNC => Self::Resync(reader.read("body")?),
+            SegmentType::RESET => Self::Reset(reader.read("body")?),
             SegmentType::SOCKET_ACTION => Self::SocketAction(reader.read("body")?),
             SegmentType::REQUEST_MSGS => Self::RequestMessages(reader.read("body")?),
             SegmentType::ASYNC_MESSAGE => Self::AsyncMessage(AsyncMessage::read(
@@ -83,6 +90,12 @@ impl Flow {
             }
             Self::Notification(notification) => {
                 written(SegmentType::NOTIFICATION, notification, out, order)
+            }
+            Self::Resync(last) => written(SegmentType::RESYNC, last, out, order),
+            Self::Reset(next) => written(SegmentType::RESET, next, out, order),
+            Self::Message(piece) => {
+                piece.write(out, order);
+                SegmentType::MESSAGE
             }
             Self::Status(None) => SegmentType::STATUS,
             Self::Heartbeat => SegmentType::HEARTBEAT,

@@ -19,6 +19,7 @@ mod segment;
 mod spi;
 mod status;
 mod subscribe;
+mod transfer;
 mod xa;
 
 pub use attribute::*;
@@ -38,4 +39,5 @@ pub use segment::*;
 pub use spi::*;
 pub use status::*;
 pub use subscribe::*;
+pub use transfer::*;
 pub use xa::*;

@@ -98,6 +98,8 @@ pub struct Segment {
     pub order: ByteOrder,
     pub kind: SegmentType,
     pub control: Control,
+    /// Names a batch on a message channel. None on a client's.
+    pub unit_of_work: Octets<8>,
     pub body: Bytes,
 }
 
@@ -158,6 +160,7 @@ impl Segment {
             order,
             kind: header.kind,
             control: header.control,
+            unit_of_work: header.unit_of_work,
             body: reader.take_rest(),
         }))
     }
@@ -197,6 +200,7 @@ impl Segment {
             byte_order,
             kind: self.kind,
             control,
+            unit_of_work: self.unit_of_work,
             encoding,
             ccsid: CHANNEL_CCSID.0 as u16,
             ..SegmentHeader::default()

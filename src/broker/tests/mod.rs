@@ -1,5 +1,6 @@
 //! The broker on a journal in memory and a clock moved by hand.
 
+mod channels;
 mod delays;
 mod dynamic;
 mod expiry;

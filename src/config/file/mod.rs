@@ -27,6 +27,7 @@ pub(super) struct Settings {
     pub dev: bool,
     pub strict_rights: bool,
     pub allow_anonymous: bool,
+    pub allow_foreign_partners: bool,
     pub scripts: Vec<Placed<PathBuf>>,
     pub listen_mq: Option<Placed<SocketAddr>>,
     pub listen_http: Option<Placed<SocketAddr>>,
@@ -66,6 +67,7 @@ impl<'a> File<'a> {
             data_dir: root.read("data_dir", report, path).map(|path| path.value),
             dev: root.switch("dev", report),
             allow_anonymous: root.switch("allow_anonymous", report),
+            allow_foreign_partners: root.switch("experimental_foreign_partners", report),
             ..Settings::default()
         };
         if settings.dev {
@@ -103,7 +105,9 @@ impl<'a> File<'a> {
             security::define_user(&entry, directory, catalog, report);
         }
         let tls = self.0.entry("tls").and_then(|entry| entry.table(report));
-        catalog.policy.tls = tls.and_then(|table| security::read_tls(table, directory, report));
+        if let Some(table) = tls {
+            security::read_tls(table, directory, &mut catalog.policy, report);
+        }
     }
 
     pub fn define_history(&mut self, catalog: &mut Catalog, report: &mut Report) {

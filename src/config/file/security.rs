@@ -9,7 +9,7 @@ use crate::config::diagnostics::Report;
 use crate::config::secrets::{read_password, read_text};
 use crate::config::source::read_bytes;
 use crate::config::values;
-use crate::security::{Identity, Password, Tls};
+use crate::security::{Connector, Identity, Password, Policy, Tls};
 
 pub(super) fn define_user(
     entry: &Entry<'_>,
@@ -49,11 +49,22 @@ pub(super) fn define_user(
     table.finish(report);
 }
 
-pub(super) fn read_tls(mut table: Table<'_>, directory: &Path, report: &mut Report) -> Option<Tls> {
+pub(super) fn read_tls(
+    mut table: Table<'_>,
+    directory: &Path,
+    policy: &mut Policy,
+    report: &mut Report,
+) {
     let place = table.place.clone();
     let path = |text: &str| -> Result<PathBuf, String> { values::path(directory, text) };
     let text = |text: &str| read_text(&path(text)?);
-    let identity = if table.has("pkcs12") {
+    let only_sends = table.has("partner_ca")
+        && !["pkcs12", "password_file", "certificate", "key", "client_ca"]
+            .iter()
+            .any(|key| table.has(key));
+    let identity = if only_sends {
+        None
+    } else if table.has("pkcs12") {
         for key in ["certificate", "key"] {
             table.refuse(
                 key,
@@ -81,8 +92,22 @@ pub(super) fn read_tls(mut table: Table<'_>, directory: &Path, report: &mut Repo
             .map(|(chain, key)| Identity::from_pem(&chain.value, &key.value))
     };
     let authorities = table.read("client_ca", report, text).map(|pem| pem.value);
+    let partners = table.read("partner_ca", report, text);
     table.entry("pkcs12");
     table.finish(report);
-    let tls = identity?.and_then(|identity| Tls::new(identity, authorities.as_deref()));
-    Some(report.accept(&place, tls)?.value)
+    let identity = identity.and_then(|identity| Some(report.accept(&place, identity)?.value));
+    policy.connector = partners.and_then(|pem| {
+        Some(
+            report
+                .accept(&pem.place, Connector::new(&pem.value, identity.as_ref()))?
+                .value,
+        )
+    });
+    policy.tls = identity.and_then(|identity| {
+        Some(
+            report
+                .accept(&place, Tls::new(identity, authorities.as_deref()))?
+                .value,
+        )
+    });
 }

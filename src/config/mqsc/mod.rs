@@ -5,6 +5,7 @@
 
 mod attributes;
 mod authority;
+mod channels;
 mod objects;
 mod rules;
 
@@ -20,7 +21,7 @@ use super::catalog::{
 use super::diagnostics::{Report, quoted, suggestion, unsupported};
 use super::source::{Place, Source};
 use super::values;
-use crate::broker::definitions::{SYSTEM_CHANNEL, SYSTEM_MODEL};
+use crate::broker::definitions::{ChannelEnd, SYSTEM_CHANNEL, SYSTEM_MODEL};
 
 enum Action {
     Run(fn(&mut Script<'_>, &mut Catalog, &Command)),
@@ -65,7 +66,8 @@ const COMMANDS: &[(&str, &str, Action)] = &[
         Action::Destroys,
     ),
     ("RESET RESOLVE PURGE", "CHANNEL", Action::Destroys),
-    ("START", "CHANNEL CHINIT SERVICE", Action::NoEffect),
+    ("START", "CHANNEL", Action::Run(channels::start)),
+    ("START", "CHINIT SERVICE", Action::NoEffect),
     ("STOP", "SERVICE CONN", Action::NoEffect),
     ("PING", "CHANNEL QMGR", Action::NoEffect),
     ("RESET SUSPEND RESUME", "QMGR CLUSTER", Action::NoEffect),
@@ -79,7 +81,7 @@ const COMMANDS: &[(&str, &str, Action)] = &[
     ),
 ];
 
-const OTHER_CHANNEL_TYPES: &str = "SDR SVR RCVR RQSTR CLNTCONN CLUSSDR CLUSRCVR AMQP MQTT";
+const OTHER_CHANNEL_TYPES: &str = "SVR RQSTR CLNTCONN CLUSSDR CLUSRCVR AMQP MQTT";
 
 pub(super) fn apply(source: &Rc<Source>, catalog: &mut Catalog, report: &mut Report) {
     let mut script = Script { source, report };
@@ -315,11 +317,7 @@ fn channel(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
     let place = script.place(kind);
     match single(kind).map(str::to_ascii_uppercase).as_deref() {
         Ok("SVRCONN") => {
-            let name = script.name(command, values::channel_name);
-            catalog.channel_places.extend(
-                name.clone()
-                    .map(|name| (name, script.place(&command.object))),
-            );
+            let name = channels::name(script, catalog, command, None);
             let channels = &mut catalog.definitions.channels;
             script.define(
                 ("channel", SYSTEM_CHANNEL),
@@ -329,11 +327,18 @@ fn channel(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
                 command,
             );
         }
+        Ok("SDR") => channels::define(script, catalog, command, ChannelEnd::Sender),
+        Ok("RCVR") => channels::define(script, catalog, command, ChannelEnd::Receiver),
         Ok(kind) if lists(OTHER_CHANNEL_TYPES, kind) => {
             script.skip(&place, &unsupported(&format!("CHLTYPE({kind})")));
         }
         Ok(kind) => {
-            let nearest = suggestion(kind, OTHER_CHANNEL_TYPES.split(' ').chain(["SVRCONN"]));
+            let nearest = suggestion(
+                kind,
+                OTHER_CHANNEL_TYPES
+                    .split(' ')
+                    .chain(["SVRCONN", "SDR", "RCVR"]),
+            );
             let message = format!("{} is not a channel type{nearest}", quoted(kind));
             script.report.error(&place, message);
         }

@@ -5,7 +5,6 @@ use mqgate_codecs::mqsc::{Command, Parameter};
 use super::attributes::{Attributes, YES_NO, choice, each, field, single, unless_blank};
 use super::{Script, lists};
 use crate::config::catalog::Catalog;
-use crate::config::diagnostics::unsupported;
 use crate::config::values;
 use crate::security::{
     AddressPattern, BlockList, Check, Mapping, NamePattern, Rules, Selector, UserSource,
@@ -71,6 +70,7 @@ struct Rule {
     users: Vec<String>,
     address: Option<AddressPattern>,
     client_user: Option<String>,
+    manager: Option<String>,
     subject: Option<NamePattern>,
     issuer: Option<NamePattern>,
     source: Source,
@@ -87,6 +87,7 @@ const RULE: Attributes<Rule> = Attributes {
         field!("USERLIST", users, each, values::user_name),
         field!("ADDRESS", address, unless_blank, str::parse),
         field!("CLNTUSER", client_user, unless_blank, values::user_name),
+        field!("QMNAME", manager, unless_blank, values::profile),
         field!("SSLPEER", subject, unless_blank, str::parse),
         field!("SSLCERTI", issuer, unless_blank, str::parse),
         field!("USERSRC", source, choice, SOURCES),
@@ -105,6 +106,7 @@ impl Kind {
             "ADDRLIST" => self == Self::BlockAddress,
             "USERLIST" => self == Self::BlockUser,
             "CLNTUSER" => self == Self::User,
+            "QMNAME" => self == Self::Manager,
             _ if lists("SSLPEER SSLCERTI", keyword) => self == Self::Certificate,
             _ if lists("ADDRESS USERSRC MCAUSER CHCKCLNT", keyword) => {
                 !matches!(self, Self::BlockAddress | Self::BlockUser)
@@ -128,9 +130,6 @@ pub(super) fn set(script: &mut Script<'_>, catalog: &mut Catalog, command: &Comm
     ) else {
         return;
     };
-    if kind == Kind::Manager {
-        return script.skip(&place, &unsupported("TYPE(QMGRMAP)"));
-    }
     let is_foreign = |parameter: &&Parameter| !kind.takes(&parameter.keyword.text);
     if let Some(foreign) = command.parameters.iter().find(is_foreign) {
         let message = format!("{} does not go with this TYPE", foreign.keyword.text);
@@ -214,6 +213,10 @@ fn change_mappings(
                 Selector::User(rule.client_user.unwrap_or_default()),
                 missing,
             )
+        }
+        Kind::Manager => {
+            let missing = rule.manager.is_none().then_some("QMNAME");
+            (Selector::Manager(rule.manager.unwrap_or_default()), missing)
         }
         _ => (
             Selector::Address,

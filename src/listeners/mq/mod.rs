@@ -25,17 +25,35 @@ mod xa;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::BytesMut;
+use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 use tracing::{Instrument, info_span};
 
 use crate::broker::definitions::ChannelDefinition;
 use crate::engine::Engine;
-use crate::security::Gate;
+use crate::security::{Gate, Remote, Stream};
+
+/// Receiver channels share the listener's port. They take over a connection that names one of them.
+pub trait Receivers: Send + Sync {
+    fn has(&self, channel: &str) -> bool;
+    fn serve<'a>(&'a self, partner: Partner, gate: &'a Gate) -> BoxFuture<'a, ()>;
+}
+
+/// A connection to which nothing has been said yet.
+pub struct Partner {
+    pub channel: String,
+    pub stream: Box<dyn Stream>,
+    /// All that has been read from it.
+    pub input: BytesMut,
+    pub remote: Arc<Remote>,
+}
 
 /// What every connection shares.
 struct Server {
     engine: Engine,
     channels: BTreeMap<String, ChannelDefinition>,
+    receivers: Arc<dyn Receivers>,
     gate: Gate,
 }
 
@@ -43,11 +61,13 @@ pub async fn serve(
     listener: TcpListener,
     engine: Engine,
     channels: BTreeMap<String, ChannelDefinition>,
+    receivers: Arc<dyn Receivers>,
     gate: Gate,
 ) {
     let server = Arc::new(Server {
         engine,
         channels,
+        receivers,
         gate,
     });
     super::accept(listener, |stream, client| {

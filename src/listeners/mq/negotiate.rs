@@ -11,8 +11,7 @@ use super::Server;
 use super::failure::Fault;
 use super::output::Framing;
 use crate::broker::Broker;
-use crate::broker::definitions::ChannelDefinition;
-use crate::security::Secured;
+use crate::security::{Secured, unmet_tls_setting};
 
 /// The highest level at which a password is readable without TLS. It has all of JMS 2.0.
 pub(super) const FAP_LEVEL: u8 = 12;
@@ -63,6 +62,7 @@ pub(super) fn answer(
     let Some(definition) = server.channels.get(&channel) else {
         return Err((StatusCode::NO_SUCH_CHANNEL, Fault::UnknownChannel(channel)));
     };
+    // This comes before the client sends any password.
     if let Some((code, setting)) = unmet_tls_setting(definition, tls) {
         let offer = tls.map_or_else(|| "no TLS".to_owned(), Secured::to_string);
         return Err((
@@ -169,31 +169,4 @@ pub(super) fn answer(
         terms,
         has_changes,
     })
-}
-
-/// This comes before the client sends any password.
-fn unmet_tls_setting(
-    channel: &ChannelDefinition,
-    tls: Option<&Secured>,
-) -> Option<(StatusCode, String)> {
-    match (&channel.cipher_spec, tls) {
-        (None, None) => {}
-        (None, Some(_)) => return Some((StatusCode::CIPHER_SPEC, "no SSLCIPH".to_owned())),
-        (Some(spec), Some(tls)) if spec.parse().is_ok_and(|spec| tls.meets(spec)) => {
-            if channel.needs_certificate && !tls.has_certificate() {
-                return Some((
-                    StatusCode::CLIENT_CERTIFICATE,
-                    "SSLCAUTH(REQUIRED)".to_owned(),
-                ));
-            }
-        }
-        (Some(spec), _) => return Some((StatusCode::CIPHER_SPEC, format!("SSLCIPH({spec})"))),
-    }
-    let pattern = channel.peer_name.as_ref()?;
-    let is_met = tls.is_some_and(|tls| {
-        pattern
-            .parse()
-            .is_ok_and(|pattern| tls.has_subject(&pattern))
-    });
-    (!is_met).then(|| (StatusCode::PEER_NAME, format!("SSLPEER({pattern:?})")))
 }

@@ -33,6 +33,7 @@ impl Framing {
         let flow = (!is_refusal).then(|| tracing::field::debug(flow));
         trace!(?address, ?control, ?kind, flow, "sent");
         Segment {
+            unit_of_work: Default::default(),
             address,
             order: self.order,
             kind,

@@ -7,17 +7,19 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use futures_util::future::OptionFuture;
+use mqgate_codecs::mq::{Flow, Segment};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tracing::{debug, warn};
 
-use super::Server;
 use super::channel::Channel;
 use super::failure::Fault;
+use super::output::Framing;
+use super::{Partner, Server};
 use crate::engine;
-use crate::security::{self, Remote};
+use crate::security::{self, Remote, Stream};
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// A client has as long again as the heartbeat interval to answer one, within these bounds.
@@ -39,7 +41,7 @@ pub(super) async fn serve(stream: TcpStream, address: IpAddr, server: Arc<Server
 
 /// Plain and TLS clients share the port, and one time limit covers both handshakes.
 async fn choose_transport(
-    mut stream: TcpStream,
+    stream: TcpStream,
     address: IpAddr,
     server: Arc<Server>,
 ) -> Result<(), Fault> {
@@ -59,15 +61,60 @@ async fn choose_transport(
         let (stream, secured) = secured.map_err(Fault::TlsHandshake)?;
         debug!("TLS with {secured}");
         let remote = Remote::new(address, Some(secured));
-        converse(tokio::io::split(stream), server, remote, liveness).await;
+        if let Some((stream, input)) = offer_to_receivers(stream, &server, &remote, limit).await? {
+            converse(tokio::io::split(stream), input, server, remote, liveness).await;
+        }
     } else {
-        converse(stream.split(), server, Remote::new(address, None), liveness).await;
+        let remote = Remote::new(address, None);
+        if let Some((mut stream, input)) =
+            offer_to_receivers(stream, &server, &remote, limit).await?
+        {
+            converse(stream.split(), input, server, remote, liveness).await;
+        }
     }
     Ok(())
 }
 
+/// Reads the first segment. Unless that names a receiver, gives the stream back with what was read,
+/// and leaves it to the client's channel to find what is wrong with that.
+async fn offer_to_receivers<S: Stream + 'static>(
+    mut stream: S,
+    server: &Server,
+    remote: &Arc<Remote>,
+    limit: Instant,
+) -> Result<Option<(S, BytesMut)>, Fault> {
+    let (mut input, framing) = (BytesMut::with_capacity(READ_SIZE), Framing::INITIAL);
+    let first = loop {
+        if let Some(first) = Segment::split_from(&mut input.clone(), framing.segment_length_max)? {
+            break first;
+        }
+        match timeout_at(limit, stream.read_buf(&mut input))
+            .await
+            .map_err(|_| Fault::HandshakeStalled(HANDSHAKE_TIME))?
+        {
+            Ok(1..) => {}
+            Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => return Err(cause.into()),
+            _ => return Ok(Some((stream, input))),
+        }
+    };
+    match Flow::parse(&first, framing.fap_level) {
+        Ok(Flow::InitialData(terms)) if server.receivers.has(&terms.channel.name()) => {
+            let partner = Partner {
+                channel: terms.channel.name(),
+                stream: Box::new(stream),
+                input,
+                remote: Arc::clone(remote),
+            };
+            server.receivers.serve(partner, &server.gate).await;
+            Ok(None)
+        }
+        _ => Ok(Some((stream, input))),
+    }
+}
+
 async fn converse(
     (mut reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
+    input: BytesMut,
     server: Arc<Server>,
     remote: Arc<Remote>,
     liveness: Liveness,
@@ -79,7 +126,16 @@ async fn converse(
     };
     let (mailbox, events) = mpsc::unbounded_channel();
     let mut channel = Channel::new(server, remote, mailbox);
-    match run(&mut reader, &mut writer, &mut channel, events, liveness).await {
+    match run(
+        &mut reader,
+        &mut writer,
+        input,
+        &mut channel,
+        events,
+        liveness,
+    )
+    .await
+    {
         Ok(()) => debug!("connection ended"),
         Err(fault) => warn!("connection closed: {fault}"),
     }
@@ -116,11 +172,12 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
 async fn run(
     reader: &mut (impl AsyncRead + Unpin),
     writer: &mut Writer<impl AsyncWrite + Unpin>,
+    mut input: BytesMut,
     channel: &mut Channel,
     mut events: engine::Events,
     mut liveness: Liveness,
 ) -> Result<(), Fault> {
-    let mut input = BytesMut::new();
+    channel.handle_input(&mut input)?;
     let timer = sleep_until(liveness.next_check(channel));
     tokio::pin!(timer);
 

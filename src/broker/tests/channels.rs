@@ -1,0 +1,93 @@
+use std::time::Duration;
+
+use super::rig::*;
+use crate::broker::{ChannelKey, Checkpoint, Progress, Scope};
+
+fn key() -> ChannelKey {
+    ChannelKey::of("TO.QM2")
+}
+
+/// Two messages in doubt, of which one is soon to expire, and a third behind them.
+fn with_batch_in_doubt() -> (Rig, Checkpoint) {
+    let mut rig = Rig::new();
+    for message in [
+        text("a"),
+        text("b").expiring(Duration::from_secs(5)),
+        text("c"),
+    ] {
+        rig.send(ORDERS, message);
+    }
+    let sender = rig.user(ORDERS);
+    let batch = [rig.take(sender).unwrap(), rig.take(sender).unwrap()];
+    let (end, progress) = rig
+        .step(|broker| broker.prepare_batch(sender.session, &key(), &batch, 2))
+        .unwrap();
+    assert_eq!(progress, Progress::Pending);
+    rig.finish();
+    rig.disconnect(sender);
+    (rig, end)
+}
+
+#[test]
+fn a_batch_in_doubt_is_neither_got_nor_expired_even_after_a_crash() {
+    let (mut rig, end) = with_batch_in_doubt();
+    for _ in 0..2 {
+        rig.pass(Duration::from_secs(10));
+        rig.finish();
+        assert_eq!(
+            (rig.texts(ORDERS), rig.depth(ORDERS)),
+            (vec!["c".to_owned()], 3)
+        );
+        assert_eq!(
+            rig.broker
+                .in_doubt(&key())
+                .map(|(batch, count)| (batch.end, count)),
+            Some((end, 2))
+        );
+        assert_eq!(rig.broker.xa_recover(), []);
+        rig.crash();
+    }
+}
+
+#[test]
+fn a_resolved_batch_leaves_with_its_number_or_returns_to_its_place() {
+    for (has_arrived, left) in [(true, &["c"][..]), (false, &["a", "b", "c"])] {
+        let (mut rig, end) = with_batch_in_doubt();
+        rig.crash();
+        let operator = rig.user(ORDERS);
+        _ = rig.step(|broker| broker.resolve_batch(operator.session, &key(), has_arrived));
+        rig.finish();
+        for _ in 0..2 {
+            assert_eq!(rig.texts(ORDERS), left);
+            assert_eq!(rig.broker.channel_state(&key()).agreed == end, has_arrived);
+            assert_eq!(rig.broker.in_doubt(&key()), None);
+            rig.crash();
+        }
+    }
+}
+
+#[test]
+fn a_receivers_messages_and_its_number_survive_a_crash_together_or_not_at_all() {
+    for is_synced in [false, true] {
+        let mut rig = Rig::new();
+        let receiver = rig.user(ORDERS);
+        rig.put(receiver, text("a"), Scope::Transaction).unwrap();
+        _ = rig
+            .step(|broker| {
+                broker.commit_channel(receiver.session, &key(), |state| state.agreed.sequence = 1)
+            })
+            .unwrap();
+        if is_synced {
+            rig.finish();
+        }
+        rig.crash();
+        let expected = u32::from(is_synced);
+        assert_eq!(
+            (
+                rig.depth(ORDERS),
+                rig.broker.channel_state(&key()).agreed.sequence
+            ),
+            (expected, expected)
+        );
+    }
+}
