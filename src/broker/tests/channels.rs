@@ -15,9 +15,9 @@ fn with_batch_in_doubt() -> (Rig, Checkpoint) {
         text("b").expiring(Duration::from_secs(5)),
         text("c"),
     ] {
-        rig.send(ORDERS, message);
+        rig.send(Q, message);
     }
-    let sender = rig.user(ORDERS);
+    let sender = rig.user(Q);
     let batch = [rig.take(sender).unwrap(), rig.take(sender).unwrap()];
     let (end, progress) = rig
         .step(|broker| broker.prepare_batch(sender.session, &key(), &batch, 2))
@@ -34,10 +34,7 @@ fn a_batch_in_doubt_is_neither_got_nor_expired_even_after_a_crash() {
     for _ in 0..2 {
         rig.pass(Duration::from_secs(10));
         rig.finish();
-        assert_eq!(
-            (rig.texts(ORDERS), rig.depth(ORDERS)),
-            (vec!["c".to_owned()], 3)
-        );
+        assert_eq!((rig.texts(Q), rig.depth(Q)), (vec!["c".to_owned()], 3));
         assert_eq!(
             rig.broker
                 .in_doubt(&key())
@@ -54,11 +51,11 @@ fn a_resolved_batch_leaves_with_its_number_or_returns_to_its_place() {
     for (has_arrived, left) in [(true, &["c"][..]), (false, &["a", "b", "c"])] {
         let (mut rig, end) = with_batch_in_doubt();
         rig.crash();
-        let operator = rig.user(ORDERS);
+        let operator = rig.user(Q);
         _ = rig.step(|broker| broker.resolve_batch(operator.session, &key(), has_arrived));
         rig.finish();
         for _ in 0..2 {
-            assert_eq!(rig.texts(ORDERS), left);
+            assert_eq!(rig.texts(Q), left);
             assert_eq!(rig.broker.channel_state(&key()).agreed == end, has_arrived);
             assert_eq!(rig.broker.in_doubt(&key()), None);
             rig.crash();
@@ -70,7 +67,7 @@ fn a_resolved_batch_leaves_with_its_number_or_returns_to_its_place() {
 fn a_receivers_messages_and_its_number_survive_a_crash_together_or_not_at_all() {
     for is_synced in [false, true] {
         let mut rig = Rig::new();
-        let receiver = rig.user(ORDERS);
+        let receiver = rig.user(Q);
         rig.put(receiver, text("a"), Scope::Transaction).unwrap();
         _ = rig
             .step(|broker| {
@@ -84,7 +81,7 @@ fn a_receivers_messages_and_its_number_survive_a_crash_together_or_not_at_all() 
         let expected = u32::from(is_synced);
         assert_eq!(
             (
-                rig.depth(ORDERS),
+                rig.depth(Q),
                 rig.broker.channel_state(&key()).agreed.sequence
             ),
             (expected, expected)

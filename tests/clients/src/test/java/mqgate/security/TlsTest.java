@@ -28,6 +28,7 @@ import javax.jms.BytesMessage;
 import javax.jms.Connection;
 import javax.jms.JMSException;
 import javax.jms.Session;
+import mqgate.support.Certificates;
 import mqgate.support.Endpoint;
 import mqgate.support.Gateway;
 import mqgate.support.Jms;

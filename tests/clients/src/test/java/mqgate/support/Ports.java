@@ -29,7 +29,7 @@ public final class Ports {
         throw refusal;
     }
 
-    static ServerSocket listen(int port) throws IOException {
+    public static ServerSocket listen(int port) throws IOException {
         ServerSocket server = new ServerSocket();
         server.bind(new InetSocketAddress(HOST, port));
         return server;

@@ -6,7 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** Directories for servers, inside the working directory, which Maven keeps under its own output. */
-final class Scratch {
+public final class Scratch {
     private Scratch() {
     }
 
@@ -14,7 +14,7 @@ final class Scratch {
         return Files.createTempDirectory(Path.of("").toAbsolutePath(), prefix + "-");
     }
 
-    static void delete(Path path) {
+    public static void delete(Path path) {
         File[] entries = path.toFile().listFiles();
         for (File entry : entries == null ? new File[0] : entries) {
             delete(entry.toPath());

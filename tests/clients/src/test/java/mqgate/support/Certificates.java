@@ -1,4 +1,4 @@
-package mqgate.security;
+package mqgate.support;
 
 import java.io.File;
 import java.nio.file.Files;
@@ -11,19 +11,18 @@ import javax.net.ssl.KeyManagerFactory;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLSocketFactory;
 import javax.net.ssl.TrustManagerFactory;
-import mqgate.support.Child;
 
 /** Authorities and the certificates that they issue, as NAME.crt, NAME.key and NAME.p12 in a directory. */
-record Certificates(Path directory) {
-    static final String STORE_PASSWORD = "store-secret";
-    static final String RSA = "-newkey rsa:2048";
-    static final String ELLIPTIC = "-newkey ec -pkeyopt ec_paramgen_curve:P-256";
+public record Certificates(Path directory) {
+    public static final String STORE_PASSWORD = "store-secret";
+    public static final String RSA = "-newkey rsa:2048";
+    public static final String ELLIPTIC = "-newkey ec -pkeyopt ec_paramgen_curve:P-256";
 
-    void authority(String name) {
+    public void authority(String name) {
         request(name, "/CN=" + name, ELLIPTIC);
     }
 
-    void issue(String authority, String name, String subject, String keyOptions) {
+    public void issue(String authority, String name, String subject, String keyOptions) {
         request(name, subject, keyOptions + " -CA " + authority + ".crt -CAkey " + authority + ".key"
                 + " -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1");
         openssl("pkcs12 -export -in " + name + ".crt -inkey " + name + ".key -out " + name + ".p12 -passout",
@@ -42,12 +41,12 @@ record Certificates(Path directory) {
     }
 
     /** A line of TOML that names one of the files. */
-    String setting(String key, String file) {
+    public String setting(String key, String file) {
         return key + " = '" + directory.resolve(file) + "'\n";
     }
 
     /** Trusts the authority, and presents the holder's certificate unless that is null. */
-    SSLSocketFactory sockets(String authority, String holder) throws Exception {
+    public SSLSocketFactory sockets(String authority, String holder) throws Exception {
         KeyStore trusted = KeyStore.getInstance("PKCS12");
         trusted.load(null, null);
         try (var pem = Files.newInputStream(directory.resolve(authority + ".crt"))) {
