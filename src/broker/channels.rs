@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::{Place, QueueId};
+use super::history_records::{Record, Step, next_stop};
+use super::queue::{Place, Queue, QueueId};
 use super::records::Head;
 use super::work::Work;
 use super::{Broker, Delivery, Progress, Refusal, SessionId, StoreFailure};
@@ -57,6 +58,8 @@ pub struct InDoubt {
     pub queue: String,
     /// The entries of its persistent messages.
     stored: Vec<u64>,
+    /// What the history is to say if the partner has them.
+    history: Vec<Record>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -145,7 +148,18 @@ impl Broker {
         let stored = taken
             .iter()
             .filter(|(queue, place)| self.is_persistent(*queue, *place));
+        let history =
+            taken
+                .iter()
+                .zip(messages)
+                .filter_map(|((queue, place), Delivery { message, .. })| {
+                    let step = |queue: &Queue| Step::Confirmed {
+                        to: next_stop(queue, message),
+                    };
+                    self.record_on((*queue, place.id), message, step)
+                });
         let in_doubt = InDoubt {
+            history: history.collect(),
             queue: queue.map(|queue| queue.name.clone()).unwrap_or_default(),
             stored: stored.map(|(_, place)| place.id.0).collect(),
             end: Checkpoint {
@@ -176,6 +190,7 @@ impl Broker {
         let (taken, mut work) = (std::mem::take(&mut channel.taken), Work::default());
         if has_arrived {
             (channel.record.state.agreed, work.removals) = (in_doubt.end, taken);
+            work.history = in_doubt.history;
         } else {
             work.releases = taken;
         }

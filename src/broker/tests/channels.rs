@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use super::rig::*;
-use crate::broker::{ChannelKey, Checkpoint, Progress, Scope};
+use crate::broker::{ChannelKey, ChannelState, Checkpoint, Progress, Recovery, Scope};
+use crate::store::{EntryId, StoreId};
 
 fn key() -> ChannelKey {
     ChannelKey::of("TO.QM2")
@@ -87,4 +88,36 @@ fn a_receivers_messages_and_its_number_survive_a_crash_together_or_not_at_all() 
             (expected, expected)
         );
     }
+}
+
+/// If this fails, mend the code: stored data must open in every later release.
+#[test]
+fn a_channel_record_in_the_first_format_is_read() {
+    let key = b"\x06TO.QM2\x00";
+    let (agreed, flags, in_doubt) = ([3, 4], [1, 0], [1, 5, 6, 1, b'Q', 0, 0]);
+    let head = [&[11][..], key, &agreed, &flags, &in_doubt].concat();
+    let setup = Setup::default();
+    let mut recovery = Recovery::new(&setup.definitions, &setup.routes, setup.limits);
+    recovery.restore(EntryId(1), &head);
+    let broker = recovery.finish(StoreId(1), NOON).unwrap();
+    let state = ChannelState {
+        agreed: Checkpoint {
+            sequence: 3,
+            batch: 4,
+        },
+        is_reset: true,
+        is_stopped: false,
+    };
+    assert_eq!(broker.channel_state(&self::key()), state);
+    let (batch, _) = broker.in_doubt(&self::key()).unwrap();
+    assert_eq!(
+        (batch.end, batch.queue.as_str()),
+        (
+            Checkpoint {
+                sequence: 5,
+                batch: 6
+            },
+            Q
+        )
+    );
 }

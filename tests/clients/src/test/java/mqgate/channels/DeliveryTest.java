@@ -1,16 +1,21 @@
 package mqgate.channels;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.ibm.mq.constants.CMQC;
 import com.ibm.msg.client.jms.JmsConstants;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Set;
+import javax.jms.BytesMessage;
 import javax.jms.DeliveryMode;
 import javax.jms.JMSException;
 import javax.jms.Message;
@@ -149,6 +154,43 @@ class DeliveryTest extends WithPair {
         send("short");
         assertArrive("short");
         assertEquals(1, near.depth(DEAD));
+    }
+
+    @Test
+    void aTransmissionHeaderThatAnApplicationWroteIsSentIfItIsSoundAndDeadLetteredIfNot() throws Exception {
+        join("", "");
+        ByteBuffer data = ByteBuffer.allocate(428 + 2).order(ByteOrder.LITTLE_ENDIAN);
+        data.put("XQH ".getBytes(US_ASCII)).putInt(1);
+        data.put("%-48s%-48sMD  ".formatted(ORDERS, far.name).getBytes(US_ASCII));
+        data.putInt(1).putInt(0).putInt(CMQC.MQMT_DATAGRAM).putInt(-1).putInt(0).putInt(CMQC.MQENC_NATIVE).putInt(1208);
+        data.put(CMQC.MQFMT_STRING.getBytes(US_ASCII)).put(428, "hi".getBytes(US_ASCII));
+        for (int length : List.of(100, data.capacity())) {
+            BytesMessage message = near.session().createBytesMessage();
+            message.writeBytes(data.array(), 0, length);
+            message.setStringProperty(JmsConstants.JMS_IBM_FORMAT, CMQC.MQFMT_XMIT_Q_HEADER);
+            message.setIntProperty(JmsConstants.JMS_IBM_ENCODING, CMQC.MQENC_REVERSED);
+            commit("queue:///" + TRANSMISSION + "?targetClient=1", message);
+        }
+        assertArrive("hi");
+        assertTrue(near.command(0, "browse", DEAD).contains("2260"));
+    }
+
+    @Test
+    void theTraceShowsAConfirmThatCameOnlyAfterARestart() throws Exception {
+        try (Tripwire wire = new Tripwire(far.port())) {
+            defineFar("", "");
+            defineNear("", wire.port(), "");
+            wire.arm(Tripwire.CONFIRMATION_LOST);
+            String id = sendTracked(new Reports(near.session(), REPLIES), "traced");
+            Tripwire.Halt halt = wire.awaitHalt();
+            assertFalse(near.command(0, "trace", "--json", id).contains("\"confirmed\""));
+            near.disconnect();
+            near.gateway.restart();
+            halt.cut();
+            assertArrive("traced");
+            String trace = near.command(0, "trace", "--json", id);
+            assertEquals(1, trace.lines().filter(line -> line.contains("\"confirmed\"")).count(), trace);
+        }
     }
 
     @Test
