@@ -157,20 +157,20 @@ class DeliveryTest extends WithPair {
     }
 
     @Test
-    void aTransmissionHeaderThatAnApplicationWroteIsSentIfItIsSoundAndDeadLetteredIfNot() throws Exception {
+    void aTransmissionHeaderThatAnApplicationWroteIsSentAndAMessageWithoutOneIsDeadLettered() throws Exception {
+        near.define("", "DEFINE QLOCAL(" + TRANSMISSION + ")");
+        commit(TRANSMISSION, near.session().createTextMessage("from before it was a transmission queue"));
         join("", "");
         ByteBuffer data = ByteBuffer.allocate(428 + 2).order(ByteOrder.LITTLE_ENDIAN);
         data.put("XQH ".getBytes(US_ASCII)).putInt(1);
         data.put("%-48s%-48sMD  ".formatted(ORDERS, far.name).getBytes(US_ASCII));
         data.putInt(1).putInt(0).putInt(CMQC.MQMT_DATAGRAM).putInt(-1).putInt(0).putInt(CMQC.MQENC_NATIVE).putInt(1208);
         data.put(CMQC.MQFMT_STRING.getBytes(US_ASCII)).put(428, "hi".getBytes(US_ASCII));
-        for (int length : List.of(100, data.capacity())) {
-            BytesMessage message = near.session().createBytesMessage();
-            message.writeBytes(data.array(), 0, length);
-            message.setStringProperty(JmsConstants.JMS_IBM_FORMAT, CMQC.MQFMT_XMIT_Q_HEADER);
-            message.setIntProperty(JmsConstants.JMS_IBM_ENCODING, CMQC.MQENC_REVERSED);
-            commit("queue:///" + TRANSMISSION + "?targetClient=1", message);
-        }
+        BytesMessage message = near.session().createBytesMessage();
+        message.writeBytes(data.array());
+        message.setStringProperty(JmsConstants.JMS_IBM_FORMAT, CMQC.MQFMT_XMIT_Q_HEADER);
+        message.setIntProperty(JmsConstants.JMS_IBM_ENCODING, CMQC.MQENC_REVERSED);
+        commit("queue:///" + TRANSMISSION + "?targetClient=1", message);
         assertArrive("hi");
         assertTrue(near.command(0, "browse", DEAD).contains("2260"));
     }
