@@ -3,6 +3,7 @@
 //! A report is a message like any other here, tied to its original by its correlation id. So one
 //! that this gateway makes and one that comes from elsewhere leave the same records.
 
+use foldhash::HashSet;
 use mqgate_codecs::mq::{Feedback, Id, MessageType, Reason, ReportOptions};
 use serde::{Deserialize, Serialize};
 
@@ -155,6 +156,23 @@ pub(super) fn is_always_traced(message: &Message) -> bool {
     envelope.reports.intersects(ANY_REPORT)
         || envelope.kind == MessageType::REPORT
         || envelope.dead_letter.is_some()
+}
+
+/// For work that outlasts a restart: leaves out the messages that do not, since their entries are
+/// not among those stored.
+pub(super) fn of_stored_messages(
+    records: &[Record],
+    stored: impl Iterator<Item = u64>,
+) -> Vec<Record> {
+    let stored: HashSet<_> = stored.chain([0]).collect();
+    let volatile = records
+        .iter()
+        .filter(|record| !stored.contains(&record.entry));
+    let volatile: HashSet<_> = volatile.map(|record| record.subject.message_id).collect();
+    let kept = records
+        .iter()
+        .filter(|record| !volatile.contains(&record.subject.message_id));
+    kept.cloned().collect()
 }
 
 /// The peer or queue manager that a message on this queue goes on to.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use mqgate_codecs::jms::Xid;
 
-use super::history_records::Record;
+use super::history_records::{Record, of_stored_messages};
 use super::queue::{Place, QueueId};
 use super::records::{Head, PreparedRecord};
 use super::work::Work;
@@ -142,12 +142,18 @@ impl Broker {
             .filter(|message| message.envelope.persistent)
             .map(|message| message.to_stored())
             .collect();
+        let [stored_puts, stored_gets]: [Vec<_>; 2] =
+            [persistent(&puts), persistent(&work.removals)];
+        let entries = stored_puts
+            .iter()
+            .chain(&stored_gets)
+            .map(|(_, entry)| *entry);
         let record = PreparedRecord {
             xid: xid.clone(),
-            puts: persistent(&puts),
-            gets: persistent(&work.removals),
+            history: of_stored_messages(&work.history, entries),
+            puts: stored_puts,
+            gets: stored_gets,
             retained,
-            history: work.history.clone(),
         };
         let entry = self.ledger.stage_head(&Head::Prepared(record));
         stored.added.push(entry);

@@ -134,6 +134,10 @@ fn a_prepared_branch_keeps_its_history_for_its_verdict() {
         let (id, user) = (rig.send(Q, tracked("a")), rig.user(Q));
         rig.broker.xa_start(user.session, &xid(), false).unwrap();
         rig.consume_uncommitted(user);
+        let volatile = rig
+            .put(user, tracked("b").non_persistent(), Scope::Transaction)
+            .unwrap()
+            .message_id;
         rig.broker.xa_end(user.session, &xid(), false).unwrap();
         rig.broker.xa_prepare(user.session, &xid()).unwrap();
         rig.finish();
@@ -145,6 +149,7 @@ fn a_prepared_branch_keeps_its_history_for_its_verdict() {
             false => rig.broker.xa_rollback(session, &xid()),
         };
         assert_eq!(rig.story(id), format!("{ARRIVED}, Delivered, {ending}"));
+        assert_eq!(rig.story(volatile), "", "the crash ended it");
     }
 }
 
