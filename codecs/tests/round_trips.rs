@@ -17,7 +17,7 @@ use support::check;
 
 const FAP_LEVEL: u8 = 12;
 /// Where `flows` has its MQPUT.
-const PUT: usize = 7;
+const PUT: usize = 10;
 
 fn orders() -> impl Strategy<Value = ByteOrder> {
     prop_oneof![Just(ByteOrder::Big), Just(ByteOrder::Little)]
@@ -214,6 +214,20 @@ fn flows(data: &[u8]) -> Vec<Flow> {
             data: short,
         }),
         Flow::Heartbeat,
+        Flow::Resync(Sequence {
+            length: 8,
+            number: 7,
+        }),
+        Flow::Reset(Sequence {
+            length: 8,
+            number: 9,
+        }),
+        Flow::Message(
+            Piece::cut(7, &Bytes::from_static(b"message"), 1024)
+                .next()
+                .unwrap()
+                .1,
+        ),
         Flow::Status(None),
     ];
     let xid = mqgate_codecs::jms::Xid {

@@ -265,6 +265,11 @@ impl Default for ChannelDefinition {
     }
 }
 
+/// After one heartbeat interval, the far end of any channel has as long again to answer, within bounds.
+pub fn silence_max(heartbeat: Duration) -> Duration {
+    heartbeat + heartbeat.clamp(Duration::from_secs(5), Duration::from_secs(60))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChannelEnd {
     Sender,

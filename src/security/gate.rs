@@ -307,28 +307,8 @@ mod tests {
         gate.admit(applicant, |_| Ok(())).await.ok()
     }
 
-    #[test]
-    fn off_loopback_a_partner_without_a_certificate_is_refused() {
-        let remote = Remote::new(LOOPBACK.into(), None);
-        for (address, allow_anonymous, is_open) in [
-            (LOOPBACK, false, true),
-            (EVERYWHERE, true, true),
-            (EVERYWHERE, false, false),
-        ] {
-            let policy = Policy {
-                allow_anonymous,
-                ..policy(Check::Required)
-            };
-            let gate = Gate::new(&policy, &Authority::default(), address.into());
-            assert_eq!(
-                gate.admit_partner(&remote, "C", Some("mca"), "QM2").ok(),
-                is_open.then(|| Some("mca".to_owned()))
-            );
-        }
-    }
-
     #[tokio::test]
-    async fn off_loopback_a_password_is_required_even_if_checks_are_off() {
+    async fn off_loopback_clients_and_partners_must_prove_themselves_even_if_checks_are_off() {
         let remote = Remote::new(LOOPBACK.into(), None);
         for (address, allow_anonymous, is_open) in [
             (LOOPBACK, false, true),
@@ -341,6 +321,10 @@ mod tests {
             };
             let gate = Gate::new(&policy, &Authority::default(), address.into());
             assert_eq!(admit(&gate, &remote, "app", "").await.is_some(), is_open);
+            assert_eq!(
+                gate.admit_partner(&remote, "C", None, "QM2").is_ok(),
+                is_open
+            );
             assert_eq!(
                 admit(&gate, &remote, "app", "wrong").await.is_some(),
                 is_open

@@ -5,6 +5,7 @@
 //! settles a batch whose answer was lost. `docs/channels.md` lists the flows.
 
 mod control;
+mod dial;
 mod fault;
 mod monitor;
 mod receiver;

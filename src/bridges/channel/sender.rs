@@ -5,24 +5,22 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
-use mqgate_codecs::mq::{Changed1, Control, Flow, Piece, Reason, Sequence, StatusCode};
-use tokio::net::TcpStream;
-use tokio::time::{sleep, timeout};
+use bytes::Bytes;
+use mqgate_codecs::mq::{Control, Flow, Piece, Reason, Sequence, StatusCode};
+use tokio::time::sleep;
 use tracing::{debug, error, info, warn};
 
 use super::Channels;
 use super::fault::Fault;
 use super::monitor::{Monitor, Phase};
-use super::socket::{HANDSHAKE_TIME, Received, Socket};
-use super::terms::{self, ROUNDS_MAX, Terms};
+use super::socket::{Received, Socket};
+use super::terms::Terms;
 use crate::broker::definitions::MessageChannel;
 use crate::broker::{
     Access, ChannelKey, Checkpoint, Delivery, Get, GetMode, HandleId, Input, Settlement,
 };
 use crate::engine::{self, Client};
 use crate::message::{Content, Message, MqView, Properties, id_to_text};
-use crate::security::Stream;
 
 /// Before the first retry, which follows at once what may have been a mere cut.
 const DELAY_MIN: Duration = Duration::from_millis(50);
@@ -30,9 +28,9 @@ const DELAY_MIN: Duration = Duration::from_millis(50);
 const BATCH_BYTES_MAX: usize = 16 * 1024 * 1024;
 
 pub(super) struct Sender {
-    channels: Arc<Channels>,
-    key: ChannelKey,
-    definition: MessageChannel,
+    pub channels: Arc<Channels>,
+    pub key: ChannelKey,
+    pub definition: MessageChannel,
     monitor: Arc<Monitor>,
 }
 
@@ -171,76 +169,6 @@ impl Sender {
                 None => Ok(queue),
             }
         })
-    }
-
-    async fn connect(&self) -> Result<(Socket, Terms, String), Fault> {
-        let mut failure = Fault::Unusable("it has no CONNAME".into());
-        for (host, port) in &self.definition.addresses {
-            let address = format!("{host}({port})");
-            let attempt = async {
-                let mut socket = Socket::new(self.dial(host, *port).await?, BytesMut::new());
-                self.negotiate(&mut socket)
-                    .await
-                    .map(|terms| (socket, terms))
-            };
-            match timeout(HANDSHAKE_TIME, attempt)
-                .await
-                .unwrap_or(Err(Fault::Silent(HANDSHAKE_TIME)))
-            {
-                Ok((socket, terms)) => return Ok((socket, terms, address)),
-                Err(fault) => failure = Fault::Unusable(format!("{address}: {fault}")),
-            }
-        }
-        Err(failure)
-    }
-
-    async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn Stream>, Fault> {
-        let common = &self.definition.common;
-        let tls = match (&common.cipher_spec, &self.channels.connector) {
-            (None, _) => None,
-            (Some(spec), Some(connector)) => {
-                Some((spec.parse().map_err(Fault::Unusable)?, connector))
-            }
-            (Some(_), None) => {
-                return Err(Fault::Unusable("SSLCIPH needs partner_ca in [tls]".into()));
-            }
-        };
-        let plain = TcpStream::connect((host, port)).await?;
-        plain.set_nodelay(true)?;
-        let (stream, secured): (Box<dyn Stream>, _) = match tls {
-            None => (Box::new(plain), None),
-            Some((spec, connector)) => {
-                let connected = connector.connect(plain, host, spec).await;
-                let (stream, secured) = connected.map_err(|cause| {
-                    Fault::Unusable(format!("the TLS handshake failed: {cause}"))
-                })?;
-                (Box::new(stream), Some(secured))
-            }
-        };
-        terms::check_tls(common, secured.as_ref()).map(|()| stream)
-    }
-
-    async fn negotiate(&self, socket: &mut Socket) -> Result<Terms, Fault> {
-        let mut own = self.channels.engine.with(|broker| {
-            terms::offer(&self.key.channel, &self.definition, &broker.manager().name)
-        });
-        for _ in 0..ROUNDS_MAX {
-            socket.send(
-                Control::WHOLE | Control::CONFIRM,
-                0,
-                &Flow::InitialData(own),
-            );
-            let (theirs, control) = socket.next_terms().await?;
-            let terms = terms::agree(&mut own, &theirs, self.channels.allows_foreign_partners)?;
-            if !control.contains(Control::ERROR) {
-                socket.keep_alive(&terms, true);
-                return Ok(terms);
-            }
-            own.changed1 = Changed1::empty();
-        }
-        Err(Fault::Unusable(
-            "the partner does not settle on its terms".into(),
-        ))
     }
 
     /// Makes sure that both ends mean the same by "the last batch".

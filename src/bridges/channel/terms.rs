@@ -6,7 +6,7 @@ use mqgate_codecs::Chars;
 use mqgate_codecs::mq::{CHANNEL_CCSID, Capabilities1, Changed1, InitialData, Name, StatusCode};
 
 use super::fault::Fault;
-use crate::broker::definitions::{ChannelDefinition, MessageChannel};
+use crate::broker::definitions::{ChannelDefinition, MessageChannel, silence_max};
 use crate::config::object_name;
 use crate::security::{Secured, unmet_tls_setting};
 
@@ -20,9 +20,6 @@ const PRODUCT: &str = "MQGT";
 const FLOWS_VERSION: &str = "01000000";
 /// MQXQH and MQMDE. They do not count against MAXMSGL, so what fits a queue fits a channel like it.
 const HEADERS_LENGTH: usize = 428 + 72;
-/// A partner has as long again as the heartbeat interval to answer, within these bounds.
-const ANSWER_TIME_MIN: Duration = Duration::from_secs(5);
-const ANSWER_TIME_MAX: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub(super) struct Terms {
@@ -149,8 +146,7 @@ impl Terms {
 
     /// How long the partner may be silent.
     pub fn patience(&self) -> Option<Duration> {
-        self.heartbeat
-            .map(|interval| interval + interval.clamp(ANSWER_TIME_MIN, ANSWER_TIME_MAX))
+        self.heartbeat.map(silence_max)
     }
 }
 

@@ -18,13 +18,11 @@ use super::channel::Channel;
 use super::failure::Fault;
 use super::output::Framing;
 use super::{Partner, Server};
+use crate::broker::definitions::silence_max;
 use crate::engine;
 use crate::security::{self, Remote, Stream};
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-/// A client has as long again as the heartbeat interval to answer one, within these bounds.
-const ANSWER_TIME_MIN: Duration = Duration::from_secs(5);
-const ANSWER_TIME_MAX: Duration = Duration::from_secs(60);
 /// For last words, such as why a channel is refused.
 const FAREWELL_TIME: Duration = Duration::from_secs(1);
 const READ_SIZE: usize = 16 * 1024;
@@ -251,10 +249,6 @@ impl Liveness {
         self.last_heard.min(self.last_sent).max(self.last_heartbeat) + interval
     }
 
-    fn patience(interval: Duration) -> Duration {
-        interval + interval.clamp(ANSWER_TIME_MIN, ANSWER_TIME_MAX)
-    }
-
     fn next_check(&self, channel: &Channel) -> Instant {
         if !channel.has_connected() {
             return self.opened + HANDSHAKE_TIME;
@@ -262,7 +256,7 @@ impl Liveness {
         let own = match channel.heartbeat() {
             Some(interval) => self
                 .heartbeat_due(interval)
-                .min(self.last_heard + Self::patience(interval)),
+                .min(self.last_heard + silence_max(interval)),
             None => Instant::now() + A_DAY,
         };
         let get = channel
@@ -280,8 +274,8 @@ impl Liveness {
         let Some(interval) = channel.heartbeat() else {
             return Ok(());
         };
-        if now >= self.last_heard + Self::patience(interval) {
-            return Err(Fault::Silent(Self::patience(interval)));
+        if now >= self.last_heard + silence_max(interval) {
+            return Err(Fault::Silent(silence_max(interval)));
         }
         if now >= self.heartbeat_due(interval) {
             self.last_heartbeat = now;
