@@ -300,7 +300,8 @@ impl Broker {
         Ok(self.add_subscription(record, request.selector.clone(), entry))
     }
 
-    fn destination_name(&self, handle: HandleId, durable: bool) -> Result<String, Refusal> {
+    /// The name by which a subscription would deliver to an open queue.
+    pub fn destination_name(&self, handle: HandleId, durable: bool) -> Result<String, Refusal> {
         match self.handle_and_queue(handle)? {
             (_, queue) if durable && queue.is_volatile() => {
                 Err(Refusal::DurabilityNotAllowed(queue.name.clone()))

@@ -11,6 +11,8 @@ use crate::broker::{Broker, ObjectKind, Rights, Subscribe, TopicName, Wants, Wil
 const UNSUPPORTED: SubscribeOptions =
     SubscribeOptions::GROUP_SUB.union(SubscribeOptions::SET_IDENTITY_CONTEXT);
 const PRIORITY_AS_PUBLISHED: i32 = -3;
+/// MQ's limit on a subscription's name and on its user data, which both stay in memory.
+const STRING_LENGTH_MAX: usize = 10_240;
 
 impl Conversation {
     /// Gives the handles of the subscription and of its queue. `queue` is the application's own.
@@ -37,13 +39,15 @@ impl Conversation {
                 .or_else(|_| {
                     self.authorize(broker, alternate, ObjectKind::Topic, topic, Rights::SUB)
                 })?,
-            None if request.may_create => self.authorize(
-                broker,
-                alternate,
-                ObjectKind::Topic,
-                &broker.topic_string(&request.topic)?,
-                Rights::SUB,
-            )?,
+            None if request.may_create => {
+                let topic = broker.topic_string(&request.topic)?;
+                self.authorize(broker, alternate, ObjectKind::Topic, &topic, Rights::SUB)?;
+                // The gateway puts the copies there for the subscriber, whatever the handle is open for.
+                if let Some(handle) = request.destination {
+                    let queue = broker.destination_name(handle, request.durable)?;
+                    self.authorize(broker, alternate, ObjectKind::Queue, &queue, Rights::PUT)?;
+                }
+            }
             None => {}
         }
 
@@ -120,9 +124,23 @@ impl Conversation {
                 .text(field, string, order)
                 .map_err(|cause| Failure::new(Reason::SD_ERROR, cause))
         };
+        let (name, user_data) = (
+            text("name", descriptor.name)?,
+            text("user_data", descriptor.user_data)?,
+        );
+        require(
+            name.len() <= STRING_LENGTH_MAX,
+            Reason::SUB_NAME_ERROR,
+            "the subscription's name is too long",
+        )?;
+        require(
+            user_data.len() <= STRING_LENGTH_MAX,
+            Reason::SUB_USER_DATA_ERROR,
+            "the subscription's user data is too long",
+        )?;
         let needs_queue = has(SubscribeOptions::CREATE) && !has(SubscribeOptions::MANAGED);
         Ok(Subscribe {
-            name: Some(text("name", descriptor.name)?).filter(|name| !name.is_empty()),
+            name: Some(name).filter(|name| !name.is_empty()),
             may_create: has(SubscribeOptions::CREATE),
             may_resume,
             alters: has(SubscribeOptions::ALTER),
@@ -144,7 +162,7 @@ impl Conversation {
                 .transpose()?,
             correlation_id: has(SubscribeOptions::SET_CORREL_ID)
                 .then_some(descriptor.correlation_id),
-            user_data: text("user_data", descriptor.user_data)?,
+            user_data,
             wants: match () {
                 () if has(SubscribeOptions::PUBLICATIONS_ON_REQUEST) => Wants::OnRequest,
                 () if has(SubscribeOptions::NEW_PUBLICATIONS_ONLY) => Wants::NewOnly,

@@ -108,6 +108,7 @@ class MqiTopicsTest extends WithMqi {
     void aBadSubscriptionHasItsReason() {
         assertReason(2085, () -> manager.accessTopic("", "MISSING", CMQC.MQTOPIC_OPEN_AS_SUBSCRIPTION, CREATE));
         assertReason(2440, () -> subscribe("a", CREATE | DURABLE));
+        assertReason(2440, () -> manager.accessTopic("a", "", DURABLE | CREATE, null, "n".repeat(10_241)));
         assertReason(2298, () -> subscribe("a", CREATE | CMQC.MQSO_GROUP_SUB));
         assertReason(2046, () -> subscribe("a", CREATE | CMQC.MQSO_WILDCARD_CHAR | CMQC.MQSO_WILDCARD_TOPIC));
         assertReason(2045, () -> manager.accessQueue("TO.PRICES", INPUT));

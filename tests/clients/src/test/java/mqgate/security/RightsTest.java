@@ -7,8 +7,11 @@ import static mqgate.security.Clients.effectiveUser;
 import static mqgate.security.Clients.user;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import com.ibm.mq.MQException;
 import com.ibm.mq.MQMessage;
+import com.ibm.mq.MQQueue;
 import com.ibm.mq.MQQueueManager;
+import com.ibm.mq.MQTopic;
 import com.ibm.mq.constants.CMQC;
 import java.util.Hashtable;
 import java.util.List;
@@ -30,7 +33,8 @@ class RightsTest {
 
     @BeforeAll
     static void start() throws Exception {
-        String users = user("alice", "'staff'") + user("bob", "'staff'") + user("eve", "") + user("root", "'mqm'");
+        String users = user("alice", "'staff'") + user("bob", "'staff'") + user("eve", "") + user("root", "'mqm'")
+                + user("agent", "'staff'");
         gateway = Gateway.start(users, AUTHINFO + """
 
                 DEFINE QLOCAL(PAY.IN)
@@ -41,6 +45,8 @@ class RightsTest {
                 SET AUTHREC OBJTYPE(TOPIC) PROFILE(PRICES) PRINCIPAL('bob') AUTHADD(SUB)
                 SET AUTHREC OBJTYPE(TOPIC) PROFILE('FR*') PRINCIPAL('alice') AUTHADD(PUB)
                 SET AUTHREC OBJTYPE(QUEUE) PROFILE('SYSTEM.*.MODEL.*') PRINCIPAL('alice') AUTHADD(ALLMQI, DSP)
+                SET AUTHREC OBJTYPE(TOPIC) PROFILE(PRICES) PRINCIPAL('agent') AUTHADD(RESUME)
+                SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('agent') AUTHADD(ALTUSR)
                 SET AUTHREC OBJTYPE(QMGR) GROUP('staff') AUTHADD(CONNECT, INQ)
                 SET AUTHREC OBJTYPE(QUEUE) PROFILE('DEV.**') GROUP('staff') AUTHADD(ALLMQI)
                 SET AUTHREC OBJTYPE(QUEUE) PROFILE('PAY.*') GROUP('staff') AUTHADD(BROWSE, INQ)
@@ -59,6 +65,17 @@ class RightsTest {
         Connection connection = gateway.connectionFactory().createConnection(user, PASSWORD);
         connection.start();
         return connection;
+    }
+
+    private static MQQueueManager manager(String user) throws MQException {
+        Hashtable<String, Object> properties = Clients.properties(gateway, Gateway.CHANNEL);
+        properties.put(CMQC.USER_ID_PROPERTY, user);
+        properties.put(CMQC.PASSWORD_PROPERTY, PASSWORD);
+        return new MQQueueManager(Gateway.MANAGER, properties);
+    }
+
+    private static MQTopic subscription(MQQueueManager manager, int options) throws MQException {
+        return manager.accessTopic("prices/tin", "", CMQC.MQSO_DURABLE | CMQC.MQSO_MANAGED | options, null, "tin");
     }
 
     @Test
@@ -89,10 +106,7 @@ class RightsTest {
 
     @Test
     void eachOpenOptionOfBaseJavaNeedsItsRight() throws Exception {
-        Hashtable<String, Object> properties = Clients.properties(gateway, Gateway.CHANNEL);
-        properties.put(CMQC.USER_ID_PROPERTY, "alice");
-        properties.put(CMQC.PASSWORD_PROPERTY, PASSWORD);
-        MQQueueManager manager = new MQQueueManager(Gateway.MANAGER, properties);
+        MQQueueManager manager = manager("alice");
         manager.accessQueue("PAY.IN", CMQC.MQOO_OUTPUT | CMQC.MQOO_INQUIRE).close();
         Map.of("set", CMQC.MQOO_SET, "setid", CMQC.MQOO_SET_IDENTITY_CONTEXT, "setall", CMQC.MQOO_SET_ALL_CONTEXT,
                 "passid", CMQC.MQOO_PASS_IDENTITY_CONTEXT, "passall", CMQC.MQOO_PASS_ALL_CONTEXT)
@@ -100,6 +114,44 @@ class RightsTest {
                         () -> manager.accessQueue("PAY.IN", CMQC.MQOO_OUTPUT | option), "the right " + right + " on"));
         assertNotAuthorized(gateway, () -> manager.put("SYSTEM.DEAD.LETTER.QUEUE", new MQMessage()), "right put on");
         manager.disconnect();
+    }
+
+    @Test
+    void anAlternateUserNeedsAltusrAndThenItsOwnRightsCount() throws Exception {
+        int options = CMQC.MQOO_OUTPUT | CMQC.MQOO_ALTERNATE_USER_AUTHORITY;
+        MQQueueManager agent = manager("agent");
+        MQQueueManager bob = manager("bob");
+        agent.accessQueue("PAY.IN", options, null, null, "alice").close();
+        assertNotAuthorized(gateway, () -> agent.accessQueue("DEV.QUEUE.1", options, null, null, "eve"),
+                "\"eve\" lacks the right put");
+        assertNotAuthorized(gateway, () -> bob.accessQueue("PAY.IN", options, null, null, "alice"),
+                "\"bob\" lacks the right altusr");
+        agent.disconnect();
+        bob.disconnect();
+    }
+
+    @Test
+    void resumeLetsAUserTakeASubscriptionUpButNotMakeOne() throws Exception {
+        MQQueueManager agent = manager("agent");
+        MQQueueManager alice = manager("alice");
+        MQQueueManager bob = manager("bob");
+        assertNotAuthorized(gateway, () -> subscription(agent, CMQC.MQSO_CREATE), "\"agent\" lacks the right sub");
+        subscription(bob, CMQC.MQSO_CREATE).close();
+        assertNotAuthorized(gateway, () -> subscription(alice, CMQC.MQSO_RESUME), "\"alice\" lacks the right sub");
+        subscription(agent, CMQC.MQSO_RESUME).close();
+        for (MQQueueManager manager : List.of(agent, alice, bob)) {
+            manager.disconnect();
+        }
+    }
+
+    @Test
+    void aSubscriptionDeliversOnlyToAQueueThatItsMakerMayPutTo() throws Exception {
+        MQQueueManager bob = manager("bob");
+        MQQueue payments = bob.accessQueue("PAY.IN", CMQC.MQOO_BROWSE);
+        assertNotAuthorized(gateway, () -> bob.accessTopic(payments, "prices/lead", "", CMQC.MQSO_CREATE),
+                "\"bob\" lacks the right put on queue \"PAY.IN\"");
+        bob.accessTopic(bob.accessQueue("DEV.QUEUE.3", CMQC.MQOO_BROWSE), "prices/lead", "", CMQC.MQSO_CREATE);
+        bob.disconnect();
     }
 
     @Test
