@@ -267,8 +267,9 @@ impl Broker {
             .iter()
             .map(|stored| Message::from_stored(stored).map(Arc::new))
             .collect::<Result<_, _>>();
-        let retained =
+        let retained: Vec<_> =
             retained.map_err(|error| StoreFailure::Unreadable(entry.0, error.to_string()))?;
+        self.topics.add_pending(&retained);
         warn!(xid = ?record.xid, "an XA transaction is prepared, and waits for its transaction manager");
         self.branches.insert(
             record.xid,

@@ -41,6 +41,8 @@ pub(super) struct Topics {
     /// By topic. They are few and every new subscription needs them, so they stay in memory.
     pub retained: BTreeMap<String, Arc<Message>>,
     retained_bytes: usize,
+    /// Of those that will be retained if their work commits. They are in memory too.
+    pending_bytes: usize,
     /// Ahead of `retained` by the commits that are not yet synced.
     retained_entries: BTreeMap<String, EntryId>,
 }
@@ -100,6 +102,15 @@ impl Topics {
         }
     }
 
+    pub fn add_pending(&mut self, messages: &[Arc<Message>]) {
+        self.pending_bytes += total_cost(messages);
+    }
+
+    /// Their work has been committed or rolled back.
+    pub fn end_pending(&mut self, messages: &[Arc<Message>]) {
+        self.pending_bytes -= total_cost(messages);
+    }
+
     pub fn retain(&mut self, message: Arc<Message>, entry: Option<EntryId>) {
         let topic = message.topic().unwrap_or_default().to_owned();
         self.retained_entries
@@ -115,6 +126,10 @@ impl Topics {
 
 fn retained_cost(message: &Message) -> usize {
     RETAINED_OVERHEAD + message.length() + message.topic().map_or(0, str::len)
+}
+
+fn total_cost(messages: &[Arc<Message>]) -> usize {
+    messages.iter().map(|message| retained_cost(message)).sum()
 }
 
 impl Broker {
@@ -162,7 +177,9 @@ impl Broker {
             .get(&topic)
             .map_or(0, |old| retained_cost(old));
         if options.retain
-            && self.topics.retained_bytes - replaced + retained_cost(&message)
+            && self.topics.retained_bytes - replaced
+                + self.topics.pending_bytes
+                + retained_cost(&message)
                 > self.bodies.limits.retained
         {
             return Err(Refusal::CannotRetain(self.bodies.limits.retained));
@@ -189,8 +206,11 @@ impl Broker {
             for &subscriber in &subscribers {
                 broker.deliver_copy(work, subscriber, &message, Some(session));
             }
-            work.retained
-                .extend(options.retain.then(|| Arc::new(message)));
+            if options.retain {
+                let retained = [Arc::new(message)];
+                broker.topics.add_pending(&retained);
+                work.retained.extend(retained);
+            }
             Ok(())
         })?;
         Ok((
@@ -204,20 +224,31 @@ impl Broker {
         subscribers: &[SubscriptionId],
         message: &Message,
     ) -> Result<(), Refusal> {
-        let owed = subscribers
+        if !message.envelope.persistent {
+            return Ok(());
+        }
+        // Earlier copies use up room, on a queue that they share or on the dead-letter queue.
+        let (mut copies, mut misses) = (BTreeMap::new(), 0);
+        for one in subscribers
             .iter()
             .filter_map(|id| self.subscriptions.get(*id))
-            .filter(|one| message.envelope.persistent && one.is_durable());
-        let mut refusals = owed.filter_map(|one| {
-            self.find_room(&Address::local(&one.record.queue), message)
-                .err()
-        });
-        match refusals.next() {
-            Some(refusal) if self.dead_letter_room(message) <= refusals.count() => {
-                Err(Refusal::PublicationFailed(Box::new(refusal)))
+        {
+            let room = self
+                .find_room(&Address::local(&one.record.queue), message)
+                .and_then(|(id, _)| {
+                    let count = copies.entry(id).or_insert(0);
+                    *count += 1;
+                    let queue = self.queues.get(&id).ok_or(Refusal::QueueDeleted)?;
+                    queue.check_room(*count, message.length(), true)
+                });
+            if let Err(refusal) = room {
+                misses += 1;
+                if one.is_durable() && misses > self.dead_letter_room(message) {
+                    return Err(Refusal::PublicationFailed(Box::new(refusal)));
+                }
             }
-            _ => Ok(()),
         }
+        Ok(())
     }
 
     /// As in MQ, each copy has an id of its own and its subscription's correlation id.

@@ -76,6 +76,7 @@ impl Broker {
     /// Messages that were got are available again at once. Only their counts wait for the disk.
     pub(super) fn undo(&mut self, undone: Work, session: Option<SessionId>) -> Progress {
         self.trace_rollback(undone.history);
+        self.topics.end_pending(&undone.retained);
         for (queue, place, slot) in undone.puts {
             self.queues
                 .entry(queue)
@@ -259,6 +260,7 @@ impl Broker {
         for (queue, place) in work.releases {
             self.release(queue, place);
         }
+        self.topics.end_pending(&work.retained);
         for message in work.retained {
             self.topics.retain(message, None);
         }

@@ -202,9 +202,10 @@ impl Broker {
                 entry,
                 puts,
                 gets,
+                retained,
                 history,
-                ..
             } = self.take_prepared(xid)?;
+            self.topics.end_pending(&retained);
             self.trace_rollback(history);
             let mut work = Work {
                 removals: puts,

@@ -232,3 +232,39 @@ fn subscriptions_that_end_with_work_in_flight_leave_nothing() {
         rig.assert_no_leak();
     }
 }
+
+#[test]
+fn retained_publications_count_toward_the_bound_before_their_commit() {
+    let mut rig = Rig::with(|setup| setup.limits.retained = 15_000);
+    let (one, other) = (publisher(&mut rig, "a"), publisher(&mut rig, "b"));
+    let large = text(&"x".repeat(10_000));
+    retain(&mut rig, one, large.clone(), Scope::Transaction).unwrap();
+    assert_eq!(
+        retain(&mut rig, other, large.clone(), Scope::Transaction),
+        Err(Refusal::CannotRetain(15_000))
+    );
+    _ = rig.rollback(one);
+    assert_eq!(retain(&mut rig, other, large, Scope::Transaction), Ok(()));
+}
+
+#[test]
+fn a_publication_is_refused_if_its_own_copies_would_take_a_durable_subscribers_room() {
+    let mut rig = Rig::with(|setup| {
+        setup.queue(DEAD).depth_max = 0;
+        setup.queue(Q).depth_max = 1;
+    });
+    let owner = rig.user(Q);
+    for name in ["one", "two"] {
+        let request = Subscribe {
+            destination: Some(owner.handle),
+            ..durable(name, "a", "")
+        };
+        rig.step(|broker| broker.subscribe(owner.session, &request))
+            .unwrap();
+    }
+    assert!(matches!(
+        publish(&mut rig, "a", text("refused")),
+        Err(Refusal::PublicationFailed(_))
+    ));
+    assert_eq!(rig.texts(Q), NOTHING);
+}
