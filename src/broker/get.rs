@@ -3,6 +3,7 @@
 //! A get only takes a message or looks at it; what becomes of a taken one is settled afterwards. It
 //! takes nothing until the message is in memory, so it can be called off at any moment.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use mqgate_codecs::jms::Selector;
@@ -52,6 +53,8 @@ pub struct Delivery {
     pub place: Place,
     pub message: Arc<Message>,
     pub backout_count: u32,
+    /// False if it was only browsed. Another handle of the session may hold the same message.
+    pub(super) is_held: bool,
 }
 
 impl Get {
@@ -279,15 +282,16 @@ impl Broker {
         {
             queue.scans.remove(&id);
         }
+        let mut unfinished = BTreeSet::new();
         while let Some((place, slot)) = queue.next(*after, &get.matching, is_browsing) {
             let grouping = slot.grouping();
             if let Some(passed) = queue.scans.get(&id).and_then(|scan| scan.skip(place)) {
                 *after = Some(passed);
                 continue;
             }
-            let accepted = get.matching.accepts_grouping(&grouping);
+            let accepted = get.matching.accepts_grouping(&grouping) && !unfinished.contains(&place);
             if let Some(mut places) = accepted
-                .then(|| queue.segments(place, &grouping, get.matching.whole))
+                .then(|| queue.segments(place, &grouping, get.matching.whole, &mut unfinished))
                 .flatten()
             {
                 if !get.joins_segments {
@@ -345,7 +349,8 @@ impl Broker {
             .first()
             .zip(handle.target.queue())
             .ok_or(Refusal::UnknownHandle)?;
-        if !matches!(mode, GetMode::Browse { .. })
+        let is_held = !matches!(mode, GetMode::Browse { .. });
+        if is_held
             && let (Some(queue), Some(session)) = (
                 self.queues.get_mut(&queue_id),
                 self.sessions.get_mut(&handle.session),
@@ -384,6 +389,7 @@ impl Broker {
             place,
             message,
             backout_count,
+            is_held,
         })
     }
 }

@@ -130,3 +130,24 @@ pub(super) fn is_whole_group(members: &[Member]) -> bool {
         (1..=last.grouping.sequence).all(|sequence| segments_of(members, sequence).is_some())
     })
 }
+
+/// The members that a get for `whole` cannot have. It names none if two have the same numbers,
+/// since the verdict then depends on which of them is asked about.
+pub(super) fn unfinished_members(members: &[Member], whole: Whole) -> Vec<Place> {
+    let numbers = |member: &Member| (member.grouping.sequence, member.grouping.offset);
+    if !members.is_sorted_by(|one, next| numbers(one) < numbers(next)) {
+        return Vec::new();
+    }
+    let group_fails = whole == Whole::Group && !is_whole_group(members);
+    let message_fails = |parts: &[Member]| {
+        parts
+            .first()
+            .is_some_and(|first| segments_of(parts, first.grouping.sequence).is_none())
+    };
+    members
+        .chunk_by(|one, next| one.grouping.sequence == next.grouping.sequence)
+        .filter(|parts| group_fails || message_fails(parts))
+        .flatten()
+        .map(|member| member.place)
+        .collect()
+}

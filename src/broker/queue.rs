@@ -10,7 +10,7 @@ use mqgate_codecs::mq::{Feedback, Grouping, Id};
 
 use super::definitions::{DeliverySequence, QueueDefinition};
 use super::lanes::{Joined, Lanes};
-use super::matching::{Member, Scan, Whole, is_whole_group, segments_of};
+use super::matching::{Member, Scan, Whole, is_whole_group, segments_of, unfinished_members};
 use super::records::Summary;
 use super::{HandleId, Matching, Refusal, Route, RouteOrder};
 use crate::message::{OrderKey, PRIORITY_MAX, Timestamp};
@@ -431,12 +431,14 @@ impl Queue {
             .find_map(|place| Some((place, self.visible(place, is_browsing).filter(agrees)?)))
     }
 
-    /// The places of the segments of a message, if as much as `whole` asks for is visible.
+    /// The places of the segments of a message, if as much as `whole` asks for is visible. If it
+    /// is not, `unfinished` gains the places that need not be asked about, as they would fail too.
     pub fn segments(
         &mut self,
         place: Place,
         grouping: &Grouping,
         whole: Whole,
+        unfinished: &mut BTreeSet<Place>,
     ) -> Option<Vec<Place>> {
         const BY_GROUP: usize = 2;
         if whole == Whole::Part || grouping.group_id.is_none() {
@@ -468,7 +470,10 @@ impl Queue {
             )
         });
         let segments = segments_of(&members, grouping.sequence)
-            .filter(|_| whole == Whole::Message || is_whole_group(&members))?;
-        Some(segments.iter().map(|member| member.place).collect())
+            .filter(|_| whole == Whole::Message || is_whole_group(&members));
+        if segments.is_none() {
+            unfinished.extend(unfinished_members(&members, whole));
+        }
+        Some(segments?.iter().map(|member| member.place).collect())
     }
 }

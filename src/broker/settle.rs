@@ -25,8 +25,8 @@ pub enum Settlement {
 }
 
 impl Broker {
-    /// Does nothing if the session no longer holds the message, as when its receipt came first. On
-    /// a refusal the message is released.
+    /// Does nothing if the message was only browsed, or is no longer held, as when its receipt came
+    /// first. On a refusal the message is released.
     pub fn settle(
         &mut self,
         session: SessionId,
@@ -37,7 +37,10 @@ impl Broker {
             .sessions
             .get_mut(&session)
             .ok_or(Refusal::UnknownSession)?;
-        let Some(held) = holder.held.remove(&delivery.place.id) else {
+        let held = delivery
+            .is_held
+            .then(|| holder.held.remove(&delivery.place.id));
+        let Some(held) = held.flatten() else {
             return Ok(Progress::Done);
         };
         let scope = match settlement {

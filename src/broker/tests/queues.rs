@@ -295,3 +295,17 @@ fn ids_are_never_reused_even_if_nothing_was_stored_and_the_clock_goes_back() {
     assert!(ids.is_sorted_by(|a, b| a.0 < b.0 && a.1 < b.1), "{ids:?}");
     rig.assert_no_leak();
 }
+
+#[test]
+fn giving_back_a_browsed_message_leaves_it_with_the_handle_that_took_it() {
+    let mut rig = Rig::new();
+    rig.send(Q, text("a"));
+    let user = rig.user(Q);
+    let browse = Get::one(GetMode::Browse { after: None });
+    let browsed = rig.get(user, browse).unwrap().remove(0);
+    let taken = rig.take(user).unwrap();
+    _ = rig.settle(user, &browsed, Settlement::Released);
+    _ = rig.settle(user, &taken, Settlement::Consumed(Scope::Alone));
+    rig.finish();
+    assert_eq!(rig.texts(Q), NOTHING);
+}

@@ -153,3 +153,29 @@ fn segments_are_joined_from_disk_and_removed_together() {
     }
     rig.assert_no_leak();
 }
+
+/// Judging the group anew for each of its messages would hold the broker up for many seconds.
+#[test]
+fn a_long_unfinished_group_is_passed_over_until_its_last_message_comes() {
+    const LAST: i32 = 4000;
+    let part = |sequence: i32, flags| {
+        let grouping = Grouping {
+            group_id: id(1),
+            sequence,
+            flags: MessageFlags::IN_GROUP | flags,
+            ..Grouping::default()
+        };
+        text(&sequence.to_string()).with(|envelope| envelope.grouping = grouping)
+    };
+    let mut rig = Rig::new();
+    for sequence in 1..LAST {
+        rig.send(Q, part(sequence, MessageFlags::empty()));
+    }
+    rig.send(Q, text("alone"));
+    let (user, mut get) = (rig.user(Q), waiting_get());
+    get.matching.whole = Whole::Group;
+    assert_eq!(texts(&rig.get(user, get.clone()).unwrap()), ["alone"]);
+    assert_eq!(rig.get(user, get), None);
+    rig.send(Q, part(LAST, MessageFlags::LAST_IN_GROUP));
+    assert_eq!(texts(&rig.answer(user).unwrap()), ["1"]);
+}
