@@ -59,6 +59,22 @@ class MessagingTest extends WithGateway {
     }
 
     @Test
+    void aMessageFromTheCommandLineArrivesWithItsHeadersAndTypes() throws Exception {
+        String id = gateway.run("put", QUEUE, "hello", "--priority=7", "--correlation-id=order 17",
+                "--reply-to=" + REPLY_QUEUE, "--property=count:int=3", "--property=shop=north").strip();
+
+        TextMessage received = (TextMessage) Jms.receive(session, QUEUE);
+        assertEquals("hello", received.getText());
+        assertEquals(id, received.getJMSMessageID());
+        assertEquals("order 17", received.getJMSCorrelationID());
+        assertEquals("queue://QM1/" + REPLY_QUEUE, received.getJMSReplyTo().toString());
+        assertEquals(7, received.getJMSPriority());
+        assertEquals(DeliveryMode.PERSISTENT, received.getJMSDeliveryMode());
+        assertEquals(3, received.getObjectProperty("count"));
+        assertEquals("north", received.getObjectProperty("shop"));
+    }
+
+    @Test
     void propertiesKeepTheirValuesAndTypes() throws Exception {
         Map<String, Object> properties = Map.of("flag", true, "tiny", Byte.MIN_VALUE, "small", Short.MAX_VALUE,
                 "count", -7, "big", 5_000_000_000L, "ratio", 1.5f, "precise", Math.PI, "region", "<EU> & \"é\"",
