@@ -5,6 +5,7 @@ pub mod mq;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tracing::warn;
@@ -13,6 +14,9 @@ use tracing::warn;
 const CONNECTIONS_MAX: usize = 4096;
 /// An accept fails when the process is out of descriptors, and would fail again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+/// Without heartbeats, only TCP can find that a client has vanished and free its transaction.
+const KEEPALIVE: Duration = Duration::from_secs(60);
 
 /// Serves each connection in a task of its own. Dropping this future ends them all.
 async fn accept<Served>(listener: TcpListener, serve: impl Fn(TcpStream, SocketAddr) -> Served)
@@ -29,7 +33,12 @@ where
             Ok((_, client)) if connections.len() >= CONNECTIONS_MAX => {
                 warn!(%client, "connection refused: {CONNECTIONS_MAX} are open already");
             }
-            Ok((stream, client)) => _ = connections.spawn(serve(stream, client)),
+            Ok((stream, client)) => {
+                // It fails only for a socket that has closed already, which its task will find.
+                _ = SockRef::from(&stream)
+                    .set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE));
+                connections.spawn(serve(stream, client));
+            }
             Err(cause) => {
                 warn!("cannot accept a connection: {cause}");
                 tokio::time::sleep(ACCEPT_PAUSE).await;

@@ -77,12 +77,17 @@ impl Channel {
         self.conversations.values().any(Conversation::is_connected)
     }
 
-    /// `None` if there are none. Without sharing, a client does not listen between its calls.
+    /// `None` if there are none.
     pub fn heartbeat(&self) -> Option<Duration> {
         self.terms
             .as_ref()
-            .filter(|terms| terms.sharing > 0 && !terms.heartbeat.is_zero())
+            .filter(|terms| !terms.heartbeat.is_zero())
             .map(|terms| terms.heartbeat)
+    }
+
+    /// Without sharing, a client listens only while it waits for a reply.
+    pub fn is_shared(&self) -> bool {
+        self.terms.as_ref().is_some_and(|terms| terms.sharing > 0)
     }
 
     pub fn is_ahead_of_disk(&self) -> bool {
@@ -110,11 +115,15 @@ impl Channel {
     }
 
     pub fn send_heartbeat(&mut self) {
-        self.send(
-            Address::Socket,
-            Control::WHOLE | Control::CONFIRM,
-            &Flow::Heartbeat,
-        );
+        let is_shared = self.is_shared();
+        if is_shared || self.conversations.values().any(Conversation::owes_reply) {
+            let address = if is_shared {
+                Address::Socket
+            } else {
+                Address::Channel
+            };
+            self.send(address, Control::WHOLE | Control::CONFIRM, &Flow::Heartbeat);
+        }
     }
 
     pub fn handle_event(&mut self, session: SessionId, event: Event) {

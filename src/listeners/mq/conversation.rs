@@ -86,6 +86,14 @@ impl Conversation {
         self.application.is_some()
     }
 
+    pub fn owes_reply(&self) -> bool {
+        self.output.is_holding()
+            || self
+                .objects
+                .values()
+                .any(|object| object.receiver.is_waiting())
+    }
+
     pub fn handle_event(&mut self, broker: &mut Broker, event: Event) {
         match event {
             Event::Done => self.output.release(),

@@ -102,6 +102,10 @@ impl Output {
         self.backlog - first + answers
     }
 
+    pub fn is_holding(&self) -> bool {
+        self.held.iter().any(|(_, output)| !output.is_empty())
+    }
+
     pub fn drain_into(&mut self, out: &mut BytesMut) {
         append(out, std::mem::take(&mut self.ready));
     }

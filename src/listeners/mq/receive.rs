@@ -114,6 +114,12 @@ impl OpenObject {
     }
 }
 
+impl Receiver {
+    pub fn is_waiting(&self) -> bool {
+        self.want.is_some()
+    }
+}
+
 impl Conversation {
     pub fn get(
         &mut self,

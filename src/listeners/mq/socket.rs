@@ -206,7 +206,7 @@ async fn run(
                 }
             }
             () = &mut timer => {
-                if is_disk_slow || is_admitting {
+                if is_disk_slow || is_admitting || !channel.is_shared() {
                     liveness.last_heard = Instant::now();
                 }
                 liveness.check(channel)?;

@@ -3,6 +3,7 @@ package mqgate;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
 
 import com.ibm.mq.jms.MQConnectionFactory;
 import java.nio.ByteBuffer;
@@ -26,7 +27,8 @@ class ConnectionsTest extends WithGateway {
 
     @Override
     String mqsc() {
-        return "DEFINE CHANNEL(EAGER) CHLTYPE(SVRCONN) HBINT(1)";
+        return "DEFINE CHANNEL(EAGER.UNSHARED) CHLTYPE(SVRCONN) HBINT(1) SHARECNV(0)\n"
+                + "DEFINE CHANNEL(EAGER) CHLTYPE(SVRCONN) HBINT(1)";
     }
 
     @Test
@@ -115,6 +117,14 @@ class ConnectionsTest extends WithGateway {
             assertEquals(List.of("patient"), drain(OTHER_QUEUE));
             silentLink.cut();
             Jms.abandon(silent);
+        }
+    }
+
+    @Test
+    void heartbeatsKeepALongWaitAliveWithoutSharing() throws Exception {
+        try (Connection unshared = gateway.connect("EAGER.UNSHARED")) {
+            // The client gives up after five silent seconds.
+            assertNull(consumer(unshared.createSession(false, Session.AUTO_ACKNOWLEDGE)).receive(7000));
         }
     }
 }
