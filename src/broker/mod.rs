@@ -44,6 +44,7 @@ mod xa;
 use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashMap;
+use mqgate_codecs::mq::Id;
 
 use crate::message::{Reporter, Timestamp};
 use crate::store::{Completion, EntryId, Request, Space, StoreId};
@@ -98,6 +99,8 @@ pub struct Broker {
     handles: HashMap<HandleId, Handle>,
     /// The last number given to a queue, session or handle.
     serial: u64,
+    /// The message id made for the put in hand, until a message is stored with it.
+    unused_id: Option<Id>,
     ledger: Ledger,
     unsynced: VecDeque<Unsynced>,
     space: Space,

@@ -68,6 +68,7 @@ impl Broker {
         self.resolve_reply_address(&mut envelope.reply_to);
         if envelope.message_id.is_none() {
             envelope.message_id = self.new_id();
+            self.unused_id = Some(envelope.message_id);
         }
         envelope.message_id
     }
@@ -232,7 +233,12 @@ impl Broker {
             return;
         };
         let id = self.ledger.next_id();
-        let summary = Summary::of(&message);
+        let summary = Summary::of(
+            &message,
+            self.unused_id
+                .take_if(|id| *id == message.envelope.message_id)
+                .is_some(),
+        );
         let is_stored = message.envelope.persistent && !queue.is_volatile();
         let (place, slot) = queue.reserve(id, &summary, is_stored);
         self.delays.note(id, summary.deliver_at, self.now);

@@ -56,6 +56,7 @@ pub(super) struct Slot {
     digests: [Digest; 2],
     pub length: u32,
     pub persistent: bool,
+    pub has_own_id: bool,
     /// So is every message that asks for an expiration report.
     pub is_traced: bool,
     /// Its removal has been submitted, so the journal may no longer have it.
@@ -243,6 +244,7 @@ impl Queue {
             persistent,
             is_traced: summary.is_traced || self.definition.trace,
             is_ending: false,
+            has_own_id: summary.has_own_id,
             expires_at: summary.expires_at.unwrap_or(NEVER),
             grouping: summary.grouping.map(Box::new),
             lane: key.map(|key| self.lanes.intern(key.clone())),
@@ -300,11 +302,11 @@ impl Queue {
     /// The place of the message with this entry, whatever its state.
     pub fn find(&self, id: EntryId) -> Option<Place> {
         let mut places = (0..=PRIORITY_MAX).map(|rank| Place { rank, id });
-        places.find(|place| {
-            [&self.ready, &self.blocked, &self.taken]
-                .iter()
-                .any(|slots| slots.contains_key(place))
-        })
+        places.find(|place| self.slot(*place).is_some())
+    }
+
+    pub fn slot(&self, place: Place) -> Option<&Slot> {
+        self.visible(place, true).or_else(|| self.taken(place))
     }
 
     /// Hides a visible message until it is removed or released. `None` if it is not visible.

@@ -55,6 +55,8 @@ enum Awaited {
         queue: QueueId,
         place: Place,
         taker: Option<SessionId>,
+        /// A receipt has come that may be its own, or may repeat one for another with its id.
+        has_doubtful_receipt: bool,
     },
     Confirmed(Wait),
 }
@@ -86,15 +88,27 @@ impl Receipts {
     ) {
         if route.receipt_timeout.is_some() {
             let key = (Arc::clone(&route.peer), message_id, place.id);
+            let has_doubtful_receipt = self.has_doubtful_receipt(&key);
             self.awaited.insert(
                 key,
                 Awaited::Unconfirmed {
                     queue,
                     place,
                     taker,
+                    has_doubtful_receipt,
                 },
             );
         }
+    }
+
+    fn has_doubtful_receipt(&self, key: &Key) -> bool {
+        matches!(
+            self.awaited.get(key),
+            Some(Awaited::Unconfirmed {
+                has_doubtful_receipt: true,
+                ..
+            })
+        )
     }
 
     /// For a message that leaves its queue. A wait for its receipt is not affected.
@@ -138,7 +152,7 @@ impl Receipts {
         };
         self.awaited
             .range(key(first)..=key(last))
-            .next()
+            .find(|(key, _)| receipt.delivery_id.is_some() || !self.has_doubtful_receipt(key))
             .map(|(key, awaited)| (key.clone(), *awaited))
     }
 }
@@ -147,7 +161,10 @@ impl Broker {
     /// Sends the COD that the receipt proves. A repeated or unknown receipt does nothing.
     pub fn receipt(&mut self, session: SessionId, receipt: Receipt) -> Progress {
         let mut work = Work::default();
-        if let Some((key, awaited)) = self.receipts.find(&receipt, self.store.0) {
+        let found = self.receipts.find(&receipt, self.store.0);
+        if let Some((key, awaited)) =
+            found.filter(|(key, _)| !self.defer_if_doubtful(key, &receipt))
+        {
             let entry = match awaited {
                 Awaited::Unconfirmed { place, .. } => place.id,
                 Awaited::Confirmed(wait) => wait.entry,
@@ -164,6 +181,7 @@ impl Broker {
                 queue,
                 place,
                 taker,
+                ..
             } = awaited
             {
                 if let Some(taker) = taker.and_then(|taker| self.sessions.get_mut(&taker)) {
@@ -197,6 +215,28 @@ impl Broker {
         }
     }
 
+    /// Only a receipt that can mean no other message stands in for a confirm. Otherwise a repeat
+    /// could remove a message that never reached the peer, so its COD waits for the confirm.
+    fn defer_if_doubtful(&mut self, key: &Key, receipt: &Receipt) -> bool {
+        let Some(Awaited::Unconfirmed {
+            queue,
+            place,
+            has_doubtful_receipt,
+            ..
+        }) = self.receipts.awaited.get_mut(key)
+        else {
+            return false;
+        };
+        let has_own_id = self
+            .queues
+            .get(queue)
+            .and_then(|queue| queue.slot(*place))
+            .is_some_and(|slot| slot.has_own_id);
+        let is_doubtful = receipt.delivery_id.is_none() && !has_own_id;
+        *has_doubtful_receipt |= is_doubtful;
+        is_doubtful
+    }
+
     pub(super) fn resume_receipt(&mut self, session: SessionId, receipt: Receipt) {
         if self.receipt(session, receipt) == Progress::Done {
             self.events.push((session, Event::Done));
@@ -218,6 +258,17 @@ impl Broker {
             }
             return self.report(work, message, Report::Delivery);
         };
+        let key = (
+            Arc::clone(&route.peer),
+            message.envelope.message_id,
+            message_entry,
+        );
+        if self.receipts.has_doubtful_receipt(&key) {
+            let peer = route.peer.to_string();
+            work.history
+                .extend(self.record_toward("", message, Step::Receipt { peer }));
+            return self.report(work, message, Report::Delivery);
+        }
         let Some(reduced) = message.reduced_for(Report::Delivery) else {
             return;
         };
@@ -237,7 +288,7 @@ impl Broker {
         );
         work.added.extend(persistent.then_some(entry));
         self.receipts.wait(
-            (Arc::clone(&route.peer), message_id, message_entry),
+            key,
             Wait {
                 entry,
                 deadline,

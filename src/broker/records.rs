@@ -74,6 +74,8 @@ pub(super) struct PreparedRecord {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Summary {
     pub message_id: Id,
+    /// The id was made for this very put, so no earlier message had it.
+    pub has_own_id: bool,
     pub correlation_id: Id,
     pub priority: u8,
     pub length: u32,
@@ -87,7 +89,7 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub fn of(message: &Message) -> Self {
+    pub fn of(message: &Message, has_own_id: bool) -> Self {
         let envelope = &message.envelope;
         let feedback = if envelope.kind == MessageType::REPORT {
             envelope.feedback
@@ -96,6 +98,7 @@ impl Summary {
         };
         Self {
             message_id: envelope.message_id,
+            has_own_id,
             correlation_id: envelope.correlation_id,
             priority: envelope.priority.clamp(0, PRIORITY_MAX.into()) as u8,
             length: message.length().try_into().unwrap_or(u32::MAX),

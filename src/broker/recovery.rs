@@ -68,6 +68,7 @@ impl Recovery {
             sessions: HashMap::default(),
             handles: HashMap::default(),
             serial: 0,
+            unused_id: None,
             ledger: Default::default(),
             unsynced: VecDeque::new(),
             space: Space::Available,

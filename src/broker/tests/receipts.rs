@@ -240,3 +240,24 @@ fn a_message_that_expired_after_a_failed_attempt_gets_no_cod() {
         rig.assert_no_leak();
     }
 }
+
+#[test]
+fn a_repeated_receipt_never_removes_an_unsent_message_that_reuses_the_id() {
+    let mut rig = Rig::new();
+    let id = rig.send(OUT, tracked("first"));
+    rig.drain(OUT, Settlement::Confirmed);
+    receive(&mut rig, receipt_for(id));
+    rig.send(
+        OUT,
+        tracked("second").with(|envelope| envelope.message_id = id),
+    );
+    rig.crash();
+
+    receive(&mut rig, receipt_for(id));
+    assert_eq!(rig.texts(OUT), ["second"]);
+    assert_eq!(rig.reports(), ["COA first", "COD first"]);
+    // It may have been its own, and then no other will come.
+    rig.drain(OUT, Settlement::Confirmed);
+    assert_eq!(rig.reports()[2..], ["COA second", "COD second"]);
+    assert_eq!(rig.broker.awaited_receipts(), 0);
+}

@@ -107,11 +107,12 @@ impl Channel {
     }
 
     pub fn handle_deadline(&mut self) {
-        self.server.engine.with(|broker| {
-            self.conversations
-                .values_mut()
-                .for_each(|one| one.handle_deadline(broker))
-        });
+        for conversation in self.conversations.values_mut() {
+            self.server
+                .engine
+                .with(|broker| conversation.handle_deadline(broker));
+            conversation.output.drain_into(&mut self.output);
+        }
     }
 
     pub fn send_heartbeat(&mut self) {

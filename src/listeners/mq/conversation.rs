@@ -42,7 +42,7 @@ pub(super) struct Conversation {
     pub is_spoiled: bool,
     /// Where a scan for prepared XA branches has come to.
     pub last_recovered: Option<Xid>,
-    /// When a waiting MQGET ends.
+    /// When a waiting MQGET ends, or a postponed refusal is due.
     pub deadline: Option<Timestamp>,
 }
 

@@ -1,4 +1,4 @@
-//! The flows of a get, in both of its forms: MQGET, and the request-and-push of shared conversations.
+//! Serves what a handle wants, whether it came by MQGET or by a request on a shared conversation.
 //!
 //! A message is consumed only as it is sent. One that the broker finds for a get that has been
 //! called off meanwhile goes back untouched.
@@ -17,35 +17,34 @@ use super::conversation::{Answer, Conversation};
 use super::cursor::{self, UNDER_CURSOR};
 use super::deliver::Rendered;
 use super::failure::{Failure, require};
+use super::mqget::get_reply;
 use super::open::{Kind, OpenObject};
 use crate::broker::{Broker, Delivery, HandleId, Refusal, Scope, SessionId, Settlement};
+use crate::engine;
 
-/// The request id of pushed messages and of notifications that answer nothing.
-const PUSH_REQUEST: u32 = 1;
-const CONNECTION_STARTED: i32 = 2;
-const QUEUE_HAS_LISTENER: i32 = 0x10;
-/// What a client counts for a message beside its data.
-const DESCRIPTOR_LENGTH: usize = 364;
-const READ_AHEAD_MAX: usize = 1024 * 1024;
+/// A client misses a refusal that comes before it has begun to wait, and then waits in vain.
+const REFUSAL_DELAY: Duration = Duration::from_millis(100);
 
 /// One handle's side of receiving.
 #[derive(Default)]
 pub(super) struct Receiver {
     pub selection: Selection,
     /// Of the last message pushed.
-    index: u32,
-    global_index: u32,
+    pub index: u32,
+    pub global_index: u32,
     /// The index of the last message that was pushed in the open transaction.
     pub uncommitted: Option<u32>,
     /// What the client is waiting for.
-    want: Option<Want>,
+    pub want: Option<Want>,
     asking: Asking,
+    /// Why the want was refused, until the deadline at which that is said or it is tried again.
+    refusal: Option<Reason>,
     /// How many bytes the client will buffer, and how many it has not yet said it consumed.
-    read_ahead: usize,
-    buffered: usize,
-    read_ahead_flags: GetFlags,
+    pub read_ahead: usize,
+    pub buffered: usize,
+    pub read_ahead_flags: GetFlags,
     /// The client's buffer was empty at its last request, and nothing has been pushed since.
-    is_drained: bool,
+    pub is_drained: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -57,14 +56,14 @@ enum Asking {
     InVain,
 }
 
-struct Want {
-    flags: GetFlags,
-    waits: bool,
-    buffer: usize,
-    form: Form,
+pub(super) struct Want {
+    pub flags: GetFlags,
+    pub waits: bool,
+    pub buffer: usize,
+    pub form: Form,
 }
 
-enum Form {
+pub(super) enum Form {
     Call(Address, Box<mq::Get>),
     /// With the address of a poll, which is owed an answer whether or not there is a message.
     Push(Option<Address>),
@@ -121,60 +120,25 @@ impl Receiver {
 }
 
 impl Conversation {
-    pub fn get(
-        &mut self,
-        broker: &mut Broker,
-        address: Address,
-        handle: i32,
-        get: &mq::Get,
-    ) -> Result<Answer, Failure> {
-        let (descriptor, options) = (&get.descriptor, &get.options);
-        let waits = options.flags.contains(GetFlags::WAIT) && options.wait != 0;
-        let buffer = usize::try_from(get.length).map_err(|_| {
-            Failure::new(Reason::BUFFER_LENGTH_ERROR, "the buffer length is negative")
-        })?;
-        require(
-            !waits || options.wait >= -1,
-            Reason::WAIT_INTERVAL_ERROR,
-            "the wait interval is negative",
-        )?;
-        self.call_off(broker, handle);
-        let receiver = &mut self.object(handle)?.receiver;
-        receiver.selection = Selection {
-            index: 0,
-            descriptor_version: descriptor.version.0 as u16,
-            ccsid: descriptor.coding.ccsid,
-            encoding: descriptor.coding.encoding,
-            sequence: descriptor.grouping.sequence,
-            offset: descriptor.grouping.offset,
-            matching: options.matching,
-            message_id: descriptor.message_id,
-            correlation_id: descriptor.correlation_id,
-            group_id: descriptor.grouping.group_id,
-            token: options.token,
-        };
-        receiver.want = Some(Want {
-            flags: options.flags,
-            waits,
-            buffer,
-            form: Form::Call(address, Box::new(get.clone())),
-        });
-        self.deadline = u64::try_from(options.wait)
-            .ok()
-            .filter(|_| waits)
-            .map(|wait| broker.now() + Duration::from_millis(wait));
-        self.ask(broker, handle);
-        Ok(Answer::Unanswered)
-    }
 
     pub fn handle_deadline(&mut self, broker: &mut Broker) {
         if self
             .deadline
             .take_if(|deadline| *deadline <= broker.now())
-            .is_some()
+            .is_none()
         {
-            for object in self.objects.values_mut() {
-                if let (
+            return;
+        }
+        for handle in self.handles_wanting(|_| true) {
+            let Some(object) = self.objects.get_mut(&handle) else {
+                continue;
+            };
+            match (
+                object.kind,
+                &mut object.receiver.want,
+                object.receiver.refusal.take(),
+            ) {
+                (
                     Kind::Queue(queue),
                     Some(
                         want @ Want {
@@ -182,132 +146,35 @@ impl Conversation {
                             ..
                         },
                     ),
-                ) = (object.kind, &mut object.receiver.want)
-                {
+                    _,
+                ) => {
                     want.waits = false;
                     broker.stop_waiting(queue);
                 }
+                (
+                    _,
+                    Some(Want {
+                        form: Form::Listener,
+                        ..
+                    }),
+                    Some(_),
+                ) => self.ask(broker, handle),
+                (_, want, Some(reason)) => {
+                    *want = None;
+                    self.notify(
+                        self.push_address(),
+                        handle,
+                        NotificationCode::STREAMING_FAILURE,
+                        reason.0,
+                    );
+                }
+                _ => {}
             }
         }
     }
 
-    pub fn request_messages(
-        &mut self,
-        broker: &mut Broker,
-        segment: &Segment,
-        request: &RequestMessages,
-    ) {
-        let poll = segment
-            .control
-            .contains(Control::CONFIRM)
-            .then_some(segment.address);
-        let is_listener = !request.flags.contains(RequestFlags::SYNCHRONOUS) && poll.is_none();
-        let form = if is_listener {
-            Form::Listener
-        } else {
-            Form::Push(poll)
-        };
-        // The client adds the second of these to the first.
-        let mut flags = request.options;
-        flags.set(
-            GetFlags::BROWSE_NEXT,
-            flags & (GetFlags::BROWSE_FIRST | GetFlags::BROWSE_NEXT) == GetFlags::BROWSE_NEXT,
-        );
-        let buffer = usize::try_from(request.message_length_max).unwrap_or(usize::MAX);
-        let want = Want {
-            flags,
-            waits: poll.is_none(),
-            buffer,
-            form,
-        };
-        self.call_off(broker, request.handle);
-        let receiver = match self.object(request.handle) {
-            Ok(object) => &mut object.receiver,
-            Err(failure) => return self.refuse(request.handle, want, failure),
-        };
-        if request.flags.contains(RequestFlags::NEW_SELECTION) {
-            receiver.selection = request.selection;
-        }
-        let streams =
-            request.bytes_wanted > 1 && !request.options.intersects(cursor::NO_READ_AHEAD);
-        let bytes = |count: i32| usize::try_from(count).unwrap_or(0);
-        receiver.read_ahead = if streams {
-            bytes(request.bytes_wanted).min(READ_AHEAD_MAX)
-        } else {
-            0
-        };
-        receiver.buffered = receiver
-            .buffered
-            .saturating_sub(bytes(request.bytes_received));
-        // A request that crosses a message is answered by that message. A second might never be read,
-        // or be committed with the first before its listener has seen it.
-        let has_crossed =
-            receiver.index > 0 && (request.seen.wrapping_sub(receiver.global_index) as i32) < 0;
-        if poll.is_some() && !has_crossed {
-            receiver.buffered = 0;
-        }
-        let only_tops_up =
-            poll.is_none() && (request.flags - RequestFlags::NEW_SELECTION).is_empty();
-        receiver.read_ahead_flags = flags;
-        receiver.is_drained = !only_tops_up && receiver.buffered == 0;
-        if (has_crossed && (poll.is_some() || is_listener))
-            || (streams && (only_tops_up || receiver.buffered > 0))
-        {
-            receiver.want = None;
-            self.end_poll(request.handle, poll);
-            return self.read_ahead(broker, request.handle);
-        }
-        receiver.want = Some(want);
-        self.free_listeners(broker, request.handle);
-        self.ask(broker, request.handle);
-    }
 
-    pub fn handle_notification(
-        &mut self,
-        broker: &mut Broker,
-        segment: &Segment,
-        notification: Notification,
-    ) {
-        match notification.code {
-            NotificationCode::CONNECTION_STATE => {
-                self.is_started = notification.value == CONNECTION_STARTED;
-                // The client lets a busy listener finish before it changes the state again.
-                self.busy_listener = None;
-                self.call_off_listeners(broker);
-                self.ask_listeners(broker, 0);
-            }
-            NotificationCode::QUEUE_STATE if notification.value & QUEUE_HAS_LISTENER == 0 => {
-                self.abandon(broker, notification.handle);
-                self.free_listeners(broker, notification.handle);
-                self.read_ahead(broker, notification.handle);
-            }
-            NotificationCode::QUEUE_STATE => self.listen_ahead(broker, notification.handle),
-            _ => {}
-        }
-        if segment.control.contains(Control::CONFIRM) {
-            // Each request's reply has the next code.
-            let code = NotificationCode(notification.code.0.wrapping_add(1));
-            self.notify(
-                segment.address,
-                notification.handle,
-                code,
-                notification.value,
-            );
-        }
-    }
 
-    /// Ends every blocked receive with `reason`, as when its consumer is closed by another thread.
-    pub fn interrupt_gets(&mut self, broker: &mut Broker, reason: Reason) {
-        for handle in self.handles_wanting(|form| matches!(form, Form::Push(None))) {
-            self.abandon(broker, handle);
-            self.notify(
-                self.push_address(),
-                handle,
-                NotificationCode::STREAMING_FAILURE,
-                reason.0,
-            );
-        }
-    }
 
     pub fn handle_answer(
         &mut self,
@@ -355,7 +222,10 @@ impl Conversation {
     }
 
     /// Asks the broker for what the client wants, unless it is being asked already.
-    fn ask(&mut self, broker: &mut Broker, handle: i32) {
+    pub fn ask(&mut self, broker: &mut Broker, handle: i32) {
+        self.objects
+            .entry(handle)
+            .and_modify(|object| object.receiver.refusal = None);
         let listeners_are_free = self.is_started && self.busy_listener.is_none();
         let Some(object) = self
             .objects
@@ -381,7 +251,7 @@ impl Conversation {
         }
     }
 
-    fn fulfil(&mut self, broker: &mut Broker, handle: i32, want: Want, delivery: &Delivery) {
+    pub fn fulfil(&mut self, broker: &mut Broker, handle: i32, want: Want, delivery: &Delivery) {
         let rendered = match self.deliver(broker, handle, want.flags, want.buffer, delivery) {
             Ok(rendered) => rendered,
             Err(failure) => return self.refuse(handle, want, failure),
@@ -428,99 +298,27 @@ impl Conversation {
         }
     }
 
-    fn read_ahead(&mut self, broker: &mut Broker, handle: i32) {
-        let receiver = self
-            .objects
-            .get_mut(&handle)
-            .map(|object| &mut object.receiver);
-        if let Some(receiver) = receiver.filter(|receiver| receiver.buffered < receiver.read_ahead)
-        {
-            receiver.want = Some(Want {
-                flags: receiver.read_ahead_flags,
-                waits: true,
-                buffer: usize::MAX,
-                form: Form::ReadAhead,
-            });
-            self.ask(broker, handle);
+
+
+
+    /// A listener on an inhibited queue is not refused: it goes on when gets are allowed again.
+    pub fn refuse(&mut self, handle: i32, want: Want, failure: Failure) {
+        let is_postponed = match want.form {
+            Form::Push(None) => failure.reason != Reason::NO_MSG_AVAILABLE,
+            Form::Listener => failure.reason == Reason::GET_INHIBITED,
+            _ => false,
+        };
+        let Some(object) = self.objects.get_mut(&handle).filter(|_| is_postponed) else {
+            return self.answer_without_message(handle, want, Err(failure));
+        };
+        if !matches!(want.form, Form::Listener) {
+            warn!(channel = self.terms.channel, reason = ?failure.reason, "a get is refused: {}", failure.cause);
         }
+        (object.receiver.want, object.receiver.refusal) = (Some(want), Some(failure.reason));
+        self.deadline.get_or_insert(engine::now() + REFUSAL_DELAY);
     }
 
-    /// A listener that takes over from a receive that read ahead sends no request of its own.
-    fn listen_ahead(&mut self, broker: &mut Broker, handle: i32) {
-        if let Some(object) = self.objects.get_mut(&handle)
-            && object.receiver.read_ahead > 0
-            && object.receiver.is_drained
-        {
-            object.receiver.want = Some(Want {
-                flags: object.receiver.read_ahead_flags,
-                waits: true,
-                buffer: usize::MAX,
-                form: Form::Listener,
-            });
-            self.call_off(broker, handle);
-            self.ask(broker, handle);
-        }
-    }
-
-    fn push(&mut self, handle: i32, token: MessageToken, rendered: Rendered) {
-        let Some(receiver) = self
-            .objects
-            .get_mut(&handle)
-            .map(|object| &mut object.receiver)
-        else {
-            return;
-        };
-        self.global_index = self.global_index.wrapping_add(1);
-        receiver.is_drained = false;
-        receiver.buffered = receiver
-            .buffered
-            .saturating_add(DESCRIPTOR_LENGTH + rendered.data.len());
-        (receiver.index, receiver.global_index) =
-            (receiver.index.wrapping_add(1), self.global_index);
-        let (index, selection_index) = (receiver.index, receiver.selection.index);
-        let header = PieceHeader {
-            handle,
-            index,
-            global_index: self.global_index,
-            selection_index,
-            ..PieceHeader::default()
-        };
-        let summary = PushSummary {
-            reason: rendered.warning.unwrap_or_default(),
-            sent_length: length_field(rendered.data.len()),
-            message_length: length_field(rendered.length),
-            token,
-            status: PushSummary::status_of(rendered.descriptor.grouping.flags),
-        };
-        // Its version says whether the data has been given an extension; its layout is always the second.
-        let descriptor = Descriptor {
-            version: mqgate_codecs::Version(2),
-            ..rendered.descriptor
-        };
-        let start = PushStart {
-            summary,
-            queue_name: rendered.queue.into(),
-            descriptor,
-        };
-        for (piece, is_last) in AsyncMessage::pieces(
-            header,
-            start,
-            rendered.data,
-            self.terms.framing.segment_length_max,
-        ) {
-            let mut control = Control::empty();
-            control.set(Control::FIRST, piece.start.is_some());
-            control.set(Control::LAST, is_last);
-            self.output
-                .send(self.push_address(), control, &Flow::AsyncMessage(piece));
-        }
-    }
-
-    fn refuse(&mut self, handle: i32, want: Want, failure: Failure) {
-        self.answer_without_message(handle, want, Err(failure));
-    }
-
-    fn answer_without_message(
+    pub fn answer_without_message(
         &mut self,
         handle: i32,
         want: Want,
@@ -579,30 +377,11 @@ impl Conversation {
         self.end_poll(handle, poll);
     }
 
-    /// If the handle's listener was busy, it is the others' turn.
-    pub fn free_listeners(&mut self, broker: &mut Broker, handle: i32) {
-        if self.busy_listener.take_if(|busy| *busy == handle).is_some() {
-            self.ask_listeners(broker, handle);
-        }
-    }
 
-    /// Begins after the handle that was served last, so that listeners take turns.
-    fn ask_listeners(&mut self, broker: &mut Broker, last: i32) {
-        let mut handles = self.handles_wanting(|form| matches!(form, Form::Listener));
-        handles.sort_by_key(|handle| *handle <= last);
-        handles
-            .into_iter()
-            .for_each(|handle| self.ask(broker, handle));
-    }
 
-    fn call_off_listeners(&mut self, broker: &mut Broker) {
-        for handle in self.handles_wanting(|form| matches!(form, Form::Listener)) {
-            self.call_off(broker, handle);
-        }
-    }
 
     /// Stops asking the broker. The client's want stands.
-    fn call_off(&mut self, broker: &mut Broker, handle: i32) {
+    pub fn call_off(&mut self, broker: &mut Broker, handle: i32) {
         if let Some(object) = self
             .objects
             .get_mut(&handle)
@@ -614,14 +393,14 @@ impl Conversation {
         }
     }
 
-    fn abandon(&mut self, broker: &mut Broker, handle: i32) {
+    pub fn abandon(&mut self, broker: &mut Broker, handle: i32) {
         self.call_off(broker, handle);
         self.objects
             .entry(handle)
             .and_modify(|object| object.receiver.want = None);
     }
 
-    fn handles_wanting(&self, is_form: impl Fn(&Form) -> bool) -> Vec<i32> {
+    pub fn handles_wanting(&self, is_form: impl Fn(&Form) -> bool) -> Vec<i32> {
         let wanting = self.objects.iter().filter(|(_, object)| {
             object
                 .receiver
@@ -632,62 +411,7 @@ impl Conversation {
         wanting.map(|(handle, _)| *handle).collect()
     }
 
-    fn end_poll(&mut self, handle: i32, poll: Option<Address>) {
-        if let Some(address) = poll {
-            self.notify(address, handle, NotificationCode::CHECK_MESSAGE, 0);
-        }
-    }
 
-    fn notify(&mut self, address: Address, handle: i32, code: NotificationCode, value: i32) {
-        let notification = Notification {
-            handle,
-            code,
-            value,
-            ..Notification::default()
-        };
-        self.output
-            .send(address, Control::WHOLE, &Flow::Notification(notification));
-    }
 
-    fn push_address(&self) -> Address {
-        Address::Conversation {
-            id: self.id,
-            request: PUSH_REQUEST,
-        }
-    }
 }
 
-fn get_reply(request: &mq::Get, token: MessageToken, rendered: Rendered) -> mq::Get {
-    let flags = rendered.descriptor.grouping.flags;
-    let status = |choices: &[(MessageFlags, u8)]| {
-        choices
-            .iter()
-            .find(|(flag, _)| flags.contains(*flag))
-            .map_or(b' ', |(_, letter)| *letter)
-    };
-    let options = mq::GetOptions {
-        resolved_name: Name::new(&rendered.queue),
-        group_status: status(&[
-            (MessageFlags::LAST_IN_GROUP, b'L'),
-            (MessageFlags::IN_GROUP, b'G'),
-        ]),
-        segment_status: status(&[
-            (MessageFlags::LAST_SEGMENT, b'L'),
-            (MessageFlags::SEGMENT, b'S'),
-        ]),
-        segmentation: status(&[(MessageFlags::SEGMENTATION_ALLOWED, b'A')]),
-        token,
-        returned_length: length_field(rendered.data.len()),
-        ..request.options
-    };
-    let descriptor = Descriptor {
-        version: request.descriptor.version,
-        ..rendered.descriptor
-    };
-    mq::Get {
-        descriptor,
-        options,
-        length: length_field(rendered.length),
-        data: rendered.data,
-    }
-}

@@ -4,11 +4,17 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import com.ibm.mq.MQMessage;
+import com.ibm.mq.MQQueue;
+import com.ibm.mq.MQQueueManager;
 import com.ibm.mq.constants.CMQC;
 import com.ibm.mq.jms.MQConnectionFactory;
 import java.util.List;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
 import javax.jms.JMSException;
+import javax.jms.Message;
 import javax.jms.Queue;
+import mqgate.support.Await;
 import mqgate.support.Jms;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -67,6 +73,22 @@ class RefusalsTest extends WithGateway {
         assertReason(2051, () -> Jms.send(session, "SHUT", "refused"));
         assertReason(2016, () -> Jms.drain(session, "SHUT"));
         assertReason(2016, () -> Jms.receive(session, "SHUT"));
+    }
+
+    @Test
+    void aListenerOnAnInhibitedQueueGoesOnWhenGetsAreAllowed() throws Exception {
+        MQQueueManager manager = gateway.queueManager();
+        MQQueue queue = manager.accessQueue(QUEUE, CMQC.MQOO_SET);
+        queue.setInhibitGet(CMQC.MQQA_GET_INHIBITED);
+        Jms.send(session, QUEUE, "late");
+        BlockingQueue<Message> received = new LinkedBlockingQueue<>();
+        consumer(connection.createSession()).setMessageListener(received::add);
+        assertReason(2016, () -> Jms.receive(session, QUEUE));
+        assertEquals(0, received.size());
+
+        queue.setInhibitGet(CMQC.MQQA_GET_ALLOWED);
+        Await.until("the listener has the message", () -> received.size() == 1);
+        manager.disconnect();
     }
 
     @Test
