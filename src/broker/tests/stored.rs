@@ -396,7 +396,10 @@ fn the_first_format_keeps_its_ids_keys_receipts_and_deadlines() {
     let first = rig.take(bridge).unwrap();
     _ = rig.settle(bridge, &first, Settlement::Confirmed);
     rig.finish();
-    assert_eq!(rig.reports(), ["COA confirmed", "COD confirmed", "COA first", "COD first"]);
+    assert_eq!(
+        rig.reports(),
+        ["COA confirmed", "COD confirmed", "COA first", "COD first"]
+    );
     assert_eq!(rig.texts(OUT), ["second"]);
     rig.consume(REPLIES);
     rig.pass(2 * RECEIPT_TIMEOUT);

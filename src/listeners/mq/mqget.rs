@@ -4,19 +4,14 @@ use std::time::Duration;
 
 use mqgate_codecs::length_field;
 use mqgate_codecs::mq::{
-    self, Address, AsyncMessage, Call, Control, Descriptor, Flow, GetFlags, MessageFlags,
-    MessageToken, Name, Notification, NotificationCode, PieceHeader, PushStart, PushSummary,
-    Reason, RequestFlags, RequestMessages, Segment, Selection,
+    self, Address, Descriptor, GetFlags, MessageFlags, MessageToken, Name, Reason, Selection,
 };
-use tracing::warn;
 
 use super::conversation::{Answer, Conversation};
-use super::cursor::{self, UNDER_CURSOR};
 use super::deliver::Rendered;
 use super::failure::{Failure, require};
-use super::open::{Kind, OpenObject};
-use crate::broker::{Broker, Delivery, HandleId, Refusal, Scope, SessionId, Settlement};
 use super::receive::{Form, Want};
+use crate::broker::Broker;
 
 impl Conversation {
     pub fn get(
@@ -64,7 +59,6 @@ impl Conversation {
         self.ask(broker, handle);
         Ok(Answer::Unanswered)
     }
-
 }
 
 pub(super) fn get_reply(request: &mq::Get, token: MessageToken, rendered: Rendered) -> mq::Get {
@@ -101,4 +95,3 @@ pub(super) fn get_reply(request: &mq::Get, token: MessageToken, rendered: Render
         data: rendered.data,
     }
 }
-

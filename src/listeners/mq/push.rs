@@ -1,21 +1,13 @@
 //! What the server of a shared conversation sends unbidden: messages and notifications.
 
-use std::time::Duration;
-
 use mqgate_codecs::length_field;
 use mqgate_codecs::mq::{
-    self, Address, AsyncMessage, Call, Control, Descriptor, Flow, GetFlags, MessageFlags,
-    MessageToken, Name, Notification, NotificationCode, PieceHeader, PushStart, PushSummary,
-    Reason, RequestFlags, RequestMessages, Segment, Selection,
+    Address, AsyncMessage, Control, Descriptor, Flow, MessageToken, Notification, NotificationCode,
+    PieceHeader, PushStart, PushSummary,
 };
-use tracing::warn;
 
-use super::conversation::{Answer, Conversation};
-use super::cursor::{self, UNDER_CURSOR};
+use super::conversation::Conversation;
 use super::deliver::Rendered;
-use super::failure::{Failure, require};
-use super::open::{Kind, OpenObject};
-use crate::broker::{Broker, Delivery, HandleId, Refusal, Scope, SessionId, Settlement};
 
 /// The request id of pushed messages and of notifications that answer nothing.
 const PUSH_REQUEST: u32 = 1;
@@ -100,5 +92,4 @@ impl Conversation {
             request: PUSH_REQUEST,
         }
     }
-
 }

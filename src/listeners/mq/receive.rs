@@ -5,18 +5,15 @@
 
 use std::time::Duration;
 
-use mqgate_codecs::length_field;
 use mqgate_codecs::mq::{
-    self, Address, AsyncMessage, Call, Control, Descriptor, Flow, GetFlags, MessageFlags,
-    MessageToken, Name, Notification, NotificationCode, PieceHeader, PushStart, PushSummary,
-    Reason, RequestFlags, RequestMessages, Segment, Selection,
+    self, Address, Call, GetFlags, MessageToken, NotificationCode, Reason, Selection,
 };
 use tracing::warn;
 
 use super::conversation::{Answer, Conversation};
 use super::cursor::{self, UNDER_CURSOR};
 use super::deliver::Rendered;
-use super::failure::{Failure, require};
+use super::failure::Failure;
 use super::mqget::get_reply;
 use super::open::{Kind, OpenObject};
 use crate::broker::{Broker, Delivery, HandleId, Refusal, Scope, SessionId, Settlement};
@@ -120,7 +117,6 @@ impl Receiver {
 }
 
 impl Conversation {
-
     pub fn handle_deadline(&mut self, broker: &mut Broker) {
         if self
             .deadline
@@ -172,9 +168,6 @@ impl Conversation {
             }
         }
     }
-
-
-
 
     pub fn handle_answer(
         &mut self,
@@ -298,9 +291,6 @@ impl Conversation {
         }
     }
 
-
-
-
     /// A listener on an inhibited queue is not refused: it goes on when gets are allowed again.
     pub fn refuse(&mut self, handle: i32, want: Want, failure: Failure) {
         let is_postponed = match want.form {
@@ -377,9 +367,6 @@ impl Conversation {
         self.end_poll(handle, poll);
     }
 
-
-
-
     /// Stops asking the broker. The client's want stands.
     pub fn call_off(&mut self, broker: &mut Broker, handle: i32) {
         if let Some(object) = self
@@ -410,8 +397,4 @@ impl Conversation {
         });
         wanting.map(|(handle, _)| *handle).collect()
     }
-
-
-
 }
-

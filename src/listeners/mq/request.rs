@@ -1,22 +1,14 @@
 //! What the client of a shared conversation asks for: single messages, listeners and read-ahead.
 
-use std::time::Duration;
-
-use mqgate_codecs::length_field;
 use mqgate_codecs::mq::{
-    self, Address, AsyncMessage, Call, Control, Descriptor, Flow, GetFlags, MessageFlags,
-    MessageToken, Name, Notification, NotificationCode, PieceHeader, PushStart, PushSummary,
-    Reason, RequestFlags, RequestMessages, Segment, Selection,
+    Control, GetFlags, Notification, NotificationCode, Reason, RequestFlags, RequestMessages,
+    Segment,
 };
-use tracing::warn;
 
-use super::conversation::{Answer, Conversation};
-use super::cursor::{self, UNDER_CURSOR};
-use super::deliver::Rendered;
-use super::failure::{Failure, require};
-use super::open::{Kind, OpenObject};
-use crate::broker::{Broker, Delivery, HandleId, Refusal, Scope, SessionId, Settlement};
+use super::conversation::Conversation;
+use super::cursor::{self};
 use super::receive::{Form, Want};
+use crate::broker::Broker;
 
 const CONNECTION_STARTED: i32 = 2;
 const QUEUE_HAS_LISTENER: i32 = 0x10;
@@ -196,5 +188,4 @@ impl Conversation {
             self.call_off(broker, handle);
         }
     }
-
 }
