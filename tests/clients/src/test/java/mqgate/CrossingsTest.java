@@ -1,6 +1,7 @@
 package mqgate;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.util.ArrayList;
 import java.util.List;
@@ -16,6 +17,7 @@ import javax.jms.Session;
 import mqgate.support.Await;
 import mqgate.support.Jms;
 import mqgate.support.Relay;
+import mqgate.support.Segment;
 import mqgate.support.Threads;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -59,6 +61,28 @@ class CrossingsTest extends WithGateway {
         seen.removeIf(message -> message == null);
         seen.addAll(Jms.drain(session, QUEUE));
         assertEquals(List.of("a"), Jms.texts(seen));
+    }
+
+    /** The client is known to miss a message only as it reconnects, so here its close is edited to say that it has. */
+    @Test
+    void aMessageThatCrossesACloseBesideOtherWorkFailsTheCommit() throws Exception {
+        int lastReceivedOffset = 4;
+        try (Relay relay = Relay.to(gateway.port()); Connection link = relay.connect()) {
+            Session work = link.createSession(Session.SESSION_TRANSACTED);
+            Jms.send(work, REPLY_QUEUE, "other work");
+            Jms.send(session, QUEUE, "a");
+            MessageConsumer consumer = consumer(work);
+            Jms.receive(consumer);
+            relay.edit(chunk -> Segment.split(chunk.bytes()).stream()
+                    .filter(segment -> segment.type() == Segment.MQCLOSE)
+                    .forEach(close -> close.body().putInt(lastReceivedOffset, 0)));
+            consumer.close();
+            assertEquals(2003, Jms.reason(assertThrows(JMSException.class, work::commit)));
+            assertEquals(List.of("a"), drain(QUEUE));
+            Jms.send(work, REPLY_QUEUE, "next");
+            work.commit();
+        }
+        assertEquals(List.of("next"), drain(REPLY_QUEUE));
     }
 
     /** A start revives the listener's old request, and the client's new one can cross the answer to that. */

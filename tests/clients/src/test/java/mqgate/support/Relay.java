@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 
 /** A loopback TCP relay that records what it passes on, and can cut, refuse or stall connections. */
 public final class Relay implements Endpoint, AutoCloseable {
@@ -18,6 +19,7 @@ public final class Relay implements Endpoint, AutoCloseable {
     private final List<Socket> sockets = new ArrayList<>();
     private final List<Chunk> recording = new ArrayList<>();
     private final Set<Direction> stalled = EnumSet.noneOf(Direction.class);
+    private Consumer<Chunk> edit = chunk -> { };
     private boolean refusing;
     private int connections;
 
@@ -65,6 +67,11 @@ public final class Relay implements Endpoint, AutoCloseable {
         refusing = false;
         stalled.clear();
         notifyAll();
+    }
+
+    /** From now on, each chunk's bytes may be changed in place before they are passed on. */
+    public synchronized void edit(Consumer<Chunk> change) {
+        edit = change;
     }
 
     /** How many connections have reached the server. */
@@ -115,6 +122,7 @@ public final class Relay implements Endpoint, AutoCloseable {
             to.setTcpNoDelay(true);
             while (true) {
                 int count = readOrEnd(from, buffer);
+                Chunk chunk = new Chunk(connection, direction, Arrays.copyOf(buffer, Math.max(count, 0)));
                 synchronized (this) {
                     while (stalled.contains(direction) && !to.isClosed()) {
                         wait();
@@ -122,9 +130,10 @@ public final class Relay implements Endpoint, AutoCloseable {
                     if (count < 0 || to.isClosed()) {
                         return;
                     }
-                    recording.add(new Chunk(connection, direction, Arrays.copyOf(buffer, count)));
+                    edit.accept(chunk);
+                    recording.add(chunk);
                 }
-                to.getOutputStream().write(buffer, 0, count);
+                to.getOutputStream().write(chunk.bytes());
             }
         } catch (IOException | InterruptedException ended) {
             // Both sockets are closed by now, which tells each side.

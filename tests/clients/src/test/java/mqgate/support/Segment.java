@@ -13,6 +13,7 @@ public record Segment(String eyecatcher, int conversation, int type, ByteBuffer 
     public static final int HEARTBEAT = 0x09;
     public static final int ASYNC_MESSAGE = 0x0D;
     public static final int REQUEST_MESSAGES = 0x0E;
+    public static final int MQCLOSE = 0x84;
     public static final int MQPUT = 0x86;
     public static final int MQCONN_REPLY = 0x91;
     private static final int PLAIN_HEADER = 28;
