@@ -1,12 +1,13 @@
 //! What the client of a shared conversation asks for: single messages, listeners and read-ahead.
 
 use mqgate_codecs::mq::{
-    Control, GetFlags, Notification, NotificationCode, Reason, RequestFlags, RequestMessages,
-    Segment,
+    Control, GetFlags, MessageToken, Notification, NotificationCode, Reason, RequestFlags,
+    RequestMessages, Segment,
 };
 
 use super::conversation::Conversation;
-use super::cursor::{self};
+use super::cursor;
+use super::deliver::Rendered;
 use super::receive::{Form, Want};
 use crate::broker::Broker;
 
@@ -98,6 +99,18 @@ impl Conversation {
                 // The client lets a busy listener finish before it changes the state again.
                 self.busy_listener = None;
                 self.call_off_listeners(broker);
+                // It asks anew at each start, unless it reads ahead. Serving the old request as well
+                // would give a listener two messages for one commit.
+                for object in self
+                    .objects
+                    .values_mut()
+                    .filter(|object| !self.is_started && object.receiver.read_ahead == 0)
+                {
+                    object
+                        .receiver
+                        .want
+                        .take_if(|want| matches!(want.form, Form::Listener));
+                }
                 self.ask_listeners(broker, 0);
             }
             NotificationCode::QUEUE_STATE if notification.value & QUEUE_HAS_LISTENER == 0 => {
@@ -124,12 +137,29 @@ impl Conversation {
     pub fn interrupt_gets(&mut self, broker: &mut Broker, reason: Reason) {
         for handle in self.handles_wanting(|form| matches!(form, Form::Push(None))) {
             self.abandon(broker, handle);
-            self.notify(
-                self.push_address(),
-                handle,
-                NotificationCode::STREAMING_FAILURE,
-                reason.0,
-            );
+            // A thread that has asked but not yet begun to wait misses a notification, and never an
+            // empty message. With read-ahead no thread may be there, and a message would linger.
+            if self
+                .objects
+                .get(&handle)
+                .is_some_and(|object| object.receiver.read_ahead == 0)
+            {
+                self.push(
+                    handle,
+                    MessageToken::NONE,
+                    Rendered {
+                        warning: Some(reason),
+                        ..Rendered::default()
+                    },
+                );
+            } else {
+                self.notify(
+                    self.push_address(),
+                    handle,
+                    NotificationCode::STREAMING_FAILURE,
+                    reason.0,
+                );
+            }
         }
     }
 
