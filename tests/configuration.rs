@@ -403,6 +403,7 @@ fn a_report_with_no_way_home_is_a_warning() {
          DEF QR(QM4) RQMNAME(QM4) XMITQ(LINK)
          DEF QR(D) RNAME(D) RQMNAME(QM5)              <- warning: leads nowhere
          DEF QR(ANSWERS) RNAME(REPLIES) RQMNAME(QM1)
+         DEF CHL(IN) CHLTYPE(RCVR) MCAUSER('bob')     <- warning: \"bob\" lacks the right put, passid
          DEF QL(REPLIES)                              <- warning: \"ann\" lacks the right passid
          SET AUTHREC PROFILE(REPLIES) OBJTYPE(QUEUE) PRINCIPAL('ann') AUTHADD(PUT, GET)
          SET AUTHREC PROFILE(REPLIES) OBJTYPE(QUEUE) PRINCIPAL('bob') AUTHADD(PUT, GET, PASSID)",

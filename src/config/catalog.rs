@@ -133,7 +133,12 @@ impl Catalog {
         if let (Some(queue), Some(place)) = (dead_letter_queue, &self.dead_letter_place) {
             report.accept(place, defined("queue", queue, &self.definitions.queues));
         }
-        super::report_paths::check(&self.definitions, &self.queue_places, report);
+        super::report_paths::check(
+            &self.definitions,
+            &self.queue_places,
+            &self.channel_places,
+            report,
+        );
         self.choose_authentication(report);
         self.warn_of_closed_channels(report);
         if !self.rules_enabled {

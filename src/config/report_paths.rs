@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::diagnostics::{Report, quoted};
 use super::source::Place;
-use crate::broker::definitions::Definitions;
+use crate::broker::definitions::{ChannelEnd, Definitions};
 use crate::broker::rights::Holder;
 use crate::broker::{Broker, Limits, ObjectKind, Recovery, Rights};
 use crate::message::{Address, Timestamp};
@@ -14,6 +14,7 @@ use crate::store::StoreId;
 pub(super) fn check(
     definitions: &Definitions,
     places: &BTreeMap<String, Place>,
+    channel_places: &BTreeMap<String, Place>,
     report: &mut Report,
 ) {
     let recovery = Recovery::new(definitions, &BTreeMap::new(), Limits::default());
@@ -47,6 +48,7 @@ pub(super) fn check(
         }
     }
     check_users(&broker, definitions, places, report);
+    check_receivers(&broker, definitions, channel_places, report);
 }
 
 /// The name of some local queue.
@@ -76,6 +78,41 @@ fn check_partner(
     if let Err(refusal) = broker.check_address(&anywhere_at(partner, definitions)) {
         let remedy = format!("DEFINE QREMOTE('{partner}') RQMNAME('{partner}') XMITQ(...)");
         report.warn(place, format!("reports and replies for {} have no way home: {refusal}; an alias gives them one: {remedy}", quoted(partner)));
+    }
+}
+
+/// A COA for a partner is put as the receiver's user, on a transmission queue.
+fn check_receivers(
+    broker: &Broker,
+    definitions: &Definitions,
+    places: &BTreeMap<String, Place>,
+    report: &mut Report,
+) {
+    let channels = definitions
+        .message_channels
+        .iter()
+        .filter(|(_, channel)| channel.end == ChannelEnd::Receiver);
+    for (name, channel) in channels {
+        let (Some(user), Some(place)) = (&channel.common.user, places.get(name)) else {
+            continue;
+        };
+        let ways = definitions
+            .queues
+            .iter()
+            .filter(|(_, queue)| queue.is_transmission);
+        let refusals: Option<Vec<_>> = ways
+            .map(|(way, _)| {
+                broker
+                    .check_report_path(&Address::local(way), Some(user))
+                    .err()
+            })
+            .collect();
+        if let Some(refusal) = refusals.iter().flatten().next() {
+            report.warn(
+                place,
+                format!("the COAs of this receiver would be dead-lettered: {refusal}"),
+            );
+        }
     }
 }
 
