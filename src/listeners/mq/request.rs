@@ -45,6 +45,16 @@ impl Conversation {
             buffer,
             form,
         };
+        // A reconnecting client repeats its request. The one that ends a listener's turn counts the
+        // bytes of its message.
+        if is_listener
+            && self.busy_listener == Some(request.handle)
+            && request.bytes_received == 0
+            && request.bytes_wanted <= 1
+            && !request.flags.contains(RequestFlags::NEW_SELECTION)
+        {
+            return;
+        }
         self.call_off(broker, request.handle);
         let receiver = match self.object(request.handle) {
             Ok(object) => &mut object.receiver,
