@@ -14,10 +14,10 @@ use tracing::warn;
 
 use super::Remote;
 use super::link::{Backoff, Fault, Link, PATIENCE};
-use super::mapping::{Parcel, Unfit};
+use super::mapping::{Parcel, Unfit, escape};
 use super::status::Monitor;
 use crate::broker::{Access, Delivery, Get, GetMode, Settlement};
-use crate::config::{Order, OutboundRoute, Unroutable};
+use crate::config::{Order, OutboundRoute, Unroutable, template};
 use crate::engine::{self, Client, Engine};
 use crate::message::{DeliveryId, Report};
 
@@ -39,8 +39,11 @@ pub trait Publisher: Sized + Send + 'static {
         route: &OutboundRoute<Self::Target>,
     ) -> impl Future<Output = Result<Self, Fault>> + Send;
 
+    /// The routing key or topic, which may name properties.
+    fn address(target: &Self::Target) -> &str;
+
     /// Refuses whatever would break the connection.
-    fn encode(&self, parcel: Parcel) -> Result<Self::Packet, Unfit>;
+    fn encode(&self, address: String, parcel: Parcel) -> Result<Self::Packet, Unfit>;
 
     /// Sends in order, and fills in each packet's answer once it is certain.
     fn publish(
@@ -221,13 +224,22 @@ impl<P: Publisher> Outbound<P> {
             return Err(Unfit::new(Reason::PUBLICATION_FAILURE, cause));
         }
         let receipt_to = self.receipts.as_ref().map(|receipts| &*receipts.name);
-        publisher.encode(Parcel::pack(
+        let parcel = Parcel::pack(
             &delivery.message,
             delivery.id,
             self.route.body,
             receipt_to,
             engine::now(),
-        )?)
+        )?;
+        let address = template::fill(P::address(&self.route.target), |name| {
+            let name = escape::name(name);
+            parcel
+                .headers
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, value)| value.to_text())
+        });
+        publisher.encode(address.map_err(Unfit::address)?, parcel)
     }
 
     fn set_aside(&self, client: &mut Client, delivery: &Delivery, unfit: &Unfit) -> Hold {

@@ -13,6 +13,7 @@ mod presets;
 mod report_paths;
 mod secrets;
 mod source;
+pub(crate) mod template;
 mod topics;
 mod values;
 

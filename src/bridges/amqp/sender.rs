@@ -13,29 +13,29 @@ use crate::bridges::Remote;
 use crate::bridges::link::Fault;
 use crate::bridges::mapping::{Parcel, Unfit};
 use crate::bridges::outbound::{Answer, Publisher};
-use crate::config::{AmqpTarget, OutboundRoute};
+use crate::config::{AmqpTarget, OutboundRoute, template};
 
 pub struct Sender {
     channel: Channel,
     events: Pin<Box<dyn Stream<Item = Event> + Send>>,
     connection: Connection,
     exchange: ShortString,
-    routing_key: ShortString,
 }
 
 impl Publisher for Sender {
     type Target = AmqpTarget;
-    type Packet = (BasicProperties, Bytes);
+    type Packet = (ShortString, BasicProperties, Bytes);
 
     async fn connect(remote: &Remote, route: &OutboundRoute<AmqpTarget>) -> Result<Self, Fault> {
         let target = &route.target;
         let exchange = short_name(&target.exchange)?;
-        let routing_key = short_name(&target.routing_key)?;
+
         let connection = connect(remote, &format!("sending {}", route.queue)).await?;
         if !exchange.is_empty() {
             require(&connection, Object::Exchange, &exchange, target.declare).await?;
         } else if target.declare {
-            require(&connection, Object::Queue, &routing_key, true).await?;
+            let name = template::fill(&target.routing_key, |_| None).map_err(Fault::link)?;
+            require(&connection, Object::Queue, &short_name(&name)?, true).await?;
         }
         let events = Box::pin(connection.events_listener());
         let channel = connection.create_channel().await?;
@@ -47,12 +47,19 @@ impl Publisher for Sender {
             events,
             connection,
             exchange,
-            routing_key,
         })
     }
 
-    fn encode(&self, parcel: Parcel) -> Result<Self::Packet, Unfit> {
-        properties::encode(parcel, self.connection.configuration().frame_max())
+    fn address(target: &AmqpTarget) -> &str {
+        &target.routing_key
+    }
+
+    fn encode(&self, address: String, parcel: Parcel) -> Result<Self::Packet, Unfit> {
+        let routing_key = ShortString::try_new(address)
+            .map_err(|_| Unfit::address("its routing key is longer than 255 bytes"))?;
+        let (properties, body) =
+            properties::encode(parcel, self.connection.configuration().frame_max())?;
+        Ok((routing_key, properties, body))
     }
 
     /// lapin attaches a returned message to whichever confirm completes next. So no answer is
@@ -68,9 +75,9 @@ impl Publisher for Sender {
         };
         let mut confirms = Vec::new();
         let mut sending = Ok(());
-        for (properties, body) in packets {
+        for (routing_key, properties, body) in packets {
             let id = properties::delivery_id(&properties);
-            let (exchange, routing_key) = (self.exchange.clone(), self.routing_key.clone());
+            let exchange = self.exchange.clone();
             let publish =
                 self.channel
                     .basic_publish(exchange, routing_key, options, &body, properties);

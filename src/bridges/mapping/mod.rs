@@ -65,6 +65,10 @@ impl Unfit {
         }
     }
 
+    pub fn address(cause: impl Display) -> Self {
+        Self::new(Reason::TOPIC_STRING_ERROR, cause)
+    }
+
     pub fn header(cause: impl Display) -> Self {
         Self::new(Reason::HEADER_ERROR, cause)
     }

@@ -18,7 +18,7 @@ const PACKET_ID_SIZE: usize = size_of::<u16>();
 
 pub struct Sender {
     connection: Connection,
-    topic: String,
+
     in_flight_max: usize,
     packet_max: usize,
 }
@@ -39,14 +39,21 @@ impl Publisher for Sender {
         let packet_max = limits.and_then(|limits| limits.max_packet_size);
         Ok(Self {
             connection,
-            topic: route.target.topic.clone(),
+
             in_flight_max: in_flight_max.unwrap_or(u16::MAX).min(IN_FLIGHT_MAX).into(),
             packet_max: packet_max.unwrap_or(PACKET_MAX).min(PACKET_MAX) as usize,
         })
     }
 
-    fn encode(&self, parcel: Parcel) -> Result<Publish, Unfit> {
-        let publish = properties::encode(parcel, &self.topic)?;
+    fn address(target: &MqttTarget) -> &str {
+        &target.topic
+    }
+
+    fn encode(&self, topic: String, parcel: Parcel) -> Result<Publish, Unfit> {
+        if topic.len() > u16::MAX.into() {
+            return Err(Unfit::address("its topic is longer than 65,535 bytes"));
+        }
+        let publish = properties::encode(parcel, &topic)?;
         let (size, size_max) = (publish.size() + PACKET_ID_SIZE, self.packet_max);
         if size > size_max {
             let cause = format!("it takes {size} bytes, and the peer allows {size_max}");
@@ -71,7 +78,7 @@ impl Publisher for Sender {
             {
                 // This fails only once the connection has, and the events then tell why.
                 _ = self.connection.client.try_publish_with_properties(
-                    &self.topic,
+                    String::from_utf8_lossy(&packet.topic),
                     packet.qos,
                     packet.retain,
                     packet.payload,

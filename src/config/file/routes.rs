@@ -9,6 +9,7 @@ use crate::broker::definitions::Definitions;
 use crate::config::catalog::defined;
 use crate::config::diagnostics::{Report, quoted, unsupported};
 use crate::config::source::Place;
+use crate::config::template;
 use crate::config::{
     AmqpSource, AmqpTarget, Body, Cod, InboundRoute, MqttSource, MqttTarget, Order, OutboundRoute,
     Peer, Unroutable, topics, values,
@@ -141,7 +142,9 @@ impl RouteReader<'_> {
                 peer.outbound.extend(settings.route_to(target));
             }
             Some(Peer::Mqtt(peer)) => {
-                let topic = self.mqtt_topic(route, &mut to, topics::topic);
+                let topic = self.mqtt_topic(route, &mut to, |text| {
+                    template::varies(text).and_then(|_| topics::topic(text))
+                });
                 peer.outbound
                     .extend(settings.route_to(topic.map(|topic| MqttTarget { topic })));
             }
@@ -250,6 +253,16 @@ impl RouteReader<'_> {
         let (exchange, routing_key) = (exchange?, routing_key?);
         if exchange.is_empty() && routing_key.is_empty() {
             self.report.error(&to.place, advice);
+            return None;
+        }
+        let mistake = match template::varies(&routing_key) {
+            Ok(true) if declare && exchange.is_empty() => {
+                Some("declare needs a routing_key that names one queue".to_owned())
+            }
+            outcome => outcome.err(),
+        };
+        if let Some(mistake) = mistake {
+            self.report.error(&to.place, mistake);
             return None;
         }
         Some(AmqpTarget {

@@ -85,6 +85,14 @@ final class Bridge implements AutoCloseable {
         connect();
     }
 
+    /** Restarts with the outbound route's address written as the template. */
+    void sendTo(String template) throws IOException, JMSException {
+        connection.close();
+        gateway.configure(routes("", "IN").replace(peer.target, template), QUEUES);
+        gateway.restart();
+        connect();
+    }
+
     Message text(String text, Map<String, Object> properties) throws JMSException {
         Message message = session.createTextMessage(text);
         for (Map.Entry<String, Object> property : properties.entrySet()) {

@@ -65,6 +65,18 @@ abstract class BridgeContract<P extends Peer> {
     }
 
     @Test
+    void theAddressCanComeFromAProperty() throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer)) {
+            bridge.sendTo(peer.target.replace("out", "{region}"));
+            bridge.send("nowhere", Map.of());
+            String id = bridge.send("somewhere", Map.of("region", "out"));
+            assertEquals(id, peer.take().messageId());
+            assertEquals(new DeadLetter(CMQC.MQRC_TOPIC_STRING_ERROR, "nowhere"), bridge.deadLetter());
+        }
+    }
+
+    @Test
     void aThousandMessagesGetACoaFromTheBrokerAndACodFromTheirConsumer() throws Exception {
         peer.listen();
         try (Bridge bridge = new Bridge(peer)) {
