@@ -5,7 +5,10 @@ use std::io::{self, Write};
 use serde_json::{Map, Value, json};
 
 use super::{Outcome, load_config};
-use crate::broker::definitions::{ChannelDefinition, MessageChannel, QueueDefinition};
+use crate::broker::definitions::{
+    AliasDefinition, ChannelDefinition, MessageChannel, ModelDefinition, QueueDefinition,
+    TopicDefinition,
+};
 use crate::config::{Config, Flags, InboundRoute, OutboundRoute, Peer};
 
 #[derive(clap::Args)]
@@ -67,6 +70,9 @@ fn items(config: &Config) -> Vec<Item> {
         }));
     }
     items.extend(config.definitions.queues.iter().map(queue));
+    items.extend(config.definitions.aliases.iter().map(alias));
+    items.extend(config.definitions.models.iter().map(model));
+    items.extend(config.definitions.topics.iter().map(topic));
     items.extend(config.definitions.channels.iter().map(channel));
     items.extend(
         config
@@ -103,6 +109,61 @@ fn manager(config: &Config) -> Item {
             "max_handles": manager.handles_max,
             "history_age_seconds": manager.history.age.as_secs(),
             "history_size": manager.history.bytes,
+        }),
+    }
+}
+
+fn alias((name, alias): (&String, &AliasDefinition)) -> Item {
+    let (target, remote) = (&alias.target, alias.remote.as_ref());
+    Item {
+        kind: if remote.is_some() { "remote" } else { "alias" },
+        summary: match remote {
+            Some(remote) if target.is_empty() => {
+                format!("{name}, for queue manager {}", remote.manager)
+            }
+            Some(remote) => format!("{name}, for {target} at {}", remote.manager),
+            None => format!("{name}, for {target}"),
+        },
+        fields: json!({
+            "name": name,
+            "description": alias.description,
+            "target": target,
+            "target_is_topic": alias.target_is_topic,
+            "manager": remote.map(|remote| &remote.manager),
+            "transmission_queue": remote.and_then(|remote| remote.transmission_queue.as_ref()),
+            "default_priority": alias.default_priority,
+            "default_persistent": alias.default_persistent,
+            "put_enabled": alias.put_enabled,
+            "get_enabled": alias.get_enabled,
+        }),
+    }
+}
+
+fn model((name, model): (&String, &ModelDefinition)) -> Item {
+    let Item {
+        summary, fields, ..
+    } = queue((name, &model.queue));
+    Item {
+        kind: "model",
+        summary,
+        fields: merged(fields, json!({ "permanent": model.permanent })),
+    }
+}
+
+/// An attribute that is inherited from the topic above is null.
+fn topic((name, topic): (&String, &TopicDefinition)) -> Item {
+    Item {
+        kind: "topic",
+        summary: format!("{name}, for {:?}", topic.string),
+        fields: json!({
+            "name": name,
+            "description": topic.description,
+            "string": topic.string,
+            "publish_enabled": topic.publish_enabled,
+            "subscribe_enabled": topic.subscribe_enabled,
+            "durable_allowed": topic.durable_allowed,
+            "default_priority": topic.default_priority,
+            "default_persistent": topic.default_persistent,
         }),
     }
 }
