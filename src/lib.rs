@@ -1,13 +1,15 @@
-//! A JMS/MQ compatibility gateway.
+//! A JMS/MQ compatibility gateway. `docs/architecture.md` describes its parts.
+//!
+//! Only the command line is public, since what is public can never change.
 
 mod admin;
-pub mod bridges;
-pub mod broker;
+mod bridges;
+mod broker;
 pub mod cli;
-pub mod config;
-pub mod engine;
+mod config;
+mod engine;
 mod gateway;
 mod listeners;
-pub mod message;
-pub mod security;
-pub mod store;
+mod message;
+mod security;
+mod store;

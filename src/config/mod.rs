@@ -23,8 +23,8 @@ use std::rc::Rc;
 
 use self::catalog::Catalog;
 use self::diagnostics::Report;
-pub use self::diagnostics::{Diagnostic, Excerpt, Mistakes, Severity};
-pub use self::endpoint::{Endpoint, Login, Protocol, Secret};
+pub use self::diagnostics::{Diagnostic, Mistakes};
+pub use self::endpoint::{Endpoint, Protocol};
 use self::file::{File, Settings};
 pub use self::flags::Flags;
 pub use self::model::*;

@@ -52,14 +52,6 @@ impl Peer {
             Self::Mqtt(peer) => &peer.endpoint,
         }
     }
-
-    /// The local queues that this peer's outbound routes drain.
-    pub fn outbound_queues(&self) -> Vec<&str> {
-        match self {
-            Self::Amqp(peer) => peer.outbound.iter().map(|route| &*route.queue).collect(),
-            Self::Mqtt(peer) => peer.outbound.iter().map(|route| &*route.queue).collect(),
-        }
-    }
 }
 
 /// A broker and its routes, in the order of the file.

@@ -26,8 +26,7 @@ use crate::engine::Engine;
 use crate::security::{Connector, Policy};
 use monitor::Monitor;
 
-pub use control::{ChannelStatus, ControlError, Order};
-pub use monitor::Phase;
+pub use control::{ChannelStatus, Order};
 
 /// Past it, what is known of receivers that have ended is forgotten.
 const MONITORS_MAX: usize = 10_000;

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use super::rig::*;
-use crate::broker::{ChannelKey, ChannelState, Checkpoint, Progress, Recovery, Scope};
+use crate::broker::channels::ChannelState;
+use crate::broker::{ChannelKey, Checkpoint, Progress, Recovery, Scope};
 use crate::store::{EntryId, StoreId};
 
 fn key() -> ChannelKey {
