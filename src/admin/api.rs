@@ -31,6 +31,23 @@ pub struct Status {
     pub routes: Vec<Route>,
     #[serde(default)]
     pub channels: Vec<Channel>,
+    /// The first of `stalled_units`.
+    #[serde(default)]
+    pub units: Vec<Unit>,
+    #[serde(default)]
+    pub stalled_units: usize,
+}
+
+/// A unit of order or of work that is blocked or incomplete.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Unit {
+    pub queue: String,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub messages: u32,
+    pub state: String,
+    pub text: String,
 }
 
 /// A sender, or a receiver and one of its partners.

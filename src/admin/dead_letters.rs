@@ -201,8 +201,22 @@ fn diagnose(letter: &DeadLetter) -> (String, String) {
             "See the peer's limits and the log",
         ),
         Reason::BACKOUT_THRESHOLD_REACHED => (
-            format!("Its consumer on {queue} rolled it back as often as BOTHRESH allows."),
+            format!(
+                "Its consumer on {queue} rolled it back as often as BOTHRESH or the redelivery limit allows."
+            ),
             "Mend the consumer",
+        ),
+        Reason::INCOMPLETE_GROUP => (
+            format!("Its unit of work on {queue} was not completed in time."),
+            "Have the missing parts sent",
+        ),
+        Reason::EXPIRY_ERROR => (
+            format!("It expired on {queue}, and no error queue could take it."),
+            "Check that it is still wanted",
+        ),
+        Reason::MSG_SEQ_NUMBER_ERROR => (
+            format!("Its number did not fit its unit of work on {queue}."),
+            "See which parts `mqgate status` lacks",
         ),
         Reason::NOT_CONVERTED
         | Reason::FORMAT_ERROR

@@ -22,6 +22,7 @@ mod mqsc;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod units;
 mod view;
 
 use std::collections::BTreeMap;
@@ -135,7 +136,10 @@ async fn status(State(admin): State<Arc<Admin>>) -> Json<api::Status> {
             input_handles: queue.input_handles,
             output_handles: queue.output_handles,
         });
+        let (units, stalled_units) = units::stalled(broker);
         api::Status {
+            units,
+            stalled_units,
             name: broker.manager().name.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             ready: broker.can_store(),

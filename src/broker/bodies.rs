@@ -10,8 +10,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
+use super::evictions::Eviction;
 use super::ledger::Ledger;
-use super::queue::{Place, QueueId};
 use super::{HandleId, Limits, Receipt, SessionId, StoreFailure};
 use crate::message::Message;
 use crate::store::EntryId;
@@ -19,7 +19,7 @@ use crate::store::EntryId;
 /// What goes on once a message has been read from disk, or has turned out to be gone.
 pub(super) enum Resume {
     Get(HandleId),
-    Expiry(QueueId, Place),
+    Eviction(Eviction),
     Receipt(SessionId, Box<Receipt>),
 }
 

@@ -216,7 +216,7 @@ impl Broker {
         let mut taken = Vec::new();
         if let Some(InDoubt { queue, stored, .. }) = &record.in_doubt {
             for number in stored {
-                taken.push(self.take_restored(queue, *number)?);
+                taken.push(self.take_restored(queue, *number, true)?);
             }
         }
         self.channels.insert(

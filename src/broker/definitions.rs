@@ -132,6 +132,40 @@ pub struct QueueDefinition {
     /// The history covers all of its messages, not only those that ask for a report.
     pub trace: bool,
     pub property_control: PropertyControl,
+    pub rules: DeliveryRules,
+}
+
+/// What WebLogic sets on a destination. By default none applies.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DeliveryRules {
+    /// The property that names the unit of order of a message without one.
+    pub order_by: Option<String>,
+    /// The messages that are still without a unit of order all share one.
+    pub default_unit_of_order: bool,
+    /// Units of work are put together here. Other queues pass their parts through.
+    pub unit_of_work: bool,
+    /// From the put of a unit's first part.
+    pub incomplete_work_expiry: Option<Duration>,
+    pub redelivery_delay: Option<Duration>,
+    /// How often a message may be delivered after the first time.
+    pub redelivery_limit: Option<u32>,
+    /// Without one, or without room there, the dead-letter queue is used.
+    pub error_queue: Option<String>,
+    pub expiration_policy: ExpirationPolicy,
+    /// These four replace what the sender asks for. A life of zero has no end.
+    pub time_to_deliver: Option<Duration>,
+    pub time_to_live: Option<Duration>,
+    pub priority: Option<u8>,
+    pub persistent: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ExpirationPolicy {
+    #[default]
+    Discard,
+    Log,
+    /// To the error queue.
+    Redirect,
 }
 
 impl Default for QueueDefinition {
@@ -152,6 +186,7 @@ impl Default for QueueDefinition {
             backout_queue: None,
             trace: false,
             property_control: PropertyControl::Compatible,
+            rules: DeliveryRules::default(),
         }
     }
 }
@@ -229,6 +264,8 @@ pub struct TopicDefinition {
     pub durable_allowed: Option<bool>,
     pub default_priority: Option<u8>,
     pub default_persistent: Option<bool>,
+    /// For the queues of its subscriptions.
+    pub rules: Option<DeliveryRules>,
 }
 
 /// A server-connection channel: the name that an MQ client connects by.

@@ -30,6 +30,10 @@ impl Delays {
         time.is_some()
     }
 
+    pub fn time_of(&self, id: EntryId) -> Option<Timestamp> {
+        self.times.get(&id).copied()
+    }
+
     /// For a message that something else now keeps hidden.
     pub fn suspend(&mut self, id: EntryId) {
         if let Some(time) = self.times.get(&id) {

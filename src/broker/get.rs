@@ -3,23 +3,16 @@
 //! A get only takes a message or looks at it; what becomes of a taken one is settled afterwards. It
 //! takes nothing until the message is in memory, so it can be called off at any moment.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use mqgate_codecs::jms::Selector;
+use mqgate_codecs::mq::Grouping;
 
-use super::bodies::{Bodies, Resume};
-use super::definitions::MESSAGE_LENGTH_MAX;
-use super::ledger::Ledger;
-use super::matching::Scan;
-use super::queue::{Place, Queue};
+use super::queue::{Place, Queue, Viewer};
+use super::search::{Found, Search, Searcher};
 use super::session::{Handle, Held};
-use super::{Broker, Event, HandleId, Matching, Refusal, Whole};
+use super::{Affinity, Broker, Event, HandleId, Matching, Refusal, Whole};
 use crate::message::{DeliveryId, Message, Report, id_from_text, parse_id};
-
-/// When a get has to go to disk, this much of what follows is read with it.
-const READ_AHEAD_COUNT: usize = 256;
-const READ_AHEAD_BYTES: usize = 1024 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Get {
@@ -29,6 +22,11 @@ pub struct Get {
     pub wait: bool,
     /// Give a segmented message as one, once all of it is there.
     pub joins_segments: bool,
+    /// The messages go to a buffer before the application asks, so it gets one of a unit of order at a time.
+    pub prefetches: bool,
+    /// Give all parts of a unit of work in one answer, whatever its limits.
+    pub whole_units: bool,
+    pub affinity: Affinity,
     pub count_max: usize,
     /// No further message is added once the answer holds this many bytes.
     pub bytes_max: usize,
@@ -55,6 +53,15 @@ pub struct Delivery {
     pub backout_count: u32,
     /// False if it was only browsed. Another handle of the session may hold the same message.
     pub(super) is_held: bool,
+    pub unit: Option<Unit>,
+    /// The message's own, or else that of its unit of work.
+    pub grouping: Grouping,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Order,
+    Work { is_last: bool },
 }
 
 impl Get {
@@ -65,6 +72,9 @@ impl Get {
             matching: Matching::default(),
             wait: false,
             joins_segments: false,
+            prefetches: false,
+            whole_units: false,
+            affinity: Affinity::None,
             count_max: 1,
             bytes_max: usize::MAX,
         }
@@ -75,13 +85,6 @@ impl Get {
 pub(super) struct Selection {
     selector: Arc<Selector>,
     implied: Matching,
-}
-
-/// A get in progress.
-pub(super) struct Search {
-    get: Get,
-    /// Segments that have been read, and might not all fit in the cache together.
-    segments: Vec<(Place, Arc<Message>)>,
 }
 
 enum Attempt {
@@ -109,9 +112,12 @@ impl Broker {
 
     /// Answered by one [`Event::Got`], unless the handle is closed first.
     pub fn get(&mut self, id: HandleId, mut get: Get) -> Result<(), Refusal> {
-        let (handle, _) = self.handle_and_queue(id)?;
+        let (handle, queue) = self.handle_and_queue(id)?;
         self.may_get(id, get.mode)?;
-        if let Some(Selection { implied, .. }) = &handle.selection {
+        // A unit of work is selected by its end, and found by its beginning.
+        if let Some(Selection { implied, .. }) = &handle.selection
+            && !queue.definition.rules.unit_of_work
+        {
             get.matching.message_id = get.matching.message_id.or(implied.message_id);
             get.matching.correlation_id = get.matching.correlation_id.or(implied.correlation_id);
         }
@@ -119,12 +125,9 @@ impl Broker {
             get.matching.offset = Some(0);
             get.matching.whole = get.matching.whole.max(Whole::Message);
         }
-        self.handles.entry(id).and_modify(|handle| {
-            handle.get = Some(Search {
-                get,
-                segments: Vec::new(),
-            })
-        });
+        self.handles
+            .entry(id)
+            .and_modify(|handle| handle.get = Some(Search::new(get)));
         self.runnable.push_back(id);
         Ok(())
     }
@@ -182,11 +185,12 @@ impl Broker {
     pub(super) fn serve_gets(&mut self) {
         while let Some(queue_id) = self.stirred.pop() {
             self.sweep(queue_id);
+            self.give_up_units(queue_id);
             let mut position = 0;
             while let Some(queue) = self
                 .queues
                 .get(&queue_id)
-                .filter(|queue| queue.visible_count() > 0)
+                .filter(|queue| queue.available_count() > 0)
                 && let Some(&handle) = queue.waiting.get(position)
             {
                 if self.serve(handle) {
@@ -238,10 +242,16 @@ impl Broker {
         let (mut found, mut bytes) = (Vec::new(), 0);
         while found.len() < search.get.count_max.max(1) && bytes < search.get.bytes_max.max(1) {
             // Only a get that has nothing yet is woken by the read, or fails.
-            match self.find_next(id, search, found.is_empty().then_some(id)) {
+            match self.find_next(id, search, found.is_empty()) {
                 Ok(Found::Message(places, message)) => {
                     bytes += message.length();
                     found.push(self.hand_over(id, search.get.mode, places, message)?);
+                }
+                Ok(Found::Unit(parts)) => {
+                    for (place, part) in parts {
+                        bytes += part.length();
+                        found.push(self.hand_over(id, search.get.mode, vec![place], part)?);
+                    }
                 }
                 Ok(Found::OnDisk) if found.is_empty() => return Ok(Attempt::Loading),
                 Err(refusal) if found.is_empty() => return Err(refusal),
@@ -259,82 +269,35 @@ impl Broker {
         &mut self,
         id: HandleId,
         search: &mut Search,
-        to_wake: Option<HandleId>,
+        wakes: bool,
     ) -> Result<Found, Refusal> {
         let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
+        let viewer = match search.get.mode {
+            GetMode::Browse { .. } => Viewer::Browser,
+            GetMode::Take | GetMode::Lock { .. } => Viewer::Taker {
+                handle: id.into(),
+                transaction: (!search.get.prefetches).then(|| self.holder_of(handle.session)),
+            },
+        };
         let queue = handle
             .target
             .queue()
-            .and_then(|id| self.queues.get_mut(&id))
-            .ok_or(Refusal::QueueDeleted)?;
-        let Search { get, segments } = search;
-        let is_browsing = get.mode != GetMode::Take;
-        // A browser's progress is its own cursor. A taker's outlasts the get, in a scan.
-        let mut from_start = None;
-        let after = match &mut get.mode {
-            GetMode::Take => &mut from_start,
-            GetMode::Browse { after } | GetMode::Lock { after } => after,
-        };
-        if queue
-            .scans
-            .get(&id)
-            .is_some_and(|scan| is_browsing || scan.matching != get.matching)
-        {
-            queue.scans.remove(&id);
+            .and_then(|id| self.queues.get_mut(&id));
+        Searcher {
+            handle: id,
+            viewer,
+            selector: handle
+                .selection
+                .as_ref()
+                .map(|selection| &*selection.selector),
+            search,
+            wakes,
+            queue: queue.ok_or(Refusal::QueueDeleted)?,
+            bodies: &mut self.bodies,
+            ledger: &mut self.ledger,
+            backouts: &self.backouts,
         }
-        let mut unfinished = BTreeSet::new();
-        while let Some((place, slot)) = queue.next(*after, &get.matching, is_browsing) {
-            let grouping = slot.grouping();
-            if let Some(passed) = queue.scans.get(&id).and_then(|scan| scan.skip(place)) {
-                *after = Some(passed);
-                continue;
-            }
-            let accepted = get.matching.accepts_grouping(&grouping) && !unfinished.contains(&place);
-            if let Some(mut places) = accepted
-                .then(|| queue.segments(place, &grouping, get.matching.whole, &mut unfinished))
-                .flatten()
-            {
-                if !get.joins_segments {
-                    places = vec![place];
-                }
-                let Some(message) = gather(
-                    &places,
-                    segments,
-                    &mut self.bodies,
-                    &mut self.ledger,
-                    to_wake,
-                )?
-                else {
-                    read_ahead(
-                        queue,
-                        place,
-                        &get.matching,
-                        is_browsing,
-                        &mut self.bodies,
-                        &mut self.ledger,
-                    );
-                    return Ok(Found::OnDisk);
-                };
-                let backout_count = self.backouts.get(&place.id).map_or(0, |(count, _)| *count);
-                let is_selected = handle
-                    .selection
-                    .as_ref()
-                    .is_none_or(|selection| message.matches(&selection.selector, backout_count));
-                if get.matching.accepts(&message.envelope) && is_selected {
-                    *after = Some(place);
-                    return Ok(Found::Message(places, message));
-                }
-            }
-            *after = Some(place);
-            if !is_browsing {
-                queue
-                    .scans
-                    .entry(id)
-                    .or_insert_with(|| Scan::new(get.matching.clone()))
-                    .pass(place);
-            }
-        }
-        Ok(Found::Nothing)
+        .find_next()
     }
 
     fn hand_over(
@@ -350,13 +313,20 @@ impl Broker {
             .zip(handle.target.queue())
             .ok_or(Refusal::UnknownHandle)?;
         let is_held = !matches!(mode, GetMode::Browse { .. });
+        let taker = Some((id.into(), self.holder_of(handle.session)));
+        let membership = self
+            .queues
+            .get(&queue_id)
+            .and_then(|queue| queue.unit_of(place));
         if is_held
             && let (Some(queue), Some(session)) = (
                 self.queues.get_mut(&queue_id),
                 self.sessions.get_mut(&handle.session),
             )
         {
-            places.iter().for_each(|place| _ = queue.take(*place));
+            places
+                .iter()
+                .for_each(|place| queue.hand_out(*place, taker));
             if let Some(route) = queue
                 .route
                 .as_ref()
@@ -380,84 +350,34 @@ impl Broker {
             );
             self.trace_taken((queue_id, place.id), &message);
         }
-        let backout_count = self.backouts.get(&place.id).map_or(0, |(count, _)| *count);
         Ok(Delivery {
             id: DeliveryId {
                 store: self.store.0,
                 number: place.id.0,
             },
             place,
-            message,
-            backout_count,
+            backout_count: self.backout_count(place.id),
             is_held,
+            unit: membership.map(|(unit, _)| unit),
+            grouping: match membership {
+                Some((Unit::Work { .. }, grouping)) => grouping,
+                _ => message.envelope.grouping,
+            },
+            message,
         })
     }
 }
 
-enum Found {
-    /// With the places of its segments.
-    Message(Vec<Place>, Arc<Message>),
-    OnDisk,
-    Nothing,
-}
-
-/// The message at `places`, joined if they are several. `None` if one of them has to be read first.
-fn gather(
-    places: &[Place],
-    read: &mut Vec<(Place, Arc<Message>)>,
-    bodies: &mut Bodies,
-    ledger: &mut Ledger,
-    to_wake: Option<HandleId>,
-) -> Result<Option<Arc<Message>>, Refusal> {
-    let still_valid = read
-        .iter()
-        .zip(places)
-        .take_while(|((was, _), is)| was == *is)
-        .count();
-    read.truncate(still_valid);
-    let mut length: usize = read.iter().map(|(_, segment)| segment.length()).sum();
-    for &place in places.iter().skip(still_valid) {
-        let Some(segment) = bodies.get(place.id).cloned() else {
-            bodies.load(ledger, place.id, to_wake.map(Resume::Get));
-            return Ok(None);
-        };
-        let offset = usize::try_from(segment.envelope.grouping.offset).unwrap_or(0);
-        length = length.max(offset) + segment.length();
-        if places.len() > 1 && length > MESSAGE_LENGTH_MAX as usize {
-            return Err(Refusal::TooLongToJoin);
-        }
-        read.push((place, segment));
-    }
-    let mut segments = read.drain(..).map(|(_, segment)| segment);
-    Ok(segments.next().map(|first| {
-        if places.len() > 1 {
-            Arc::new(first.joined_with(segments))
-        } else {
-            first
-        }
-    }))
-}
-
-fn read_ahead(
-    queue: &mut Queue,
-    mut last: Place,
-    matching: &Matching,
-    is_browsing: bool,
-    bodies: &mut Bodies,
-    ledger: &mut Ledger,
-) {
-    let mut bytes = 0;
-    for _ in 0..READ_AHEAD_COUNT {
-        let Some((place, slot)) = queue.next(Some(last), matching, is_browsing) else {
-            return;
-        };
-        bytes += slot.length as usize;
-        if bytes > READ_AHEAD_BYTES {
-            return;
-        }
-        if bodies.get(place.id).is_none() {
-            bodies.load(ledger, place.id, None);
-        }
-        last = place;
+impl Queue {
+    fn unit_of(&self, place: Place) -> Option<(Unit, Grouping)> {
+        let slot = self.slot(place)?;
+        let seat = slot.seat?;
+        let unit = self
+            .lanes
+            .assembly(seat.lane)
+            .map_or(Unit::Order, |unit| Unit::Work {
+                is_last: unit.last_place() == Some(place),
+            });
+        Some((unit, slot.grouping()))
     }
 }

@@ -107,7 +107,7 @@ impl Broker {
             _ if !handle.aliases.is_empty() => return Err(Refusal::WrongKindOfObject),
             QueueKind::Temporary { creator } if creator == id => {}
             QueueKind::Permanent { .. }
-                if queue.depth as usize > if purge { queue.visible_count() } else { 0 } =>
+                if queue.depth as usize > if purge { queue.available_count() } else { 0 } =>
             {
                 return Err(Refusal::NotEmpty(queue.name.clone()));
             }

@@ -7,10 +7,12 @@
 //! Nothing persistent is answered or becomes visible before its journal record is synced. A call
 //! that has to wait for that returns [`Progress::Pending`], and [`Event::Done`] follows.
 
+mod affinity;
 mod bodies;
 mod channels;
 pub mod definitions;
 mod delays;
+mod evictions;
 mod expiry;
 mod get;
 mod history;
@@ -25,19 +27,25 @@ mod queue;
 mod receipts;
 mod records;
 mod recovery;
+mod redelivery;
 mod refusal;
+mod repeats;
 mod replay;
 mod reports;
 mod resolve;
 pub mod rights;
+mod search;
 mod session;
 mod settle;
+mod slot;
 mod status;
 mod subscriptions;
 #[cfg(test)]
 mod tests;
 mod topic_filter;
 mod topics;
+mod unit_status;
+mod units;
 mod work;
 mod xa;
 
@@ -54,11 +62,13 @@ use expiry::Expiry;
 use ledger::Ledger;
 use queue::{Queue, QueueId};
 use receipts::Receipts;
+use redelivery::Backouts;
 use session::{Handle, Session};
-use work::{Backouts, Unsynced};
+use work::Unsynced;
 
+pub use affinity::Affinity;
 pub use channels::{ChannelKey, Checkpoint};
-pub use get::{Delivery, Get, GetMode};
+pub use get::{Delivery, Get, GetMode, Unit};
 pub use history_records::{Record, Step, Subject};
 pub use history_search::{Confirmations, Story, Waiting};
 pub use lifecycle::Inhibited;
@@ -68,6 +78,7 @@ pub use queue::Place;
 pub use receipts::{Receipt, Route, RouteOrder};
 pub use recovery::{Recovery, StoreFailure};
 pub use refusal::Refusal;
+pub use repeats::Mark;
 pub use resolve::Guarded;
 pub use rights::{ObjectKind, Rights};
 pub use session::{Access, HandleId, Input, SessionId};
@@ -76,6 +87,8 @@ pub use status::{Lifetime, QueueStatus};
 pub use subscriptions::{Subscribe, SubscriptionRecord, Wants};
 pub use topic_filter::Wildcards;
 pub use topics::{Publish, TopicName};
+pub use unit_status::{Obstacle, UnitStatus};
+pub use units::BadPart;
 pub use work::Scope;
 pub use xa::{Vote, XaRefusal};
 
@@ -107,6 +120,8 @@ pub struct Broker {
     bodies: Bodies,
     backouts: Backouts,
     expiry: Expiry,
+    evictions: evictions::Evictions,
+    repeats: repeats::Repeats,
     receipts: Receipts,
     history: history::History,
     /// Gets to try, and queues whose waiting gets are to be tried.
@@ -186,6 +201,7 @@ impl Broker {
     pub fn next_deadline(&self) -> Option<Timestamp> {
         [
             self.expiry.next_deadline(),
+            self.evictions.next_deadline(),
             self.delays.next_deadline(),
             self.receipts.next_deadline(),
         ]
@@ -205,7 +221,7 @@ impl Broker {
                 for resume in self.bodies.loaded(id, stored)? {
                     match resume {
                         Resume::Get(handle) => self.runnable.push_back(handle),
-                        Resume::Expiry(queue, place) => self.report_expired(queue, place),
+                        Resume::Eviction(eviction) => self.finish_eviction(eviction),
                         Resume::Receipt(session, receipt) => self.resume_receipt(session, *receipt),
                     }
                 }
@@ -219,7 +235,12 @@ impl Broker {
         self.end_overdue_waits();
         self.end_delays();
         self.expire();
+        self.start_evictions();
         self.serve_gets();
+        while self.evictions.can_go_on() {
+            self.start_evictions();
+            self.serve_gets();
+        }
         self.bodies.trim(&mut self.ledger);
         Effects {
             requests: self.ledger.take_requests(),

@@ -1,14 +1,15 @@
 //! Putting a message on a queue.
 
-use mqgate_codecs::mq::{Id, MessageType, Reason};
+use mqgate_codecs::mq::{Id, MessageFlags, MessageType, Reason};
 
-use super::queue::QueueId;
+use super::definitions::DeliveryRules;
+use super::queue::{Queue, QueueId};
 use super::records::{Head, Summary};
 use super::reports::Addressed;
 use super::resolve::Resolved;
 use super::work::Work;
-use super::{Broker, HandleId, Progress, Publish, Refusal, Scope, SessionId};
-use crate::message::{Address, Message, Report};
+use super::{BadPart, Broker, HandleId, Mark, Progress, Publish, Refusal, Scope, SessionId};
+use crate::message::{Address, Message, Report, Timestamp};
 use crate::store::Space;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +17,8 @@ pub struct Accepted {
     /// The message's own, or the one made for it.
     pub message_id: Id,
     pub progress: Progress,
+    /// It was dropped, as the repeat of an earlier one.
+    pub is_repeat: bool,
 }
 
 /// A queue that can take a message, and where that is bound if the queue is a transmission queue.
@@ -26,11 +29,25 @@ impl Broker {
     pub fn put(
         &mut self,
         id: HandleId,
-        mut message: Message,
+        message: Message,
         scope: Scope,
     ) -> Result<Accepted, Refusal> {
+        self.put_marked(id, message, scope, None)
+    }
+
+    pub(super) fn put_marked(
+        &mut self,
+        id: HandleId,
+        mut message: Message,
+        scope: Scope,
+        mark: Option<Mark>,
+    ) -> Result<Accepted, Refusal> {
         if self.topic_of(id).is_some() {
-            return Ok(self.publish(id, message, Publish::default(), scope)?.0);
+            let options = Publish {
+                mark,
+                ..Publish::default()
+            };
+            return Ok(self.publish(id, message, options, scope)?.0);
         }
         let session = self.check_put(id, &message)?;
         let (handle, queue) = self.handle_and_queue(id)?;
@@ -49,9 +66,11 @@ impl Broker {
         };
         self.check_length(length)?;
         queue.check_room(cuts.len() as u32 + 1, length, message.envelope.persistent)?;
+        check_part(queue, &message, !cuts.is_empty())?;
 
         let message_id = self.complete(&mut message);
         let progress = self.perform(session, scope, |broker, work| {
+            work.mark(mark);
             for segment in message.split(&cuts) {
                 broker.trace_put(work, session, queue_id, &segment);
                 let arrival = broker.make_report(&segment, Report::Arrival, Some(session));
@@ -84,6 +103,7 @@ impl Broker {
             progress == Progress::Done && self.ledger.unwritten() > self.bodies.limits.unwritten;
         Accepted {
             message_id,
+            is_repeat: false,
             progress: if is_too_far_ahead {
                 self.flush(session)
             } else {
@@ -216,6 +236,7 @@ impl Broker {
             .ok_or(Refusal::WrongKindOfObject)?;
         queue.check_addressed(destination.is_some())?;
         queue.check_room(1, message.length(), message.envelope.persistent)?;
+        check_part(queue, message, false)?;
         Ok((id, destination))
     }
 
@@ -232,14 +253,20 @@ impl Broker {
         let Some(queue) = self.queues.get_mut(&queue_id) else {
             return;
         };
+        let rules = &queue.definition.rules;
+        override_headers(&mut message, rules, self.now);
         let id = self.ledger.next_id();
         let summary = Summary::of(
             &message,
             self.unused_id
                 .take_if(|id| *id == message.envelope.message_id)
                 .is_some(),
+            rules.order_by.as_deref(),
+            self.now,
         );
-        let is_stored = message.envelope.persistent && !queue.is_volatile();
+        // A crash must not take some parts of a unit and leave others.
+        let is_part = rules.unit_of_work && summary.units.work.is_some();
+        let is_stored = (message.envelope.persistent || is_part) && !queue.is_volatile();
         let (place, slot) = queue.reserve(id, &summary, is_stored);
         self.delays.note(id, summary.deliver_at, self.now);
         work.puts.push((queue_id, place, slot));
@@ -253,4 +280,35 @@ impl Broker {
         self.trace_placed(work, (queue_id, id), &message);
         self.bodies.insert(&mut self.ledger, id, message, head);
     }
+}
+
+fn override_headers(message: &mut Message, rules: &DeliveryRules, now: Timestamp) {
+    let envelope = &mut message.envelope;
+    if let Some(delay) = rules.time_to_deliver {
+        envelope.deliver_at = (!delay.is_zero()).then(|| now + delay);
+    }
+    if let Some(life) = rules.time_to_live {
+        envelope.expires_at = (!life.is_zero()).then(|| now + life);
+    }
+    envelope.priority = rules.priority.map_or(envelope.priority, i32::from);
+    envelope.persistent = rules.persistent.unwrap_or(envelope.persistent);
+}
+
+/// Whether the message fits its unit of work, if it is in one that the queue puts together.
+fn check_part(queue: &Queue, message: &Message, is_cut: bool) -> Result<(), Refusal> {
+    if !queue.definition.rules.unit_of_work {
+        return Ok(());
+    }
+    let units = message.units(None);
+    let Some(part) = units.work else {
+        return Ok(());
+    };
+    let verdict = if units.order.is_some() {
+        Err(BadPart::AlsoOrdered)
+    } else if is_cut || (message.envelope.grouping.flags).contains(MessageFlags::SEGMENT) {
+        Err(BadPart::Segmented)
+    } else {
+        queue.lanes.check_part(&part, message.length())
+    };
+    verdict.map_err(|fault| Refusal::BadPart(part.unit, fault))
 }

@@ -1,20 +1,25 @@
 //! One queue's index: which messages it has, in what order, and which can be taken.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::hash::BuildHasher;
 use std::ops::Bound;
-use std::sync::Arc;
 
 use foldhash::HashMap;
-use mqgate_codecs::mq::{Feedback, Grouping, Id};
+use mqgate_codecs::mq::Grouping;
 
+use super::affinity::Owners;
 use super::definitions::{DeliverySequence, QueueDefinition};
-use super::lanes::{Joined, Lanes};
+use super::lanes::{Audience, Holder, LaneKey, Lanes, Standing};
 use super::matching::{Member, Scan, Whole, is_whole_group, segments_of, unfinished_members};
 use super::records::Summary;
+pub(super) use super::slot::Slot;
+use super::slot::{Digest, digest};
+use super::units::Arrival;
 use super::{HandleId, Matching, Refusal, Route, RouteOrder};
-use crate::message::{OrderKey, PRIORITY_MAX, Timestamp};
+use crate::message::PRIORITY_MAX;
 use crate::store::EntryId;
+
+/// A get that turns this many down finds any others in their places.
+const BEGUN_UNITS_TRIED: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct QueueId(pub u64);
@@ -28,11 +33,11 @@ pub struct Place {
 }
 
 impl Place {
-    const BEFORE_ALL: Self = Self {
+    pub(super) const BEFORE_ALL: Self = Self {
         rank: 0,
         id: EntryId(0),
     };
-    const AFTER_ALL: Self = Self {
+    pub(super) const AFTER_ALL: Self = Self {
         rank: u8::MAX,
         id: EntryId(u64::MAX),
     };
@@ -48,65 +53,6 @@ impl Place {
         let id = EntryId(u64::from_be_bytes(id));
         Self { rank, id }
     }
-}
-
-/// A message in the index. There may be millions, so it is small.
-pub(super) struct Slot {
-    /// A match is confirmed against the message itself.
-    digests: [Digest; 2],
-    pub length: u32,
-    pub persistent: bool,
-    pub has_own_id: bool,
-    /// So is every message that asks for an expiration report.
-    pub is_traced: bool,
-    /// Its removal has been submitted, so the journal may no longer have it.
-    pub is_ending: bool,
-    /// The largest value for never, which takes half the room of an `Option`.
-    expires_at: Timestamp,
-    lane: Option<Arc<OrderKey>>,
-    /// Of a message that is in a group or is a segment.
-    grouping: Option<Box<(Grouping, Feedback)>>,
-}
-
-const NEVER: Timestamp = Timestamp(u64::MAX);
-
-impl Slot {
-    pub fn grouping(&self) -> Grouping {
-        self.grouping
-            .as_ref()
-            .map(|boxed| boxed.0)
-            .unwrap_or_default()
-    }
-
-    /// Reports about one group's messages share its id, and are told apart by this.
-    fn feedback(&self) -> Feedback {
-        self.grouping
-            .as_ref()
-            .map(|boxed| boxed.1)
-            .unwrap_or_default()
-    }
-
-    /// Its key in each of the queue's indexes.
-    fn keys(&self) -> [Option<Digest>; 3] {
-        let [message, correlation] = self.digests.map(Some);
-        [
-            message,
-            correlation,
-            self.grouping
-                .as_ref()
-                .map(|boxed| digest(&boxed.0.group_id)),
-        ]
-    }
-
-    pub fn expires_at(&self) -> Option<Timestamp> {
-        Some(self.expires_at).filter(|time| *time != NEVER)
-    }
-}
-
-type Digest = u32;
-
-fn digest(id: &Id) -> Digest {
-    foldhash::quality::FixedState::default().hash_one(id) as Digest
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,6 +71,32 @@ pub(super) enum QueueKind {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Viewer {
+    /// Sees messages that wait for their turn too.
+    Browser,
+    Taker {
+        /// Holds units of work.
+        handle: Holder,
+        /// Holds units of order. `None` for a getter that takes one message of a unit at a time.
+        transaction: Option<Holder>,
+    },
+}
+
+impl Viewer {
+    fn audiences(self) -> impl Iterator<Item = Audience> {
+        let own = match self {
+            Self::Browser => [None, None],
+            Self::Taker {
+                handle,
+                transaction,
+            } => [Some(handle), transaction],
+        };
+        let own = own.into_iter().flatten().map(Audience::Only);
+        own.chain([Audience::AnyoneFirst, Audience::Anyone])
+    }
+}
+
 pub(super) struct Queue {
     pub kind: QueueKind,
     pub is_deleted: bool,
@@ -140,15 +112,17 @@ pub(super) struct Queue {
     pub is_exclusive: bool,
     /// Gets that found nothing, oldest first.
     pub waiting: VecDeque<HandleId>,
+    /// Available, and in no lane.
     ready: BTreeMap<Place, Slot>,
-    /// Behind another message with the same key.
-    blocked: BTreeMap<Place, Slot>,
+    /// Available when their lanes offer them.
+    in_lanes: BTreeMap<Place, Slot>,
     taken: BTreeMap<Place, Slot>,
-    lanes: Lanes,
+    pub lanes: Lanes,
+    pub owners: Owners,
     /// By message, correlation and group id. Most queues never see a get by id, so each is built
     /// at the first one.
     indexes: [Option<BTreeSet<(Digest, Place)>>; 3],
-    pub scans: HashMap<HandleId, Scan>,
+    scans: HashMap<HandleId, Scan>,
 }
 
 impl Queue {
@@ -163,7 +137,8 @@ impl Queue {
             is_exclusive: false,
             waiting: VecDeque::new(),
             ready: BTreeMap::new(),
-            blocked: BTreeMap::new(),
+            in_lanes: BTreeMap::new(),
+            owners: Owners::default(),
             taken: BTreeMap::new(),
             lanes: Lanes::default(),
             indexes: [None, None, None],
@@ -234,68 +209,106 @@ impl Queue {
         } else {
             PRIORITY_MAX.saturating_sub(summary.priority)
         };
-        let key = summary
-            .order_key
-            .as_ref()
-            .filter(|_| order == Some(RouteOrder::Key));
-        let slot = Slot {
-            digests: [digest(&summary.message_id), digest(&summary.correlation_id)],
-            length: summary.length,
-            persistent,
-            is_traced: summary.is_traced || self.definition.trace,
-            is_ending: false,
-            has_own_id: summary.has_own_id,
-            expires_at: summary.expires_at.unwrap_or(NEVER),
-            grouping: summary.grouping.map(Box::new),
-            lane: key.map(|key| self.lanes.intern(key.clone())),
+        let (place, mut slot) = (Place { rank, id }, Slot::new(summary, persistent));
+        slot.is_traced |= self.definition.trace;
+        let rules = &self.definition.rules;
+        slot.seat = match summary.units.work.as_ref().filter(|_| rules.unit_of_work) {
+            Some(part) => {
+                slot.make_part(part.grouping());
+                let arrival = Arrival {
+                    part,
+                    length: summary.length,
+                    expires_at: summary.expires_at,
+                    incomplete_until: rules
+                        .incomplete_work_expiry
+                        .map(|time| summary.put_at + time),
+                };
+                Some(self.lanes.add_part(arrival, place))
+            }
+            None => self
+                .lane_key(summary)
+                .map(|key| self.lanes.join(key, 0, place)),
         };
-        (Place { rank, id }, slot)
+        (place, slot)
     }
 
-    pub fn admit(&mut self, place: Place, slot: Slot) {
+    fn lane_key(&self, summary: &Summary) -> Option<LaneKey> {
+        let route = self.route.as_ref().map(|route| route.order);
+        let grouping = summary
+            .grouping
+            .map(|(grouping, _)| grouping)
+            .unwrap_or_default();
+        // A later segment has no properties, and goes with the first when they are joined.
+        if route == Some(RouteOrder::Arrival) || grouping.offset > 0 {
+            return None;
+        }
+        let default = self
+            .definition
+            .rules
+            .default_unit_of_order
+            .then(String::new);
+        let order = summary.units.order.clone().or(default).map(LaneKey::Order);
+        order.or_else(|| {
+            route?;
+            let work = summary.units.work.as_ref();
+            work.map(|part| LaneKey::PassingWork(part.unit.clone()))
+                .or(grouping.group_id.some().map(LaneKey::Group))
+        })
+    }
+
+    /// For a reserved message whose put is rolled back.
+    pub fn cancel(&mut self, place: Place, slot: &Slot) {
+        self.depth -= 1;
+        if let Some(seat) = slot.seat {
+            self.lanes.retire_part(seat, place);
+            self.lanes.leave(seat, place);
+        }
+    }
+
+    /// For a message that must stay hidden for now.
+    pub fn admit_taken(&mut self, place: Place, slot: Slot) {
         for (index, key) in self.indexes.iter_mut().zip(slot.keys()) {
             index
                 .iter_mut()
                 .for_each(|index| index.extend(key.map(|key| (key, place))));
         }
-        self.reopen_scans(place, slot.grouping.is_some());
-        let joined = slot.lane.as_ref().map(|key| {
-            self.lanes
-                .join(key, place, |front| self.taken.contains_key(front))
-        });
-        if let Some(Joined::Ahead(overtaken)) = joined {
-            self.blocked.extend(self.ready.remove_entry(&overtaken));
-        }
-        let is_blocked = matches!(joined, Some(Joined::Behind));
-        if is_blocked {
-            &mut self.blocked
-        } else {
-            &mut self.ready
-        }
-        .insert(place, slot);
+        self.taken.insert(place, slot);
     }
 
-    /// For a message that must stay hidden for now.
-    pub fn admit_taken(&mut self, place: Place, slot: Slot) {
-        self.admit(place, slot);
-        self.take(place);
+    pub fn admit(&mut self, place: Place, slot: Slot) {
+        self.admit_taken(place, slot);
+        self.release(place);
     }
 
-    fn reopen_scans(&mut self, place: Place, is_grouped: bool) {
-        self.scans
-            .values_mut()
-            .for_each(|scan| scan.reopen(place, is_grouped));
+    /// Puts a taken message in its place.
+    pub fn release(&mut self, place: Place) {
+        let Some(slot) = self.taken.remove(&place) else {
+            return;
+        };
+        for scan in self.scans.values_mut() {
+            scan.reopen(place, slot.is_grouped());
+        }
+        match slot.seat {
+            Some(seat) => {
+                self.lanes.set(seat, place, Standing::Available);
+                self.in_lanes.insert(place, slot)
+            }
+            None => self.ready.insert(place, slot),
+        };
+        self.scans();
+    }
+
+    /// Brought up to date with the lanes.
+    pub fn scans(&mut self) -> &mut HashMap<HandleId, Scan> {
+        for place in self.lanes.news.drain(..) {
+            (self.scans.values_mut()).for_each(|scan| scan.reopen(place, true));
+        }
+        &mut self.scans
     }
 
     pub fn take_all(&mut self) -> Vec<Place> {
-        let places = self
-            .ready
-            .keys()
-            .chain(self.blocked.keys())
-            .copied()
-            .collect();
-        self.taken.append(&mut self.ready);
-        self.taken.append(&mut self.blocked);
+        let places = Vec::from_iter(self.ready.keys().chain(self.in_lanes.keys()).copied());
+        places.iter().for_each(|place| _ = self.take(*place));
         places
     }
 
@@ -306,16 +319,77 @@ impl Queue {
     }
 
     pub fn slot(&self, place: Place) -> Option<&Slot> {
-        self.visible(place, true).or_else(|| self.taken(place))
+        [&self.ready, &self.in_lanes, &self.taken]
+            .into_iter()
+            .find_map(|slots| slots.get(&place))
     }
 
-    /// Hides a visible message until it is removed or released. `None` if it is not visible.
+    /// Hides an available message until it is removed or released. `None` if it is not available.
     pub fn take(&mut self, place: Place) -> Option<&Slot> {
         let slot = self
             .ready
             .remove(&place)
-            .or_else(|| self.blocked.remove(&place))?;
+            .or_else(|| self.in_lanes.remove(&place))?;
+        slot.seat
+            .inspect(|seat| self.lanes.set(*seat, place, Standing::Hidden));
         Some(self.taken.entry(place).or_insert(slot))
+    }
+
+    /// Takes a message for a getter. On a route, or with no getter, nobody gets more of its lane.
+    pub fn hand_out(&mut self, place: Place, taker: Option<(Holder, Holder)>) {
+        self.take(place);
+        if let Some(seat) = self.taken(place).and_then(|slot| slot.seat) {
+            self.lanes.set(seat, place, Standing::Out);
+            let is_part = self.lanes.assembly(seat.lane).is_some();
+            let holder =
+                taker.map(|(handle, transaction)| if is_part { handle } else { transaction });
+            self.lanes
+                .hold(seat.lane, holder.filter(|_| self.route.is_none()));
+        }
+    }
+
+    /// Changes who may take more of a taken message's lane. A unit of work can only be let go.
+    pub fn hold(&mut self, place: Place, holder: Option<Holder>) {
+        if let Some(seat) = self.taken(place).and_then(|slot| slot.seat)
+            && (holder.is_none() || self.lanes.assembly(seat.lane).is_none())
+        {
+            self.lanes.hold(seat.lane, holder);
+        }
+    }
+
+    /// For a message that a getter has given back, and that stays taken.
+    pub fn hide(&mut self, place: Place) {
+        if let Some(seat) = self.taken(place).and_then(|slot| slot.seat) {
+            self.lanes.set(seat, place, Standing::Hidden);
+        }
+    }
+
+    /// Whether a taken message has been redelivered as often as it may. The queue's limit wins.
+    pub fn is_exhausted(&self, place: Place, backout_count: u32) -> bool {
+        let own = || Some(self.taken(place)?.redelivery_limit);
+        backout_count > 0
+            && (self.definition.rules.redelivery_limit.or_else(own))
+                .is_some_and(|limit| backout_count > limit)
+    }
+
+    /// Dooms the unit of work of a taken message. False if it is in none.
+    pub fn exhaust_unit(&mut self, place: Place) -> bool {
+        let seat = self.taken(place).and_then(|slot| slot.seat);
+        seat.and_then(|seat| {
+            self.lanes
+                .change_assembly(seat.lane, |unit| unit.is_exhausted = true)
+        })
+        .is_some()
+    }
+
+    /// Gives the handle's units and groups to the others.
+    pub fn forget_handle(&mut self, handle: HandleId) {
+        let lane_of = |place| Some(self.in_lanes.get(&place)?.seat?.lane);
+        self.lanes.forget_holder(handle.into(), lane_of);
+        self.scans.remove(&handle);
+        if self.owners.forget(handle) {
+            self.scans.clear();
+        }
     }
 
     pub fn taken(&self, place: Place) -> Option<&Slot> {
@@ -328,49 +402,53 @@ impl Queue {
             .and_modify(|slot| slot.is_ending = true);
     }
 
-    /// Puts a taken message back in its old place.
-    pub fn release(&mut self, place: Place) {
-        if let Some(slot) = self.unlink(place) {
-            self.admit(place, slot);
-        }
-    }
-
     /// Ends a taken message.
     pub fn remove(&mut self, place: Place) -> Option<Slot> {
-        self.unlink(place).inspect(|_| self.depth -= 1)
-    }
-
-    fn unlink(&mut self, place: Place) -> Option<Slot> {
         let slot = self.taken.remove(&place)?;
+        self.depth -= 1;
         for (index, key) in self.indexes.iter_mut().zip(slot.keys()) {
             if let (Some(index), Some(key)) = (index, key) {
                 index.remove(&(key, place));
             }
         }
-        if let Some(next) = slot
-            .lane
-            .as_ref()
-            .and_then(|key| self.lanes.leave(key, place))
-        {
-            self.ready.extend(self.blocked.remove_entry(&next));
-            self.reopen_scans(next, true);
-        }
+        slot.seat.inspect(|seat| self.lanes.leave(*seat, place));
+        self.scans();
         Some(slot)
     }
 
-    pub fn visible_count(&self) -> usize {
-        self.ready.len() + self.blocked.len()
+    pub fn available_count(&self) -> usize {
+        self.ready.len() + self.in_lanes.len()
     }
 
-    fn visible(&self, place: Place, with_blocked: bool) -> Option<&Slot> {
-        self.ready
-            .get(&place)
-            .or_else(|| self.blocked.get(&place).filter(|_| with_blocked))
+    fn visible(&self, place: Place, viewer: Viewer) -> Option<&Slot> {
+        self.ready.get(&place).or_else(|| {
+            let slot = self.in_lanes.get(&place)?;
+            let lane = self.lanes.get(slot.seat?.lane)?;
+            let is_visible = match viewer {
+                Viewer::Browser => lane.is_visible(),
+                _ => viewer
+                    .audiences()
+                    .any(|audience| lane.offer == Some((audience, place))),
+            };
+            is_visible.then_some(slot)
+        })
+    }
+
+    /// The next parts of the units of work that go before all else: the viewer's own first.
+    pub fn begun_units(&self, viewer: Viewer) -> Vec<Place> {
+        let Viewer::Taker { handle, .. } = viewer else {
+            return Vec::new();
+        };
+        let offers = |audience| self.lanes.offers(audience, Place::BEFORE_ALL);
+        offers(Audience::Only(handle))
+            .chain(offers(Audience::AnyoneFirst))
+            .take(BEGUN_UNITS_TRIED)
+            .collect()
     }
 
     fn build_index(&mut self, which: usize) {
         self.indexes[which].get_or_insert_with(|| {
-            let all = self.ready.iter().chain(&self.blocked).chain(&self.taken);
+            let all = self.ready.iter().chain(&self.in_lanes).chain(&self.taken);
             all.filter_map(|(place, slot)| Some((slot.keys()[which]?, *place)))
                 .collect()
         });
@@ -387,13 +465,13 @@ impl Queue {
             .map(|(_, place)| *place)
     }
 
-    /// The first message after `after` whose ids may match. A browser sees blocked messages too.
+    /// The first message after `after` whose ids may match.
     pub fn next(
         &mut self,
         after: Option<Place>,
         matching: &Matching,
-        is_browsing: bool,
-    ) -> Option<(Place, &Slot)> {
+        viewer: Viewer,
+    ) -> Option<Place> {
         let after = after.unwrap_or(Place::BEFORE_ALL);
         let wanted = [
             matching.message_id,
@@ -403,24 +481,29 @@ impl Queue {
         .map(|id| id.as_ref().map(digest));
         if let Some(number) = matching.delivery {
             let place = self.find(EntryId(number)).filter(|place| *place > after)?;
-            return Some((place, self.visible(place, is_browsing)?));
+            return self.visible(place, viewer).map(|_| place);
         }
         let Some((which, key)) = wanted
             .iter()
             .enumerate()
             .find_map(|(which, key)| Some((which, (*key)?)))
         else {
-            let maps = [Some(&self.ready), is_browsing.then_some(&self.blocked)]
-                .into_iter()
-                .flatten();
-            let firsts = maps.filter_map(|slots| {
-                slots
-                    .range((Bound::Excluded(after), Bound::Unbounded))
-                    .next()
-            });
-            return firsts
-                .min_by_key(|(place, _)| **place)
-                .map(|(place, slot)| (*place, slot));
+            let later = (Bound::Excluded(after), Bound::Unbounded);
+            let ready = self.ready.range(later).next().map(|(place, _)| *place);
+            let in_lane = match viewer {
+                _ if self.in_lanes.is_empty() => None,
+                Viewer::Browser => {
+                    let places = self.in_lanes.range(later).map(|(place, _)| *place);
+                    let mut earlier =
+                        places.take_while(|place| ready.is_none_or(|ready| *place < ready));
+                    earlier.find(|place| self.visible(*place, viewer).is_some())
+                }
+                _ => viewer
+                    .audiences()
+                    .filter_map(|audience| self.lanes.offers(audience, after).next())
+                    .min(),
+            };
+            return ready.into_iter().chain(in_lane).min();
         };
         self.build_index(which);
         let agrees = |slot: &&Slot| {
@@ -430,7 +513,7 @@ impl Queue {
                 .all(|(wanted, has)| wanted.is_none() || *wanted == has)
         };
         self.indexed(which, key, after)
-            .find_map(|place| Some((place, self.visible(place, is_browsing).filter(agrees)?)))
+            .find(|place| self.visible(*place, viewer).filter(agrees).is_some())
     }
 
     /// The places of the segments of a message, if as much as `whole` asks for is visible. If it
@@ -447,9 +530,9 @@ impl Queue {
             return Some(vec![place]);
         }
         self.build_index(BY_GROUP);
-        let feedback = self.visible(place, true)?.feedback();
+        let feedback = self.visible(place, Viewer::Browser)?.feedback();
         let member = |place| {
-            self.visible(place, true)
+            self.visible(place, Viewer::Browser)
                 .filter(|slot| slot.feedback() == feedback)
                 .map(|slot| Member {
                     place,

@@ -189,7 +189,7 @@ impl Broker {
                 }
                 self.queues
                     .entry(queue)
-                    .and_modify(|queue| _ = queue.take(place));
+                    .and_modify(|queue| queue.hand_out(place, None));
                 work.removals.push((queue, place));
                 let to = receipt.peer.to_string();
                 work.history.extend(

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::channels::{ChannelKey, ChannelRecord};
 use super::history_records::{Record, is_always_traced};
+use super::repeats::MarkKey;
 use super::{Inhibited, SubscriptionRecord};
-use crate::message::{Message, OrderKey, PRIORITY_MAX, Report, Timestamp};
+use crate::message::{Message, PRIORITY_MAX, Report, Timestamp, Units};
 
 /// Stored by position, in postcard's encoding. Never change a variant: add one at the end.
 #[derive(Debug, Serialize, Deserialize)]
@@ -23,8 +24,11 @@ pub(super) enum Head<'a> {
     },
     /// Entries do not change, so a message's count is one of its own, replaced at each rollback.
     BackoutCount {
+        queue: &'a str,
         message: u64,
         count: u32,
+        /// The end of its redelivery delay.
+        until: Option<Timestamp>,
     },
     /// A peer has confirmed the message, and its consumer's receipt is awaited. The entry's body is
     /// as much of the message as its COD needs.
@@ -57,6 +61,13 @@ pub(super) enum Head<'a> {
     /// A run of history records that are in no page yet.
     RecentHistory(&'a [u8]),
     Channel(ChannelKey, ChannelRecord),
+    /// A unit of work that was whole, and whose first parts have been consumed.
+    BegunUnit {
+        queue: &'a str,
+        name: &'a str,
+    },
+    /// Of a put that must not be repeated.
+    Mark(MarkKey),
 }
 
 /// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.
@@ -81,7 +92,8 @@ pub(super) struct Summary {
     pub length: u32,
     pub expires_at: Option<Timestamp>,
     pub deliver_at: Option<Timestamp>,
-    pub order_key: Option<OrderKey>,
+    pub put_at: Timestamp,
+    pub units: Units,
     /// With the feedback of a report.
     pub grouping: Option<(Grouping, Feedback)>,
     pub reports_delivery: bool,
@@ -89,7 +101,12 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub fn of(message: &Message, has_own_id: bool) -> Self {
+    pub fn of(
+        message: &Message,
+        has_own_id: bool,
+        order_by: Option<&str>,
+        put_at: Timestamp,
+    ) -> Self {
         let envelope = &message.envelope;
         let feedback = if envelope.kind == MessageType::REPORT {
             envelope.feedback
@@ -104,7 +121,8 @@ impl Summary {
             length: message.length().try_into().unwrap_or(u32::MAX),
             expires_at: envelope.expires_at,
             deliver_at: envelope.deliver_at,
-            order_key: message.order_key(),
+            put_at,
+            units: message.units(order_by),
             grouping: (envelope.grouping != Grouping::default())
                 .then_some((envelope.grouping, feedback)),
             reports_delivery: message.asks_for(Report::Delivery),

@@ -10,6 +10,7 @@ use tracing::warn;
 use super::bodies::Bodies;
 use super::channels::{ChannelKey, ChannelRecord};
 use super::definitions::{Definitions, QueueDefinition};
+use super::evictions::Cause;
 use super::queue::{Place, QueueId, QueueKind};
 use super::receipts::Wait;
 use super::records::{Head, PreparedRecord, Summary};
@@ -40,6 +41,10 @@ pub struct Recovery {
     prepared: Vec<(EntryId, PreparedRecord)>,
     recent_history: BTreeMap<EntryId, Vec<u8>>,
     channels: Vec<(EntryId, ChannelKey, ChannelRecord)>,
+    backouts: Vec<(String, EntryId, Option<Timestamp>)>,
+    begun_units: Vec<(EntryId, String, String)>,
+    /// Parts that do not fit their units, as when a queue has only now begun to put them together.
+    misfits: Vec<(QueueId, Place)>,
     failure: Option<StoreFailure>,
 }
 
@@ -75,6 +80,8 @@ impl Recovery {
             bodies: Bodies::new(limits),
             backouts: HashMap::default(),
             expiry: Default::default(),
+            evictions: Default::default(),
+            repeats: Default::default(),
             receipts: Default::default(),
             history: Default::default(),
             runnable: VecDeque::new(),
@@ -92,6 +99,9 @@ impl Recovery {
             prepared: Vec::new(),
             recent_history: BTreeMap::new(),
             channels: Vec::new(),
+            backouts: Vec::new(),
+            begun_units: Vec::new(),
+            misfits: Vec::new(),
             failure: None,
         }
     }
@@ -110,16 +120,30 @@ impl Recovery {
         match Head::decode(head)? {
             Head::IdLimit(limit) => broker.ledger.restore_id_limit(id, limit),
             Head::Message { queue, summary } => match broker.queue_ids.get(queue).copied() {
-                Some(queue) => broker.restore_message(queue, id, &summary),
+                Some(queue) => self
+                    .misfits
+                    .extend(broker.restore_message(queue, id, summary)),
                 None => self
                     .strays
                     .entry(queue.to_owned())
                     .or_default()
                     .push((id, summary)),
             },
-            Head::BackoutCount { message, count } => {
-                _ = broker.backouts.insert(EntryId(message), (count, Some(id)))
+            Head::BackoutCount {
+                queue,
+                message,
+                count,
+                until,
+            } => {
+                broker.backouts.insert(EntryId(message), (count, Some(id)));
+                self.backouts
+                    .push((queue.to_owned(), EntryId(message), until));
             }
+            Head::BegunUnit { queue, name } => {
+                self.begun_units
+                    .push((id, queue.to_owned(), name.to_owned()))
+            }
+            Head::Mark(key) => broker.repeats.insert(key, id, true),
             Head::AwaitedReceipt {
                 peer,
                 message,
@@ -155,7 +179,7 @@ impl Recovery {
                     .then(|| Selector::parse(&record.selector))
                     .transpose()?;
                 if record.is_managed {
-                    broker.add_managed_queue(&record.queue, true)?;
+                    broker.add_managed_queue(&record.queue, &record.filter.text, true)?;
                 }
                 broker.add_subscription(record, selector.map(Arc::new), Some(id));
             }
@@ -173,7 +197,7 @@ impl Recovery {
     /// The broker may serve clients once a first [`Broker::flush`] is done.
     pub fn finish(self, store: StoreId, now: Timestamp) -> Result<Broker, StoreFailure> {
         self.failure.map_or(Ok(()), Err)?;
-        let mut broker = self.broker;
+        let (mut broker, mut misfits) = (self.broker, self.misfits);
         broker.store = store;
         broker.now = now;
         broker.ledger.start(now);
@@ -192,9 +216,9 @@ impl Recovery {
                 }
                 queue
             });
-            messages
-                .iter()
-                .for_each(|(id, summary)| broker.restore_message(queue, *id, summary));
+            for (id, summary) in messages {
+                misfits.extend(broker.restore_message(queue, id, summary));
+            }
         }
         for (id, name, inhibited) in self.inhibitions {
             broker.restore_inhibition(id, name, inhibited);
@@ -205,8 +229,26 @@ impl Recovery {
         for (id, key, record) in self.channels {
             broker.restore_channel(id, key, record)?;
         }
-        // The queues of subscriptions that were removed while they were still open.
         let mut work = Work::default();
+        for (id, queue, name) in self.begun_units {
+            work.removed
+                .extend((!broker.restore_begun_unit(id, &queue, name)).then_some(id));
+        }
+        for (id, place) in misfits {
+            if broker
+                .queues
+                .get_mut(&id)
+                .is_some_and(|queue| queue.take(place).is_some())
+            {
+                broker.evictions.add(id, place, Cause::Incomplete);
+            }
+        }
+        for (queue, message, until) in self.backouts {
+            broker.restore_backout(&queue, message, until);
+        }
+        // So that their units are watched.
+        broker.stirred.extend(broker.queues.keys());
+        // The queues of subscriptions that were removed while they were still open.
         orphans
             .into_iter()
             .for_each(|queue| broker.delete(&mut work, queue));
@@ -216,11 +258,19 @@ impl Recovery {
 }
 
 impl Broker {
-    fn restore_message(&mut self, queue_id: QueueId, id: EntryId, summary: &Summary) {
-        let Some(queue) = self.queues.get_mut(&queue_id) else {
-            return;
-        };
-        let (place, slot) = queue.reserve(id, summary, true);
+    /// Gives the message's place if it is a part that its unit cannot take.
+    fn restore_message(
+        &mut self,
+        queue_id: QueueId,
+        id: EntryId,
+        mut summary: Summary,
+    ) -> Option<(QueueId, Place)> {
+        let queue = self.queues.get_mut(&queue_id)?;
+        let length = summary.length as usize;
+        let misfit = summary.units.work.take_if(|part| {
+            queue.definition.rules.unit_of_work && queue.lanes.check_part(part, length).is_err()
+        });
+        let (place, slot) = queue.reserve(id, &summary, true);
         // Nothing records whether it had been published when the last run ended.
         if let Some(route) = queue.route.as_ref().filter(|_| summary.reports_delivery) {
             self.receipts
@@ -229,18 +279,23 @@ impl Broker {
         self.delays.note(id, summary.deliver_at, self.now);
         self.admit(queue_id, place, slot);
         self.stirred.clear();
+        misfit.map(|_| (queue_id, place))
     }
 
-    /// Takes a message that awaits a verdict.
+    /// Takes a message that awaits a verdict on its get or its put.
     pub(super) fn take_restored(
         &mut self,
         queue: &str,
         number: u64,
+        was_got: bool,
     ) -> Result<(QueueId, Place), StoreFailure> {
         let taken = self.queue_ids.get(queue).and_then(|id| {
             let queue = self.queues.get_mut(id)?;
             let place = queue.find(EntryId(number))?;
             queue.take(place);
+            if was_got {
+                queue.hand_out(place, None);
+            }
             Some((*id, place))
         });
         self.delays.suspend(EntryId(number));
@@ -252,17 +307,13 @@ impl Broker {
         entry: EntryId,
         record: PreparedRecord,
     ) -> Result<(), StoreFailure> {
-        let mut take = |(name, number): &(String, u64)| self.take_restored(name, *number);
-        let puts = record
-            .puts
-            .iter()
-            .map(&mut take)
-            .collect::<Result<_, _>>()?;
-        let gets = record
-            .gets
-            .iter()
-            .map(&mut take)
-            .collect::<Result<_, _>>()?;
+        let mut take = |messages: &[(String, u64)], was_got| {
+            let taken = messages
+                .iter()
+                .map(|(name, number)| self.take_restored(name, *number, was_got));
+            taken.collect::<Result<_, _>>()
+        };
+        let (puts, gets) = (take(&record.puts, false)?, take(&record.gets, true)?);
         let retained = record
             .retained
             .iter()

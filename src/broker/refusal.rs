@@ -108,6 +108,8 @@ pub enum Refusal {
     TopicNotAlterable,
     #[error("a subscription's selector cannot be changed")]
     SelectorNotAlterable,
+    #[error("unit of work {0:?} cannot take the message: {1}")]
+    BadPart(String, super::BadPart),
 }
 
 impl Refusal {
@@ -160,6 +162,7 @@ impl Refusal {
             Self::SubscriptionInUse(_) => Reason::SUBSCRIPTION_IN_USE,
             Self::TopicNotAlterable => Reason::TOPIC_NOT_ALTERABLE,
             Self::SelectorNotAlterable => Reason::SELECTOR_NOT_ALTERABLE,
+            Self::BadPart(_, fault) => fault.reason(),
         }
     }
 

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use mqgate_codecs::jms::Xid;
 
 use super::definitions::QueueDefinition;
-use super::get::{Search, Selection};
+use super::get::Selection;
+use super::lanes::Holder;
 use super::queue::{Place, Queue, QueueId};
 use super::resolve::Resolved;
+use super::search::Search;
 use super::subscriptions::SubscriptionId;
 use super::work::Work;
+use super::xa::Branch;
 use super::{Broker, Refusal};
 use crate::message::Address;
 use crate::store::{CommitId, EntryId};
@@ -19,6 +22,12 @@ pub struct SessionId(u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HandleId(u64);
+
+impl From<HandleId> for Holder {
+    fn from(handle: HandleId) -> Self {
+        Self(handle.0)
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Access {
@@ -210,6 +219,7 @@ impl Broker {
                 self.queues
                     .entry(queue_id)
                     .and_modify(|queue| uncount_handle(queue, id, &handle));
+                self.stir(queue_id);
                 self.delete_if_unused(&mut work, queue_id, Some(id));
             }
             Target::Subscription(subscription) => {
@@ -218,6 +228,18 @@ impl Broker {
             Target::Topic(_) => {}
         }
         _ = self.submit(work, None);
+    }
+
+    /// Whose the units of order are that the session takes: its XA branch's, or else its own.
+    pub(super) fn holder_of(&self, id: SessionId) -> Holder {
+        let xid = self
+            .sessions
+            .get(&id)
+            .and_then(|session| session.branch.as_ref());
+        match xid.and_then(|xid| self.branches.get(xid)) {
+            Some(Branch::Open(branch)) => branch.holder,
+            _ => Holder(id.0),
+        }
     }
 
     /// The name and definition of the queue behind a handle.
@@ -264,5 +286,5 @@ fn uncount_handle(queue: &mut Queue, id: HandleId, handle: &Handle) {
         queue.is_exclusive = false;
     }
     queue.output_handles -= u32::from(handle.access.output);
-    queue.scans.remove(&id);
+    queue.forget_handle(id);
 }

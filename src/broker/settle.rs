@@ -1,8 +1,11 @@
 //! What becomes of a message that a session has taken.
 
+use std::time::Duration;
+
 use mqgate_codecs::mq::Reason;
 use tracing::warn;
 
+use super::evictions::Cause;
 use super::history_records::{Record, Step, next_stop};
 use super::queue::Queue;
 use super::session::Held;
@@ -22,6 +25,12 @@ pub enum Settlement {
     Undeliverable(Reason),
     /// It can never be passed on, and the route's settings say to drop it.
     Dropped(Reason),
+    /// An application has seen it and gives it back, as by a rollback.
+    Returned { delay: Option<Duration> },
+    /// Its consumer has given up on it. It goes to the error queue, or else is dead-lettered.
+    Poison,
+    /// Its time ran out in its consumer's buffer.
+    Expired,
 }
 
 impl Broker {
@@ -48,14 +57,42 @@ impl Broker {
                 self.release_held(&held);
                 return Ok(Progress::Done);
             }
+            Settlement::Returned { delay } => {
+                return Ok(self.take_back(session, &held, delivery, delay));
+            }
             Settlement::Consumed(scope) => scope,
             _ => Scope::Alone,
         };
+        if scope == Scope::Transaction {
+            // It may have been taken before the session's XA branch began.
+            let holder = self.holder_of(session);
+            self.queues
+                .entry(held.queue)
+                .and_modify(|queue| queue.hold(delivery.place, Some(holder)));
+        }
         self.perform(session, scope, |broker, work| {
             broker.trace_settled(work, session, &held, &delivery.message, settlement);
             broker.end(work, &held, delivery, settlement)
         })
         .inspect_err(|_| self.release_held(&held))
+    }
+
+    fn take_back(
+        &mut self,
+        session: SessionId,
+        held: &Held,
+        delivery: &Delivery,
+        delay: Option<Duration>,
+    ) -> Progress {
+        let mut work = Work::default();
+        let stay = (held.queue, delivery.place.id);
+        work.history
+            .extend(self.record_on(stay, &delivery.message, |_| Step::RolledBack));
+        for place in &held.places {
+            self.count_backout(&mut work, (held.queue, *place), delay);
+        }
+        self.release_held(held);
+        self.submit(work, Some(session))
     }
 
     fn trace_settled(
@@ -66,6 +103,9 @@ impl Broker {
         message: &Message,
         settlement: Settlement,
     ) {
+        if matches!(settlement, Settlement::Poison | Settlement::Expired) {
+            return;
+        }
         for place in &held.places {
             let step = |queue: &Queue| match settlement {
                 Settlement::Undeliverable(reason) => Step::GivenUp {
@@ -108,7 +148,7 @@ impl Broker {
     ) -> Result<(), Refusal> {
         let (message, entry) = (&*delivery.message, delivery.place.id);
         let queue = self.queues.get(&held.queue).ok_or(Refusal::UnknownHandle)?;
-        let route = queue.route.clone();
+        let (route, stay) = (queue.route.clone(), (held.queue, delivery.place));
         match (settlement, &route) {
             (Settlement::Undeliverable(reason), _) => {
                 let bound_for = message.envelope.destination.as_deref().cloned();
@@ -124,6 +164,8 @@ impl Broker {
                 warn!(id = id_to_text(&message.envelope.message_id), queue = ?queue.name, ?reason, "a message is dropped");
                 self.report(work, message, Report::Exception(reason));
             }
+            (Settlement::Poison, _) => self.evict(work, stay, message, Cause::Redelivered)?,
+            (Settlement::Expired, _) => self.evict(work, stay, message, Cause::Expired)?,
             (Settlement::Confirmed, Some(route)) => {
                 self.report(work, message, Report::Arrival);
                 self.await_receipt(work, route, entry, message);

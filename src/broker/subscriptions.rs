@@ -271,7 +271,7 @@ impl Broker {
                     NON_DURABLE_QUEUE_PREFIX
                 };
                 let name = self.dynamic_name(&format!("{prefix}*"))?;
-                self.add_managed_queue(&name, request.durable)
+                self.add_managed_queue(&name, &text, request.durable)
                     .map(|_| name)?
             }
         };
@@ -313,6 +313,7 @@ impl Broker {
     pub(super) fn add_managed_queue(
         &mut self,
         name: &str,
+        topic: &str,
         durable: bool,
     ) -> Result<QueueId, Refusal> {
         let model = self.models.get(if durable {
@@ -322,6 +323,10 @@ impl Broker {
         });
         let definition = QueueDefinition {
             shareable: true,
+            rules: self
+                .topics
+                .inherited(topic, |topic| topic.rules.clone())
+                .unwrap_or_default(),
             ..model.map(|model| model.queue.clone()).unwrap_or_default()
         };
         let id = self.add_dynamic_queue(name, definition)?;

@@ -11,7 +11,7 @@ use super::records::Head;
 use super::session::Target;
 use super::subscriptions::SubscriptionId;
 use super::work::Work;
-use super::{Accepted, Access, Broker, HandleId, Refusal, Scope, SessionId, Step};
+use super::{Accepted, Access, Broker, HandleId, Mark, Refusal, Scope, SessionId, Step};
 use crate::message::{Address, Message, Publication, Report};
 use crate::store::EntryId;
 
@@ -33,6 +33,7 @@ pub struct Publish {
     pub retain: bool,
     /// Pass over the subscriptions that this session has open.
     pub skip_own: bool,
+    pub mark: Option<Mark>,
 }
 
 #[derive(Default)]
@@ -195,6 +196,7 @@ impl Broker {
         self.check_subscribers(&subscribers, &message)?;
 
         let progress = self.perform(session, scope, |broker, work| {
+            work.mark(options.mark);
             let step = Step::Published {
                 subscribers: subscribers.len(),
             };
@@ -241,7 +243,9 @@ impl Broker {
                     let queue = self.queues.get(&id).ok_or(Refusal::QueueDeleted)?;
                     queue.check_room(*count, message.length(), true)
                 });
-            if let Err(refusal) = room {
+            if let Err(refusal @ Refusal::BadPart(..)) = room {
+                return Err(refusal);
+            } else if let Err(refusal) = room {
                 misses += 1;
                 if one.is_durable() && misses > self.dead_letter_room(message) {
                     return Err(Refusal::PublicationFailed(Box::new(refusal)));

@@ -3,14 +3,12 @@
 //! A piece of work is one journal commit. Its puts become visible, and its removals final, only
 //! when that commit is synced. Work with nothing persistent in it takes effect at once.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use foldhash::HashMap;
 
 use super::history_records::Record;
 use super::queue::{Place, QueueId, Slot};
-use super::records::Head;
-use super::session::Held;
+use super::repeats::MarkKey;
 use super::xa::open_branch;
 use super::{Broker, Event, Progress, Refusal, SessionId};
 use crate::message::Message;
@@ -37,6 +35,8 @@ pub(super) struct Work {
     pub removed: Vec<EntryId>,
     /// What the history is to say if it commits.
     pub history: Vec<Record>,
+    /// Of the puts that must not be repeated, with their windows.
+    pub marks: BTreeMap<MarkKey, u32>,
     /// The application's own puts and gets, which are limited.
     pub calls: u32,
 }
@@ -53,9 +53,6 @@ pub(super) struct Unsynced {
     work: Work,
     session: Option<SessionId>,
 }
-
-/// For each message that has been rolled back: how often, and the entry that records it.
-pub(super) type Backouts = HashMap<EntryId, (u32, Option<EntryId>)>;
 
 impl Broker {
     pub fn commit(&mut self, session: SessionId) -> Result<Progress, Refusal> {
@@ -80,7 +77,7 @@ impl Broker {
         for (queue, place, slot) in undone.puts {
             self.queues
                 .entry(queue)
-                .and_modify(|queue| queue.depth -= 1);
+                .and_modify(|queue| queue.cancel(place, &slot));
             self.stir(queue);
             self.delays.cancel(place.id);
             self.bodies.forget(&mut self.ledger, place.id);
@@ -90,7 +87,7 @@ impl Broker {
         }
         let mut work = Work::default();
         for (queue, place) in undone.removals {
-            self.count_backout(&mut work, queue, place);
+            self.count_backout(&mut work, (queue, place), None);
             self.release(queue, place);
         }
         self.submit(work, session)
@@ -159,20 +156,6 @@ impl Broker {
             .is_some_and(|slot| slot.persistent)
     }
 
-    pub(super) fn count_backout(&mut self, work: &mut Work, queue: QueueId, place: Place) {
-        let is_persistent = self.is_persistent(queue, place);
-        let (count, record) = self.backouts.entry(place.id).or_default();
-        *count = count.saturating_add(1);
-        if is_persistent {
-            let entry = self.ledger.stage_head(&Head::BackoutCount {
-                message: place.id.0,
-                count: *count,
-            });
-            work.added.push(entry);
-            work.removed.extend(record.replace(entry));
-        }
-    }
-
     pub(super) fn submit(&mut self, mut work: Work, session: Option<SessionId>) -> Progress {
         let (mut add, mut remove) = (
             std::mem::take(&mut work.added),
@@ -196,9 +179,11 @@ impl Broker {
                 .entry(queue)
                 .and_modify(|queue| queue.mark_ending(place));
         }
+        self.record_parts(&work.removals, &mut add, &mut remove);
         for message in &work.retained {
             self.record_retained(message, &mut add, &mut remove);
         }
+        self.record_marks(&work, &mut add, &mut remove);
         self.trace_commit(std::mem::take(&mut work.history));
         if !add.is_empty() || !remove.is_empty() {
             self.commit_with_history(add, remove);
@@ -276,27 +261,6 @@ impl Broker {
         }
         queue.admit(place, slot);
         self.stir(id);
-    }
-
-    pub(super) fn release(&mut self, id: QueueId, place: Place) {
-        let Some(queue) = self.queues.get_mut(&id) else {
-            return;
-        };
-        if self.delays.start(id, place) {
-            return;
-        }
-        if let Some(slot) = queue.taken(place) {
-            // Its time may have come, and been passed over, while it was taken.
-            self.expiry.schedule(id, place, slot);
-        }
-        queue.release(place);
-        self.stir(id);
-    }
-
-    pub(super) fn release_held(&mut self, held: &Held) {
-        held.places
-            .iter()
-            .for_each(|place| self.release(held.queue, *place));
     }
 
     pub(super) fn stir(&mut self, queue: QueueId) {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use mqgate_codecs::jms::Xid;
 
 use super::history_records::{Record, of_stored_messages};
+use super::lanes::Holder;
 use super::queue::{Place, QueueId};
 use super::records::{Head, PreparedRecord};
 use super::work::Work;
@@ -49,6 +50,7 @@ pub(super) enum Branch {
 #[derive(Default)]
 pub(super) struct OpenBranch {
     pub work: Work,
+    pub holder: Holder,
     /// Losing any of them before the branch is prepared fails it.
     participants: Vec<SessionId>,
     /// How many sessions are between a start and an end.
@@ -70,6 +72,7 @@ pub(super) type Branches = BTreeMap<Xid, Branch>;
 impl Broker {
     /// From here to [`Self::xa_end`], the session's transaction is the branch.
     pub fn xa_start(&mut self, id: SessionId, xid: &Xid, joins: bool) -> Result<(), XaRefusal> {
+        let holder = Holder(self.next_serial());
         let session = self
             .sessions
             .get_mut(&id)
@@ -82,8 +85,11 @@ impl Broker {
         } else if !joins && self.branches.len() >= BRANCHES_MAX {
             return Err(XaRefusal::TooMany);
         } else if !joins {
-            self.branches
-                .insert(xid.clone(), Branch::Open(OpenBranch::default()));
+            let branch = OpenBranch {
+                holder,
+                ..OpenBranch::default()
+            };
+            self.branches.insert(xid.clone(), Branch::Open(branch));
         }
         let branch = open_branch(&mut self.branches, xid)?;
         if branch.has_failed {
@@ -213,7 +219,7 @@ impl Broker {
                 ..Work::default()
             };
             gets.iter()
-                .for_each(|(queue, place)| self.count_backout(&mut work, *queue, *place));
+                .for_each(|got| self.count_backout(&mut work, *got, None));
             // Not before the sync: a crash would bring the branch back, with messages that are gone.
             work.releases = gets;
             return Ok(self.submit(work, Some(session)));

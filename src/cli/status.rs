@@ -79,6 +79,20 @@ fn describe(status: &api::Status) -> String {
             channels,
         ));
     }
+    if !status.units.is_empty() {
+        let units = status.units.iter().map(|unit| {
+            [
+                unit.name.clone(),
+                unit.kind.clone(),
+                unit.queue.clone(),
+                unit.messages.to_string(),
+                unit.text.clone(),
+            ]
+        });
+        let heads = ["UNIT", "OF", "QUEUE", "MESSAGES", "WAITS BECAUSE"];
+        let total = format!("Units blocked or incomplete: {}\n", status.stalled_units);
+        sections.push(table(heads, units) + &total);
+    }
     sections.push(format!("Receipts awaited: {}\n", status.awaited_receipts));
     sections.join("\n")
 }

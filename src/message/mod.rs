@@ -18,10 +18,11 @@ mod stored;
 mod tests;
 mod timestamp;
 mod transmission;
+mod units;
 
 use bytes::Bytes;
 use mqgate_codecs::Chars;
-use mqgate_codecs::jms::{UNIT_OF_ORDER, UNIT_OF_WORK};
+
 use mqgate_codecs::mq::{
     Coding, Feedback, Format, Grouping, Id, Identity, MessageType, Origin, Reason, ReportOptions,
 };
@@ -32,6 +33,7 @@ pub use jms::{Body, ConversionError, JmsContent, id_from_text, id_to_text, parse
 pub use mq::{MqView, Properties};
 pub use report::{Report, Reporter};
 pub use timestamp::Timestamp;
+pub use units::{Part, Units};
 
 pub const PRIORITY_MAX: u8 = 9;
 /// What JMS gives a message whose sender names no priority.
@@ -139,14 +141,6 @@ pub enum Content {
     Jms(JmsContent),
 }
 
-/// Messages with the same key keep their order on a route.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum OrderKey {
-    UnitOfOrder(String),
-    UnitOfWork(String),
-    Group(Id),
-}
-
 impl Message {
     /// What counts against a maximum message length.
     pub fn length(&self) -> usize {
@@ -158,22 +152,6 @@ impl Message {
 
     pub fn topic(&self) -> Option<&str> {
         Some(&self.envelope.publication.as_ref()?.topic)
-    }
-
-    pub fn order_key(&self) -> Option<OrderKey> {
-        let unit = |name| match &self.content {
-            Content::Mq { coding, data } => mq_jms::find_property(*coding, data, name),
-            Content::Jms(content) => content.property(name).cloned(),
-        };
-        let named = |name| {
-            unit(name)
-                .map(|value| value.to_text())
-                .filter(|text| !text.is_empty())
-        };
-        named(UNIT_OF_ORDER)
-            .map(OrderKey::UnitOfOrder)
-            .or_else(|| named(UNIT_OF_WORK).map(OrderKey::UnitOfWork))
-            .or_else(|| self.envelope.grouping.group_id.some().map(OrderKey::Group))
     }
 
     /// Whether it is wrapped for another destination than the queue it is on. Such a message has

@@ -29,22 +29,6 @@ pub(super) fn split_folders(
     Ok((folders, chain))
 }
 
-/// Looks for one property, without parsing folders that do not mention it.
-pub(super) fn find_property(coding: Coding, data: &Bytes, name: &str) -> Option<Value> {
-    let (folders, _) = split_folders(coding, data).ok()?;
-    let tag = name.strip_prefix("JMS_").unwrap_or(name);
-    let mut mentions = folders
-        .iter()
-        .filter(|folder| folder.name() == "usr" && folder.0.contains(tag));
-    mentions.find_map(|folder| {
-        folder
-            .parse()
-            .ok()?
-            .child_value(&property_name::to_mq(name))
-            .cloned()
-    })
-}
-
 pub(super) fn read(coding: Coding, data: &Bytes) -> Result<JmsContent, ConversionError> {
     let (folders, rest) = split_folders(coding, data)?;
     let (coding, data) = rest.join();

@@ -15,23 +15,27 @@ use super::{Content, JmsContent, Message, Timestamp, id_to_text, mq_jms, propert
 
 impl Message {
     pub fn matches(&self, selector: &Selector, backout_count: u32) -> bool {
-        let subject = Subject {
-            message: self,
-            backout_count: length_field(backout_count as usize),
-            headers: OnceCell::new(),
-        };
+        let subject = Subject::of(self, backout_count);
         selector.matches(|name| subject.value(name))
     }
 }
 
-struct Subject<'a> {
+pub(super) struct Subject<'a> {
     message: &'a Message,
     backout_count: i32,
     headers: OnceCell<Headers>,
 }
 
-impl Subject<'_> {
-    fn value(&self, name: &str) -> Option<Value> {
+impl<'a> Subject<'a> {
+    pub fn of(message: &'a Message, backout_count: u32) -> Self {
+        Self {
+            message,
+            backout_count: length_field(backout_count as usize),
+            headers: OnceCell::new(),
+        }
+    }
+
+    pub fn value(&self, name: &str) -> Option<Value> {
         let envelope = &self.message.envelope;
         let grouping = &envelope.grouping;
         let is_in_group = grouping

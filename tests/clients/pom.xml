@@ -91,7 +91,8 @@
         <configuration>
           <!-- IBM's client writes its logs and failure records to the working directory. -->
           <workingDirectory>${project.build.directory}/run</workingDirectory>
-          <argLine>-Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+          <!-- As in applications, its own assertions are off: one can fail when a read-ahead consumer gains a listener. -->
+          <argLine>-da:com.ibm... -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
           <failIfNoTests>true</failIfNoTests>
           <systemPropertyVariables>
             <ibm.client.version>${ibm.client.version}</ibm.client.version>

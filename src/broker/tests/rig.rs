@@ -4,7 +4,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mqgate_codecs::jms::UNIT_OF_ORDER;
+use mqgate_codecs::jms::{
+    IS_UNIT_OF_WORK_END, UNIT_OF_ORDER, UNIT_OF_WORK, UNIT_OF_WORK_SEQUENCE, Value,
+};
 use mqgate_codecs::mq::{Id, ReportOptions};
 
 use super::journal::Journal;
@@ -16,6 +18,7 @@ use crate::store::{Completion, Entry, EntryId, StoreId};
 
 pub const Q: &str = "Q";
 pub const REPLIES: &str = "REPLIES";
+pub const ERRORS: &str = "ERRORS";
 pub const DEAD: &str = SYSTEM_DEAD_LETTER_QUEUE;
 /// Routed to [`PEER`], by key.
 pub const OUT: &str = "OUT";
@@ -34,7 +37,8 @@ pub struct Setup {
 impl Default for Setup {
     fn default() -> Self {
         let mut definitions = Definitions::new("QM1");
-        let queues = [Q, REPLIES, OUT].map(|name| (name.to_owned(), QueueDefinition::default()));
+        let queues =
+            [Q, REPLIES, ERRORS, OUT].map(|name| (name.to_owned(), QueueDefinition::default()));
         definitions.queues.extend(queues);
         let route = Route {
             peer: PEER.into(),
@@ -225,6 +229,17 @@ impl Rig {
         std::iter::from_fn(|| self.take(user)).collect()
     }
 
+    /// Takes the next message into the user's transaction, and gives its text.
+    pub fn receive(&mut self, user: User) -> Option<String> {
+        let delivery = self.take(user)?;
+        _ = self.settle(user, &delivery, Settlement::Consumed(Scope::Transaction));
+        Some(text_of(&delivery.message))
+    }
+
+    pub fn receive_all(&mut self, user: User) -> Vec<String> {
+        std::iter::from_fn(|| self.receive(user)).collect()
+    }
+
     pub fn try_send(&mut self, queue: &str, message: Message) -> Result<Id, Refusal> {
         let user = self.user(queue);
         let accepted = self.put(user, message, Scope::Alone);
@@ -299,7 +314,7 @@ impl Rig {
 
     /// Consumes everything, and checks that nothing is left behind. Sessions must hold nothing.
     pub fn assert_no_leak(&mut self) {
-        for queue in [Q, OUT, REPLIES, DEAD] {
+        for queue in [Q, OUT, REPLIES, ERRORS, DEAD] {
             self.consume(queue);
             assert_eq!(self.depth(queue), 0, "{queue}");
         }
@@ -315,6 +330,7 @@ impl Rig {
         );
         assert_eq!(self.broker.next_deadline(), None);
         assert!(self.broker.backouts.is_empty());
+        assert!((self.broker.queues.values()).all(|queue| queue.lanes.iter().next().is_none()));
     }
 }
 
@@ -364,7 +380,17 @@ pub fn texts(deliveries: &[Delivery]) -> Vec<String> {
 
 pub trait Build: Sized {
     fn with(self, change: impl FnOnce(&mut Envelope)) -> Self;
-    fn keyed(self, key: &str) -> Self;
+    fn property(self, name: &str, value: impl Into<Value>) -> Self;
+
+    fn keyed(self, key: &str) -> Self {
+        self.property(UNIT_OF_ORDER, key)
+    }
+
+    fn part_of(self, unit: &str, sequence: i32, is_end: bool) -> Self {
+        self.property(UNIT_OF_WORK, unit)
+            .property(UNIT_OF_WORK_SEQUENCE, Value::Int(sequence))
+            .property(IS_UNIT_OF_WORK_END, Value::Boolean(is_end))
+    }
 
     fn non_persistent(self) -> Self {
         self.with(|envelope| envelope.persistent = false)
@@ -392,9 +418,9 @@ impl Build for Message {
         self
     }
 
-    fn keyed(mut self, key: &str) -> Self {
+    fn property(mut self, name: &str, value: impl Into<Value>) -> Self {
         if let Content::Jms(content) = &mut self.content {
-            content.properties.push((UNIT_OF_ORDER.into(), key.into()));
+            content.properties.push((name.into(), value.into()));
         }
         self
     }

@@ -1,5 +1,7 @@
 //! Order on a queue that leads to a peer.
 
+use mqgate_codecs::mq::Id;
+
 use super::rig::*;
 use crate::broker::*;
 
@@ -43,23 +45,56 @@ fn neither_priority_nor_a_release_nor_a_restart_reorders_a_key() {
 }
 
 #[test]
-fn a_late_commit_does_not_put_two_messages_of_a_key_out_at_once() {
+fn an_uncommitted_put_holds_its_key_back() {
     let mut rig = Rig::new();
     let [slow, bridge] = [(); 2].map(|()| rig.user(OUT));
     rig.put(slow, text("early").keyed("k"), Scope::Transaction)
         .unwrap();
-    for body in ["out", "last"] {
-        rig.send(OUT, text(body).keyed("k"));
-    }
-    let out = rig.take(bridge).unwrap();
-    _ = rig.commit(slow);
-    rig.finish();
+    rig.send(OUT, text("late").keyed("k"));
     assert_eq!(rig.take(bridge), None);
-    _ = rig.settle(bridge, &out, Settlement::Confirmed);
+    _ = rig.commit(slow);
     assert_eq!(
         texts(&rig.drain(OUT, Settlement::Confirmed)),
-        ["early", "last"]
+        ["early", "late"]
     );
+}
+
+#[test]
+fn without_a_unit_of_order_the_key_is_the_unit_of_work_and_then_the_group() {
+    let mut rig = Rig::new();
+    let grouped = |body| text(body).with(|e| e.grouping.group_id = Id::new(b"g"));
+    for message in [
+        grouped("g1"),
+        grouped("g2"),
+        grouped("w2").part_of("w", 2, true),
+        grouped("w1").part_of("w", 1, false),
+    ] {
+        rig.send(OUT, message);
+    }
+    let bridge = rig.user(OUT);
+    assert_eq!(texts(&rig.take_all(bridge)), ["g1", "w2"]);
+}
+
+#[test]
+fn a_unit_of_work_leaves_whole_and_in_sequence_if_the_queue_puts_it_together() {
+    for order in [RouteOrder::Key, RouteOrder::Arrival] {
+        let mut rig = Rig::with(|setup| {
+            setup.queue(OUT).rules.unit_of_work = true;
+            setup.route().order = order;
+        });
+        rig.send(OUT, text("3").part_of("w", 3, true));
+        rig.send(OUT, text("1").part_of("w", 1, false));
+        assert_eq!(rig.drain(OUT, Settlement::Confirmed), []);
+        rig.send(OUT, text("2").part_of("w", 2, false));
+        let bridge = rig.user(OUT);
+        let window = rig.take_all(bridge);
+        assert_eq!(texts(&window), ["1"]);
+        _ = rig.settle(bridge, &window[0], Settlement::Confirmed);
+        rig.finish();
+        rig.crash();
+        assert_eq!(texts(&rig.drain(OUT, Settlement::Confirmed)), ["2", "3"]);
+        rig.assert_no_leak();
+    }
 }
 
 #[test]

@@ -17,6 +17,7 @@ use crate::broker::records::Head;
 use crate::broker::{
     Access, Get, Inhibited, Matching, Publish, Refusal, Scope, Settlement, TopicName,
 };
+use crate::broker::{ChannelKey, Mark};
 use crate::message::{
     Address, Body, Content, DeadLetter, Envelope, JmsContent, Message, Publication, Reporter,
     Timestamp,
@@ -129,10 +130,44 @@ pub fn xid() -> Xid {
     }
 }
 
+const BATCHES: &str = "BATCHES";
+
+fn define_batches(setup: &mut Setup) {
+    let queue = setup.definitions.queues.entry(BATCHES.to_owned());
+    queue.or_default().rules.unit_of_work = true;
+}
+
 /// A broker with every kind of entry.
 fn filled_rig() -> Rig {
     // So little that some history is in pages.
-    let mut rig = Rig::with(|setup| setup.definitions.manager.history.bytes = 4000);
+    let mut rig = Rig::with(|setup| {
+        setup.definitions.manager.history.bytes = 4000;
+        define_batches(setup);
+    });
+    let user = rig.user(BATCHES);
+    for (body, sequence) in [("consumed", 1), ("rest", 2)] {
+        let part = named(body, text(body)).part_of("batch", sequence, sequence == 2);
+        let mark = Mark::new("source", sequence as u64, 10);
+        rig.step(|broker| broker.put_once(user.handle, part, Scope::Alone, mark))
+            .unwrap();
+    }
+    rig.finish();
+    for settlement in [
+        Settlement::Consumed(Scope::Alone),
+        Settlement::Returned {
+            delay: Some(5000 * SECOND),
+        },
+    ] {
+        let part = rig.take(user).unwrap();
+        _ = rig.settle(user, &part, settlement);
+    }
+    _ = rig
+        .step(|broker| {
+            broker.commit_channel(user.session, &ChannelKey::of("TO.QM2"), |state| {
+                state.agreed.sequence = 7
+            })
+        })
+        .unwrap();
     local_messages()
         .into_iter()
         .for_each(|message| _ = rig.send(Q, message));
@@ -182,6 +217,7 @@ fn filled_rig() -> Rig {
             Publish {
                 retain: true,
                 skip_own: false,
+                mark: None,
             },
             Scope::Alone,
         )
@@ -287,6 +323,31 @@ fn the_first_format_keeps_its_history() {
     );
 }
 
+#[test]
+fn the_first_format_keeps_its_units_marks_and_channels() {
+    let mut rig = rig_from_fixture();
+    assert_eq!(
+        rig.broker
+            .channel_state(&ChannelKey::of("TO.QM2"))
+            .agreed
+            .sequence,
+        7
+    );
+    let user = rig.user(BATCHES);
+    let repeat = rig.step(|broker| {
+        broker.put_once(
+            user.handle,
+            text("again"),
+            Scope::Alone,
+            Mark::new("source", 1, 10),
+        )
+    });
+    assert!(repeat.unwrap().is_repeat);
+    assert_eq!(rig.texts(BATCHES), NOTHING);
+    rig.pass(5000 * SECOND);
+    assert_eq!(rig.consume(BATCHES), ["rest"]);
+}
+
 /// Reads a copy, since opening a store writes to it.
 fn rig_from_fixture() -> Rig {
     let copy = TempDir::new().unwrap();
@@ -316,7 +377,7 @@ fn rig_from_fixture() -> Rig {
             Completion::Failed(cause) => panic!("{cause}"),
             _ => None,
         });
-    let mut rig = Rig::new();
+    let mut rig = Rig::with(define_batches);
     rig.journal = Default::default();
     for entry in entries {
         journal.submit(vec![Request::Read(entry.id)]);

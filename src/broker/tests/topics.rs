@@ -72,6 +72,7 @@ pub fn retain(rig: &mut Rig, user: User, message: Message, scope: Scope) -> Resu
     let options = Publish {
         retain: true,
         skip_own: false,
+        mark: None,
     };
     rig.step(|broker| broker.publish(user.handle, message, options, scope))
         .map(drop)
@@ -82,6 +83,7 @@ fn publish(rig: &mut Rig, topic: &str, message: Message) -> Result<usize, Refusa
     let options = Publish {
         retain: false,
         skip_own: false,
+        mark: None,
     };
     let outcome = rig.step(|broker| broker.publish(user.handle, message, options, Scope::Alone));
     rig.finish();
@@ -220,6 +222,7 @@ fn subscriptions_that_end_with_work_in_flight_leave_nothing() {
             Publish {
                 retain: false,
                 skip_own: false,
+                mark: None,
             },
         );
         rig.step(|broker| broker.publish(late.handle, text("late"), options, Scope::Transaction))

@@ -3,6 +3,7 @@
 
 mod peers;
 mod routes;
+mod rules;
 mod security;
 mod table;
 
@@ -123,8 +124,13 @@ impl<'a> File<'a> {
 
     pub fn define_queues(&mut self, catalog: &mut Catalog, report: &mut Report) {
         let queues = self.0.entry("queues").and_then(|entry| entry.table(report));
+        let mut error_queues = Vec::new();
         for entry in queues.iter().flat_map(Table::entries) {
-            define_queue(entry.key, &entry, catalog, report);
+            let error_queue = define_queue(entry.key, &entry, catalog, report);
+            error_queues.extend(error_queue.map(|name| (entry.key, name)));
+        }
+        for (queue, name) in error_queues {
+            rules::check_error_queue(queue, &name, &catalog.definitions, report);
         }
     }
 
@@ -137,10 +143,16 @@ impl<'a> File<'a> {
     }
 }
 
-fn define_queue(name: &str, entry: &Entry<'_>, catalog: &mut Catalog, report: &mut Report) {
+/// Gives the error queue that it names.
+fn define_queue(
+    name: &str,
+    entry: &Entry<'_>,
+    catalog: &mut Catalog,
+    report: &mut Report,
+) -> Option<Placed<String>> {
     let checked = report.accept(&entry.key_place, catalog.queue_name(name, "queue"));
     let (Some(_), Some(mut table)) = (checked, entry.table(report)) else {
-        return;
+        return None;
     };
     let queue = catalog.queue(name);
     if let Some(depth) = table.read("max_depth", report, |text| {
@@ -153,10 +165,8 @@ fn define_queue(name: &str, entry: &Entry<'_>, catalog: &mut Catalog, report: &m
         queue.message_length_max = length.value;
     }
     queue.trace = table.switch("trace", report);
-    table.refuse_unsupported(
-        &["unit_of_work", "distributed", "forward_delay", "order_by"],
-        report,
-    );
+    let error_queue = rules::read(&mut table, &mut queue.rules, report);
+    table.refuse_unsupported(&["distributed", "forward_delay"], report);
 
     // To TOML, `[queues.A.B]` is a table inside queue A, and leaves it unclear whether A is meant
     // to be a queue too. The queue is still defined, so that its routes raise no further errors.
@@ -176,4 +186,5 @@ fn define_queue(name: &str, entry: &Entry<'_>, catalog: &mut Catalog, report: &m
         }
         define_queue(&name, &inner, catalog, report);
     }
+    error_queue
 }

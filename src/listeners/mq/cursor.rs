@@ -156,7 +156,7 @@ impl Cursor {
         let is_logical = flags.contains(GetFlags::LOGICAL_ORDER);
         let (persistent, scope) = (envelope.persistent, scope(flags, envelope.persistent));
         let step = Step {
-            grouping: envelope.grouping,
+            grouping: delivery.grouping,
             length: delivery.message.length(),
             persistent,
             scope,

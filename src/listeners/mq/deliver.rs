@@ -11,7 +11,7 @@ use super::cursor::{self, BROWSES};
 use super::failure::{Failure, require};
 use super::put::Context;
 use crate::broker::definitions::PropertyControl;
-use crate::broker::{Broker, Delivery, HandleId, Settlement};
+use crate::broker::{Broker, Delivery, HandleId, Settlement, Unit};
 use crate::message::{MqView, Properties};
 
 #[derive(Default)]
@@ -99,6 +99,9 @@ fn render(
         properties,
     };
     let (mut descriptor, mut data) = delivery.message.to_mq(view);
+    if matches!(delivery.unit, Some(Unit::Work { .. })) {
+        descriptor.grouping = delivery.grouping;
+    }
     if wanted.descriptor_version == 1 {
         prefix_extension(&mut descriptor, &mut data);
     }

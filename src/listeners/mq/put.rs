@@ -252,6 +252,7 @@ impl Conversation {
             let options = Publish {
                 retain: flags.contains(PutFlags::RETAIN),
                 skip_own: flags.contains(PutFlags::NOT_OWN_SUBS),
+                mark: None,
             };
             let (accepted, subscribers) = broker.publish(target, message, options, scope)?;
             let is_unheard = subscribers == 0 && flags.contains(PutFlags::WARN_IF_NO_SUBS_MATCHED);

@@ -110,6 +110,11 @@ impl OpenObject {
     }
 }
 
+/// A message in the client's buffer counts as consumed, which would let its unit go on too soon.
+fn can_read_ahead(delivery: &Delivery) -> bool {
+    !delivery.message.envelope.persistent && delivery.unit.is_none()
+}
+
 impl Receiver {
     pub fn is_waiting(&self) -> bool {
         self.want.is_some()
@@ -192,7 +197,7 @@ impl Conversation {
         };
         let failure = match answer.as_deref() {
             Ok([delivery, ..])
-                if matches!(want.form, Form::ReadAhead) && delivery.message.envelope.persistent =>
+                if matches!(want.form, Form::ReadAhead) && !can_read_ahead(delivery) =>
             {
                 _ = broker.settle(self.session, delivery, Settlement::Released);
                 // The client asks for it when the application is ready, so no commit can come first.
@@ -250,7 +255,7 @@ impl Conversation {
             Err(failure) => return self.refuse(handle, want, failure),
         };
         let token = cursor::token(delivery);
-        let may_stream = !delivery.message.envelope.persistent && rendered.warning.is_none();
+        let may_stream = can_read_ahead(delivery) && rendered.warning.is_none();
         let is_truncated = rendered.warning == Some(Reason::TRUNCATED_MSG_FAILED);
         let streams = self
             .objects

@@ -2,7 +2,10 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use mqgate_codecs::ccsid::Ccsid;
-use mqgate_codecs::jms::{GROUP_ID, GROUP_SEQUENCE, Value};
+use mqgate_codecs::jms::{
+    GROUP_ID, GROUP_SEQUENCE, IS_UNIT_OF_WORK_END, UNIT_OF_ORDER, UNIT_OF_WORK,
+    UNIT_OF_WORK_SEQUENCE, Value,
+};
 use mqgate_codecs::mq::DeadLetterHeader;
 
 use super::*;
@@ -15,7 +18,7 @@ fn mq_data_leaves_on_mq_as_it_arrived_even_if_it_is_malformed() {
     let broken_folder = mq_text(&["<usr><a></usr>"], "x");
     for message in [&broken_header, &broken_folder] {
         assert_eq!(message.to_jms().unwrap_err().reason(), Reason::RFH_ERROR);
-        assert_eq!(message.order_key(), None);
+        assert_eq!(message.units(None), Units::default());
     }
     for message in [broken_header, broken_folder, mq_text(&[JMS_TEXT], "x")] {
         let stored = Message::from_stored(&message.to_stored()).unwrap();
@@ -50,7 +53,7 @@ fn folders_become_headers_and_typed_properties() {
         ..JmsContent::new(text_body("hello"))
     };
     assert_eq!(message.to_jms().unwrap(), expected);
-    assert_eq!(message.order_key(), Some(OrderKey::UnitOfOrder("u".into())));
+    assert_eq!(message.units(None).order.as_deref(), Some("u"));
 }
 
 #[test]
@@ -166,18 +169,40 @@ fn expiry_counts_down_in_tenths_and_never_shows_zero() {
 }
 
 #[test]
-fn the_key_is_the_unit_of_order_then_the_unit_of_work_then_the_group_on_either_protocol() {
+fn units_are_read_alike_on_either_protocol() {
     let mut content = JmsContent::new(Body::Empty);
-    for (name, key) in [
-        ("other", None),
-        (GROUP_ID, Some(OrderKey::Group(Id::new(b"k")))),
-        (UNIT_OF_WORK, Some(OrderKey::UnitOfWork("k".into()))),
-        (UNIT_OF_ORDER, Some(OrderKey::UnitOfOrder("k".into()))),
+    let part = |sequence, is_end| {
+        Some(Part {
+            unit: "w".into(),
+            sequence,
+            is_end,
+        })
+    };
+    for (name, value, order, work) in [
+        ("other", "x".into(), None, None),
+        (GROUP_ID, "g".into(), Some("g"), None),
+        (UNIT_OF_WORK, "w".into(), None, part(0, false)),
+        (UNIT_OF_WORK_SEQUENCE, Value::Int(2), None, part(2, false)),
+        (
+            IS_UNIT_OF_WORK_END,
+            Value::Boolean(true),
+            None,
+            part(2, true),
+        ),
+        (UNIT_OF_ORDER, "k".into(), Some("k"), part(2, true)),
     ] {
-        content.properties.push((name.into(), "k".into()));
+        content.properties.push((name.into(), value));
         let message = Message::from_jms(Envelope::default(), content.clone());
-        assert_eq!(message.order_key(), key);
-        assert_eq!(through_mq(&message, Properties::All).order_key(), key);
+        let expected = Units {
+            order: order.map(str::to_owned),
+            work,
+            redelivery_limit: None,
+        };
+        assert_eq!(message.units(Some(GROUP_ID)), expected);
+        assert_eq!(
+            through_mq(&message, Properties::All).units(Some(GROUP_ID)),
+            expected
+        );
     }
 }
 

@@ -1,0 +1,80 @@
+//! Which units are blocked or incomplete, and why.
+
+use super::Broker;
+use super::lanes::{Audience, Lane, LaneKey};
+use super::queue::Queue;
+use crate::message::Timestamp;
+
+const MISSING_SHOWN_MAX: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnitStatus {
+    pub queue: String,
+    /// Empty for the queue's default unit of order.
+    pub name: String,
+    pub is_work: bool,
+    pub messages: u32,
+    pub obstacle: Obstacle,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// A consumer has this many of its messages, and has not settled them.
+    Unsettled(u32),
+    /// Its next message's transaction is open or prepared.
+    Uncommitted,
+    Delayed(Timestamp),
+    /// Consumers wait, and none accepts its next message.
+    Unselected,
+    Incomplete {
+        /// The first few.
+        missing: Vec<u32>,
+        end: Option<u32>,
+    },
+}
+
+impl Broker {
+    /// By queue, in no order within one. A unit that only lacks a consumer is not among them.
+    pub fn stalled_units(&self) -> impl Iterator<Item = UnitStatus> {
+        let mut queues = Vec::from_iter(self.queues.values().filter(|queue| !queue.is_deleted));
+        queues.sort_by_key(|queue| &queue.name);
+        queues.into_iter().flat_map(move |queue| {
+            queue.lanes.iter().filter_map(move |(id, lane)| {
+                let (LaneKey::Order(name) | LaneKey::Work(name)) = &*lane.key else {
+                    return None;
+                };
+                Some(UnitStatus {
+                    obstacle: self.obstacle(queue, id, lane)?,
+                    queue: queue.name.clone(),
+                    name: name.clone(),
+                    is_work: lane.assembly.is_some(),
+                    messages: lane.count,
+                })
+            })
+        })
+    }
+
+    fn obstacle(&self, queue: &Queue, id: u32, lane: &Lane) -> Option<Obstacle> {
+        if let Some(unit) = lane.assembly.as_ref().filter(|unit| !unit.is_whole()) {
+            return Some(Obstacle::Incomplete {
+                missing: unit.missing().take(MISSING_SHOWN_MAX).collect(),
+                end: unit.end(),
+            });
+        }
+        match lane.offer {
+            // Nothing waits behind its one message.
+            _ if lane.count == lane.out.max(1) && lane.assembly.is_none() => None,
+            _ if lane.out > 0 => (lane.count > lane.out).then_some(Obstacle::Unsettled(lane.out)),
+            Some((Audience::Only(_), _)) => None,
+            Some(_) => (!queue.waiting.is_empty()).then_some(Obstacle::Unselected),
+            None => {
+                let (hidden, _) = queue
+                    .lanes
+                    .line(id)
+                    .find(|(_, is_available)| !is_available)?;
+                let time = self.delays.time_of(hidden.id);
+                Some(time.map_or(Obstacle::Uncommitted, Obstacle::Delayed))
+            }
+        }
+    }
+}
