@@ -7,6 +7,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use mqgate_codecs::ccsid::Ccsid;
+
 use super::Endpoint;
 use crate::broker::definitions::Definitions;
 use crate::security::Policy;
@@ -151,4 +153,6 @@ pub enum Body {
     Auto,
     Text,
     Bytes,
+    /// From a peer: text in this character set, without an RFH2.
+    Mqstr(Ccsid),
 }

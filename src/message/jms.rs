@@ -90,6 +90,30 @@ impl JmsContent {
             .decode(bytes, self.coding.encoding.order())?)
     }
 
+    /// Sets the ids and the group that the content implies.
+    pub fn describe(&self, envelope: &mut Envelope) {
+        if let Some(id) = self.message_id.as_deref().and_then(parse_id) {
+            envelope.message_id = id;
+        }
+        if let Some(text) = &self.correlation_id {
+            envelope.correlation_id = id_from_text(text);
+        }
+        if let Some(group) = self.property(GROUP_ID) {
+            let sequence = self.property(GROUP_SEQUENCE).and_then(Value::to_i64);
+            envelope.grouping.group_id = id_from_text(&group.to_text());
+            envelope.grouping.sequence = sequence
+                .and_then(|number| number.try_into().ok())
+                .unwrap_or(1);
+            envelope.grouping.flags |= MessageFlags::IN_GROUP;
+        }
+    }
+
+    /// Whether a descriptor can say all of it but the body.
+    pub fn fits_descriptor(&self) -> bool {
+        let is_group = |(name, _): &(String, Value)| name == GROUP_ID || name == GROUP_SEQUENCE;
+        self.jms_type.is_none() && self.properties.iter().all(is_group)
+    }
+
     pub(super) fn length(&self) -> usize {
         let value = |value: &Value| match value {
             Value::String(text) => text.len(),
@@ -122,20 +146,7 @@ impl JmsContent {
 impl Message {
     /// Sets the envelope's ids and group from the content, as IBM's client does from the same text.
     pub fn from_jms(mut envelope: Envelope, content: JmsContent) -> Self {
-        if let Some(id) = content.message_id.as_deref().and_then(parse_id) {
-            envelope.message_id = id;
-        }
-        if let Some(text) = &content.correlation_id {
-            envelope.correlation_id = id_from_text(text);
-        }
-        if let Some(group) = content.property(GROUP_ID) {
-            let sequence = content.property(GROUP_SEQUENCE).and_then(Value::to_i64);
-            envelope.grouping.group_id = id_from_text(&group.to_text());
-            envelope.grouping.sequence = sequence
-                .and_then(|number| number.try_into().ok())
-                .unwrap_or(1);
-            envelope.grouping.flags |= MessageFlags::IN_GROUP;
-        }
+        content.describe(&mut envelope);
         Self {
             envelope,
             content: Content::Jms(content),

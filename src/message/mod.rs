@@ -71,6 +71,8 @@ pub struct Envelope {
     pub destination: Option<Box<Address>>,
     /// Set on a subscription's copy.
     pub publication: Option<Box<Publication>>,
+    /// How many routes to peers it has crossed, for finding loops.
+    pub hops: u8,
 }
 
 /// A persistent datagram, as JMS sends by default.
@@ -94,6 +96,7 @@ impl Default for Envelope {
             deliver_at: None,
             destination: None,
             publication: None,
+            hops: 0,
         }
     }
 }
@@ -148,6 +151,11 @@ impl Message {
             Content::Mq { data, .. } => data.len(),
             Content::Jms(content) => content.length(),
         }
+    }
+
+    /// Whether an MQ client put it without an RFH2.
+    pub fn is_plain_mq(&self) -> bool {
+        matches!(&self.content, Content::Mq { coding, .. } if coding.format.normalised() != Format::RFH2)
     }
 
     pub fn topic(&self) -> Option<&str> {

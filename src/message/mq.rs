@@ -62,6 +62,7 @@ impl Message {
             deliver_at: None,
             destination: None,
             publication: None,
+            hops: 0,
         };
         Self {
             envelope,

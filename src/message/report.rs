@@ -132,6 +132,7 @@ impl Message {
             deliver_at: None,
             destination: None,
             publication: None,
+            hops: 0,
             ..message.envelope
         };
         if let Content::Jms(content) = &mut message.content {

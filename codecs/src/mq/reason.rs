@@ -9,6 +9,7 @@ code! {
 code! {
     Reason(i32) {
         NONE = 0,
+        MAX_ACTIVITIES = 282,
         ALIAS_BASE_Q_TYPE_ERROR = 2001,
         BACKED_OUT = 2003,
         BUFFER_LENGTH_ERROR = 2005,

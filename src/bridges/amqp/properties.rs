@@ -9,9 +9,10 @@ use lapin::types::{AMQPValue, FieldTable, ShortString};
 use mqgate_codecs::jms::Value;
 use serde_json::Value as Json;
 
-use crate::bridges::mapping::{
-    DELIVERY_ID, JMS_TYPE, MESSAGE_ID, PERSISTENT, PRIORITY, Parcel, TIMESTAMP, Unfit,
+use crate::bridges::mapping::header::{
+    DELIVERY_ID, JMS_TYPE, MESSAGE_ID, PERSISTENT, PRIORITY, TIMESTAMP,
 };
+use crate::bridges::mapping::{Parcel, Unfit, ids, types};
 
 const MODE_TRANSIENT: u8 = 1;
 const MODE_PERSISTENT: u8 = 2;
@@ -24,17 +25,21 @@ const HEADER_OVERHEAD: usize = 10;
 const FRAME_USUAL: u32 = 128 * 1024;
 
 pub fn encode(mut parcel: Parcel, frame_max: u32) -> Result<(BasicProperties, Bytes), Unfit> {
+    types::spell(&mut parcel.headers, has_amqp_type)?;
     check_size(&parcel, frame_max)?;
-    let mode = match parcel.take(PERSISTENT) {
+    let mode = match parcel.header(PERSISTENT) {
         Some(_) => MODE_TRANSIENT,
         None => MODE_PERSISTENT,
     };
     let mut properties = BasicProperties::default().with_delivery_mode(mode);
-    if let Some(id) = parcel.take(MESSAGE_ID) {
-        properties = properties.with_message_id(short("the message id", id.to_text())?);
+    if let Some(id) = take_short(&mut parcel, MESSAGE_ID)? {
+        properties = properties.with_message_id(id);
     }
-    if let Some(kind) = parcel.take(JMS_TYPE) {
-        properties = properties.with_type(short("JMSType", kind.to_text())?);
+    if let Some(kind) = take_short(&mut parcel, JMS_TYPE)? {
+        properties = properties.with_type(kind);
+    }
+    if let Some(address) = parcel.reply_to.take() {
+        properties = properties.with_reply_to(short("the reply address", address)?);
     }
     if let Some(milliseconds) = parcel.number::<u64>(TIMESTAMP) {
         properties = properties.with_timestamp(milliseconds / 1000);
@@ -51,9 +56,7 @@ pub fn encode(mut parcel: Parcel, frame_max: u32) -> Result<(BasicProperties, By
     }
     let mut headers = FieldTable::default();
     for (name, value) in parcel.headers {
-        let value = to_amqp(value)
-            .ok_or_else(|| Unfit::header(format!("property {name:?} is not a finite number")))?;
-        headers.insert(short("a property's name", name)?, value);
+        headers.insert(short("a property's name", name)?, to_amqp(value));
     }
     Ok((properties.with_headers(headers), parcel.body))
 }
@@ -87,20 +90,41 @@ fn short(what: &str, text: String) -> Result<ShortString, Unfit> {
     ShortString::try_new(text).map_err(|_| unfit())
 }
 
-fn to_amqp(value: Value) -> Option<AMQPValue> {
-    Some(match value {
+/// A value that its field cannot hold stays in its header, and the field has a stand-in.
+fn take_short(parcel: &mut Parcel, name: &str) -> Result<Option<ShortString>, Unfit> {
+    let Some(text) = parcel.header(name).map(Value::to_text) else {
+        return Ok(None);
+    };
+    if ids::is_short(&text) {
+        parcel.take(name);
+    }
+    short(name, ids::stand_in(&text)).map(Some)
+}
+
+/// RabbitMQ closes the connection for a number that is not finite.
+fn has_amqp_type(value: &Value) -> bool {
+    match value {
+        Value::Float(number) => number.is_finite(),
+        Value::Double(number) => number.is_finite(),
+        Value::Char(_) => false,
+        _ => true,
+    }
+}
+
+fn to_amqp(value: Value) -> AMQPValue {
+    match value {
         Value::Null => AMQPValue::Void,
         Value::Boolean(value) => AMQPValue::Boolean(value),
         Value::Byte(value) => AMQPValue::ShortShortInt(value),
         Value::Short(value) => AMQPValue::ShortInt(value),
         Value::Int(value) => AMQPValue::LongInt(value),
         Value::Long(value) => AMQPValue::LongLongInt(value),
-        Value::Float(value) => value.is_finite().then_some(AMQPValue::Float(value))?,
-        Value::Double(value) => value.is_finite().then_some(AMQPValue::Double(value))?,
+        Value::Float(value) => AMQPValue::Float(value),
+        Value::Double(value) => AMQPValue::Double(value),
         Value::Char(value) => AMQPValue::LongString(value.to_string().into()),
         Value::String(value) => AMQPValue::LongString(value.into()),
         Value::Bytes(value) => AMQPValue::ByteArray(value.into()),
-    })
+    }
 }
 
 pub fn delivery_id(properties: &BasicProperties) -> Option<AMQPValue> {
@@ -115,6 +139,7 @@ pub fn decode(properties: &BasicProperties, body: Bytes) -> Parcel {
     let headers = properties.headers().iter().flatten();
     let mut parcel = Parcel {
         correlation_id: text(properties.correlation_id()).map(str::to_owned),
+        reply_to: text(properties.reply_to()).map(str::to_owned),
         lifetime: text(properties.expiration())
             .and_then(|text| text.parse().ok())
             .map(Duration::from_millis),
@@ -128,6 +153,8 @@ pub fn decode(properties: &BasicProperties, body: Bytes) -> Parcel {
         body,
         ..Parcel::default()
     };
+    parcel.flaw = types::read(&mut parcel.headers).err();
+    parcel.drop_stale_headers();
     // These come after any headers of the same names, which are more exact.
     parcel.add_text(MESSAGE_ID, text(properties.message_id()));
     parcel.add_text(JMS_TYPE, text(properties.kind()));
@@ -224,8 +251,6 @@ mod tests {
             ..Parcel::default()
         };
         for (parcel, cause) in [
-            (with_property("n", Value::Double(f64::NAN)), "finite"),
-            (with_property("n", Value::Float(f32::INFINITY)), "finite"),
             (with_property(&"n".repeat(256), Value::Null), "255 bytes"),
             (with_property("n", Value::Bytes(vec![0; 99_000])), "room"),
             (correlated("c".repeat(256)), "255 bytes"),

@@ -30,6 +30,7 @@ const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/store-v1");
 /// No two fields are alike, so that swapping any shows.
 fn mq_message() -> Message {
     let envelope = Envelope {
+        hops: 0,
         message_id: Id::new(b"mq"),
         correlation_id: Id::new(b"correlation"),
         kind: MessageType::REPLY,

@@ -29,7 +29,7 @@ class RabbitMqBridgeTest extends BridgeContract<RabbitMqPeer> {
 
     @Override
     Map<String, Object> unsendable() {
-        return Map.of("rate", Double.NaN);
+        return Map.of("note", "x".repeat(100_000));
     }
 
     @Test

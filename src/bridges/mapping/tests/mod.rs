@@ -1,9 +1,14 @@
 use mqgate_codecs::ccsid::Ccsid;
 use mqgate_codecs::mq::{Coding, Encoding, Format, ReportOptions};
 
+use super::header::*;
 use super::*;
 use crate::config::Body as Setting;
-use crate::message::{Address, Body, Content, id_to_text};
+use crate::message::{Address, Body, Content};
+
+mod random;
+
+pub use random::assert_round_trips;
 
 pub const NOW: Timestamp = Timestamp(1_798_191_904_567);
 const ID: DeliveryId = DeliveryId {
@@ -19,73 +24,6 @@ pub fn with_property(name: &str, value: Value) -> Parcel {
     let mut content = JmsContent::new(Body::Text("x".into()));
     content.properties.push((name.to_owned(), value));
     pack(&Message::from_jms(Envelope::default(), content))
-}
-
-/// Sends seeded random messages through `cross`, which stands for a peer.
-pub fn assert_round_trips(cross: impl Fn(Parcel) -> Parcel) {
-    let mut random = fastrand::Rng::with_seed(2);
-    for _ in 0..3_000 {
-        let sent = random_message(&mut random);
-        let received = cross(pack(&sent)).unpack(Setting::Auto, NOW).unwrap();
-        let visible = |message: &Message| {
-            let mut content = message.to_jms().unwrap();
-            content.properties.sort_by(|a, b| a.0.cmp(&b.0));
-            let envelope = &message.envelope;
-            let ids = (envelope.message_id, envelope.correlation_id);
-            (content, ids, envelope.priority, envelope.expires_at)
-        };
-        assert_eq!(visible(&received), visible(&sent));
-    }
-}
-
-fn random_text(random: &mut fastrand::Rng) -> String {
-    let pieces = [
-        "mq_", "app_", "types", "CC", "B", "%", "0A", "\n", "\0", "\u{85}", "\u{FFFF}", "é", "😀",
-        "\"", " ",
-    ];
-    (0..random.usize(..4))
-        .map(|_| pieces[random.usize(..pieces.len())])
-        .collect()
-}
-
-fn random_message(random: &mut fastrand::Rng) -> Message {
-    let bytes = |random: &mut fastrand::Rng| {
-        let length = random.usize(..30);
-        (0..length).map(|_| random.u8(..)).collect::<Vec<_>>()
-    };
-    let mut content = JmsContent::new(match random.bool() {
-        true => Body::Text(random_text(random).into()),
-        false => Body::Bytes(bytes(random).into()),
-    });
-    content.message_id = Some(id_to_text(&Id::new(&bytes(random))));
-    content.correlation_id = random.bool().then(|| format!("é\n{}", random.u64(..)));
-    content.jms_type = random.bool().then(|| format!("%41\t{}", random.u8(..)));
-    content.timestamp = Some(Timestamp(random.u64(..NOW.0)));
-    for _ in 0..random.usize(..8) {
-        let name = random_text(random);
-        let value = match random.u8(..10) {
-            0 => Value::Null,
-            1 => Value::Boolean(random.bool()),
-            2 => Value::Byte(random.i8(..)),
-            3 => Value::Short(random.i16(..)),
-            4 => Value::Int(random.i32(..)),
-            5 => Value::Long(random.i64(..)),
-            6 => Value::Float(random.f32() * 10f32.powi(random.i32(-30..30))),
-            7 => Value::Double(random.f64() * -10f64.powi(random.i32(-300..300))),
-            8 => Value::Bytes(bytes(random)),
-            _ => Value::String(random_text(random)),
-        };
-        if content.property(&name).is_none() {
-            content.properties.push((name, value));
-        }
-    }
-    let lifetime = Duration::from_secs(random.u64(1..100_000));
-    let envelope = Envelope {
-        priority: random.i32(0..=9),
-        expires_at: random.bool().then_some(NOW + lifetime),
-        ..Envelope::default()
-    };
-    Message::from_jms(envelope, content)
 }
 
 fn mq_message(ccsid: i32, format: Format, data: &'static [u8]) -> Message {
@@ -122,7 +60,10 @@ fn body_of(message: Message) -> Body {
 #[test]
 fn fields_at_their_defaults_make_no_headers() {
     let parcel = pack(&mq_message(1208, Format::STRING, b"x"));
-    assert_eq!(names(&parcel), [DELIVERY_ID, MESSAGE_ID, PRIORITY]);
+    assert_eq!(
+        names(&parcel),
+        [DELIVERY_ID, HOPS, MESSAGE_ID, PLAIN, PRIORITY, CHECKSUM]
+    );
     assert_eq!(parcel.delivery_id(), Some(ID));
 }
 
@@ -241,4 +182,125 @@ fn a_report_that_passes_through_a_peer_is_no_receipt() {
     assert_eq!(pack(&message).answers(), Some(id));
     message.envelope.kind = MessageType::REPORT;
     assert_eq!(pack(&message).answers(), None);
+}
+
+fn with_headers(headers: &[(&str, Value)], body: &'static [u8]) -> Parcel {
+    let mut parcel = arriving(None, body);
+    for (name, value) in headers {
+        parcel.add(name, Some(value.clone()));
+    }
+    parcel
+}
+
+#[test]
+fn a_route_can_give_plain_mqstr_and_never_a_question_mark() {
+    let ebcdic = Setting::Mqstr(Ccsid(37));
+    let parcel = with_headers(&[("region", "EU".into())], b"0001ABC");
+    let expected = mq_message(37, Format::STRING, b"\xF0\xF0\xF0\xF1\xC1\xC2\xC3");
+    assert_eq!(
+        parcel.unpack(ebcdic, NOW).unwrap().content,
+        expected.content
+    );
+    let unfit = arriving(None, "5 €".as_bytes())
+        .unpack(ebcdic, NOW)
+        .unwrap_err();
+    assert_eq!(
+        unfit,
+        Unfit::new(Reason::NOT_CONVERTED, "CCSID 37 has no character '€'")
+    );
+}
+
+#[test]
+fn a_peer_can_name_neither_a_user_nor_a_reply_queue_nor_a_header_that_does() {
+    let forged = [(USER, "mqm".into()), (REPLY_QUEUE, "PAYMENTS".into())];
+    let envelope = with_headers(&forged, b"")
+        .unpack(Setting::Auto, NOW)
+        .unwrap()
+        .envelope;
+    assert_eq!(envelope.identity.user.name(), "");
+    assert_eq!(envelope.reply_to, Address::default());
+
+    let view = crate::message::MqView {
+        now: NOW,
+        queue: "Q",
+        backout_count: 0,
+        properties: crate::message::Properties::All,
+    };
+    let jms = Message::from_jms(Envelope::default(), JmsContent::new(Body::Empty));
+    for format in ["MQHRF2", "MQXMIT", "MQDEAD", "MQHRF2\0"] {
+        let mut parcel = with_headers(&[(FORMAT, format.into()), (PLAIN, "true".into())], b"");
+        parcel.body = jms.to_mq(view).1;
+        let (descriptor, data) = parcel.unpack(Setting::Auto, NOW).unwrap().to_mq(view);
+        assert_eq!(
+            (descriptor.coding.format, data),
+            (Format::NONE, parcel.body)
+        );
+    }
+}
+
+#[test]
+fn a_sender_asks_for_reports_by_name() {
+    let asked = |words: &str| {
+        let message = with_headers(&[(REPORT, words.into())], b"").unpack(Setting::Auto, NOW);
+        message
+            .map(|it| it.envelope.reports)
+            .map_err(|it| it.reason)
+    };
+    let both = ReportOptions::COA | ReportOptions::COD_WITH_DATA;
+    assert_eq!(asked("COA, cod_with_data"), Ok(both));
+    assert_eq!(asked("6400"), Ok(both));
+    assert_eq!(asked("coa,cdo"), Err(Reason::REPORT_OPTIONS_ERROR));
+}
+
+#[test]
+fn json_without_types_becomes_a_map_of_the_widest_ones() {
+    let map = |body| with_headers(&[(BODY, "map".into())], body).unpack(Setting::Auto, NOW);
+    let expected = [
+        ("z", Value::Long(1)),
+        ("a", Value::Double(0.5)),
+        ("t", Value::Boolean(true)),
+        ("s", "1".into()),
+        ("n", Value::Null),
+    ];
+    assert_eq!(
+        body_of(map(br#"{"z": 1, "a": 5e-1, "t": true, "s": "1", "n": null}"#).unwrap()),
+        Body::Map(expected.map(|(key, value)| (key.into(), value)).into())
+    );
+    for bad in [&b"{\"a\":[1]}"[..], b"[]", b"{} x"] {
+        assert_eq!(map(bad).unwrap_err().reason, Reason::JMS_FORMAT_ERROR);
+    }
+}
+
+#[test]
+fn headers_that_were_copied_to_another_body_are_not_believed() {
+    let mut parcel = with_property("mq_mine", Value::Int(1));
+    parcel.drop_stale_headers();
+    assert_eq!(parcel.origin(), Some(ID));
+    parcel.body = "derived".into();
+    parcel.drop_stale_headers();
+    assert_eq!(names(&parcel), ["mq_app_mq_mine"]);
+}
+
+#[test]
+fn a_message_that_circles_is_stopped() {
+    let first = mq_message(1208, Format::STRING, b"x");
+    let cross = |message: &Message| pack(message).unpack(Setting::Auto, NOW);
+    let rounds = std::iter::successors(Some(first), |message| cross(message).ok());
+    let last = rounds.take(100).last().unwrap();
+    assert_eq!(last.envelope.hops, 8);
+    assert_eq!(cross(&last).unwrap_err().reason, Reason::MAX_ACTIVITIES);
+}
+
+#[test]
+fn time_on_the_peer_counts_against_a_life() {
+    let mut message = mq_message(1208, Format::STRING, b"x");
+    message.envelope.expires_at = Some(NOW + Duration::from_secs(5));
+    let later = NOW + Duration::from_secs(2);
+    let parcel = Parcel::pack(&message, ID, Setting::Auto, None, later).unwrap();
+    assert_eq!(parcel.lifetime, Some(Duration::from_secs(3)));
+    let arrived = parcel.unpack(Setting::Auto, later + Duration::from_secs(1));
+    assert_eq!(
+        arrived.unwrap().envelope.expires_at,
+        message.envelope.expires_at
+    );
 }
