@@ -19,6 +19,7 @@ pub(super) fn route(route: RouteStatus) -> api::Route {
         State::Connecting => "connecting",
         State::Running => "running",
         State::Holding => "holding",
+        State::Stuck => "stuck",
     };
     api::Route {
         peer: route.peer,

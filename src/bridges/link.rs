@@ -7,13 +7,21 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
+use super::dial::CONNECT_PATIENCE;
 use super::status::Monitor;
 use crate::broker::Refusal;
+use crate::config::HOSTS_MAX;
 
 /// For a peer to answer. A live peer that takes longer is treated as gone.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 pub const HEARTBEAT: Duration = Duration::from_secs(15);
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+/// RabbitMQ gives up on a silent connection within three heartbeats.
+pub const HANDOVER_PATIENCE: Duration = Duration::from_secs(50);
+/// For all hosts to be tried, a handover, and what is then declared.
+const SETUP_PATIENCE: Duration = CONNECT_PATIENCE
+    .saturating_mul(HOSTS_MAX as u32)
+    .saturating_add(HANDOVER_PATIENCE)
+    .saturating_add(PATIENCE);
 const DELAY_MIN: Duration = Duration::from_millis(50);
 const DELAY_MAX: Duration = Duration::from_secs(3);
 const RECOVERY_CHECK: Duration = Duration::from_secs(1);
@@ -39,6 +47,12 @@ impl Fault {
 
     pub fn stalled() -> Self {
         Self::link("the peer does not answer")
+    }
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Self::link(error)
     }
 }
 
@@ -72,8 +86,7 @@ pub async fn keep_connected(mut link: impl Link, monitor: Monitor) {
         let is_unreadable = matches!(fault, Fault::Unreadable(_));
         if is_unreadable && was_unreadable {
             monitor.stuck(&format!(
-                "{fault}. It does so again and again: remove the first waiting message on the \
-                 peer, whose ids and header names must be UTF-8"
+                "{fault}. It does so again and again: remove its first waiting message"
             ));
         } else {
             monitor.disconnected(&fault.to_string());
@@ -88,7 +101,7 @@ async fn use_connection(
     monitor: &Monitor,
     backoff: &mut Backoff,
 ) -> Result<(), Fault> {
-    let connection = within(CONNECT_PATIENCE, link.connect()).await?;
+    let connection = within(SETUP_PATIENCE, link.connect()).await?;
     monitor.running();
     let mut running = pin!(link.run(connection, monitor));
     loop {

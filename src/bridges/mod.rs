@@ -7,11 +7,13 @@
 
 mod amqp;
 pub mod channel;
+mod dial;
 mod inbound;
 mod link;
 mod mapping;
 mod mqtt;
 mod outbound;
+mod probe;
 mod status;
 
 use std::collections::BTreeMap;
@@ -27,6 +29,7 @@ use inbound::{Inbound, Purpose, Subscriber};
 use link::keep_connected;
 use outbound::{Outbound, Publisher, ReceiptAddress};
 
+pub use probe::{Finding, Verdict, probe};
 pub use status::{Direction, RouteStatus, State, Status};
 
 /// What the broker must know of the outbound routes, by the name of their queues.

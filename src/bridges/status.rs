@@ -49,6 +49,8 @@ pub enum State {
     Running,
     /// Connected, but the next message cannot be passed on yet.
     Holding,
+    /// Retries will not help.
+    Stuck,
 }
 
 impl Status {
@@ -121,7 +123,7 @@ impl Monitor {
 
     /// For a trouble that retries will not end.
     pub fn stuck(&self, cause: &str) {
-        if let Some(status) = self.trouble(State::Connecting, cause) {
+        if let Some(status) = self.trouble(State::Stuck, cause) {
             log!(error, status, ?cause, "a route is stuck");
         }
     }

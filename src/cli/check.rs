@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
 
+use super::show::escaped;
 use super::{Outcome, load_config};
+use crate::bridges::{Finding, Verdict, probe};
 use crate::broker::definitions::{
     AliasDefinition, ChannelDefinition, MessageChannel, ModelDefinition, QueueDefinition,
     TopicDefinition,
@@ -15,6 +17,10 @@ use crate::config::{Config, Flags, InboundRoute, OutboundRoute, Peer};
 pub(super) struct Arguments {
     #[command(flatten)]
     flags: Flags,
+
+    /// Also try each peer's login, routing and rights, without passing a message
+    #[arg(long)]
+    connect: bool,
 
     /// Print one JSON object a line, with every attribute
     #[arg(long)]
@@ -30,10 +36,42 @@ struct Item {
 
 pub(super) fn run(arguments: &Arguments) -> Outcome {
     let config = load_config(&arguments.flags)?;
-    match print(items(&config), arguments.json) {
+    let mut items = items(&config);
+    let mut failures = 0;
+    if arguments.connect {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        for peer in &config.peers {
+            for finding in runtime.block_on(probe(peer, &config.definitions.manager.name)) {
+                failures += usize::from(matches!(finding.verdict, Verdict::Failed(_)));
+                items.push(trial(peer, finding));
+            }
+        }
+    }
+    match print(items, arguments.json) {
         // A reader such as `head` has seen enough; the configuration is still valid.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => Ok(result?),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+        result => result?,
+    }
+    match failures {
+        0 => Ok(()),
+        _ => Err(format!("{failures} of the trials on peers failed").into()),
+    }
+}
+
+fn trial(peer: &Peer, Finding { subject, verdict }: Finding) -> Item {
+    let (result, cause) = match verdict {
+        Verdict::Ok => ("ok", None),
+        Verdict::Failed(cause) => ("failed", Some(cause)),
+        Verdict::Untested(cause) => ("untested", Some(cause)),
+    };
+    let (peer, why) = (peer.name(), cause.as_deref().map(escaped));
+    let why = why.map(|why| format!(": {why}")).unwrap_or_default();
+    Item {
+        kind: "trial",
+        summary: format!("{result:<8} {peer}: {subject}{why}"),
+        fields: json!({ "peer": peer, "subject": subject, "result": result, "cause": cause }),
     }
 }
 
@@ -264,15 +302,16 @@ fn outbound<Target>(route: &OutboundRoute<Target>, peer: &str, to: Value, declar
         kind: "route",
         summary: format!("{} -> {peer} ({})", route.queue, address(&to)),
         fields: json!({
-            "from": { "queue": route.queue },
-            "to": merged(json!({ "peer": peer }), to),
-            "order": word(route.order),
-            "cod": word(route.cod),
-            "receipt_timeout": humantime::format_duration(route.receipt_timeout).to_string(),
-            "declare": declare,
-            "unroutable": word(route.unroutable),
-            "body": word(route.body),
-        }),
+                   "from": { "queue": route.queue },
+                   "to": merged(json!({ "peer": peer }), to),
+                   "order": word(route.order),
+                   "cod": word(route.cod),
+                   "receipt_timeout": humantime::format_duration(route.receipt_timeout).to_string(),
+                   "declare": declare,
+                   "unroutable": word(route.unroutable),
+        "poison": word(route.poison),
+                   "body": word(route.body),
+               }),
     }
 }
 

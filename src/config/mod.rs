@@ -24,7 +24,7 @@ use std::rc::Rc;
 use self::catalog::Catalog;
 use self::diagnostics::Report;
 pub use self::diagnostics::{Diagnostic, Mistakes};
-pub use self::endpoint::{Endpoint, Protocol};
+pub use self::endpoint::{Endpoint, HOSTS_MAX, Host, Protocol};
 use self::file::{File, Settings};
 pub use self::flags::Flags;
 pub use self::model::*;
@@ -107,7 +107,7 @@ fn resolve(
             .data_dir
             .unwrap_or_else(|| directory.join(DATA_DIR_DEFAULT)),
         peers: file
-            .map(|file| file.finish(&definitions, report))
+            .map(|file| file.finish(directory, &definitions, report))
             .unwrap_or_default(),
         definitions,
         security,

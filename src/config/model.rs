@@ -31,7 +31,7 @@ pub struct Listen {
     pub http: Option<SocketAddr>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Peer {
     Amqp(AmqpPeer),
     Mqtt(MqttPeer),
@@ -57,7 +57,7 @@ impl Peer {
 }
 
 /// A broker and its routes, in the order of the file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct PeerOf<Target, Source> {
     /// 1 to 48 characters from `A-Z a-z 0-9 _ -`, so it can be part of a topic or a queue name.
     pub name: String,
@@ -76,6 +76,7 @@ pub struct OutboundRoute<Target> {
     /// How long a message that asked for COD waits for its receipt. Never zero.
     pub receipt_timeout: Duration,
     pub unroutable: Unroutable,
+    pub poison: Poison,
     pub body: Body,
 }
 
@@ -107,12 +108,16 @@ pub struct AmqpSource {
 pub struct MqttTarget {
     /// Has no wildcard.
     pub topic: String,
+    /// MQTT 3.1.1 without the JSON envelope.
+    pub is_bare: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MqttSource {
     /// Overlaps no other filter of its peer. May begin with `$share/GROUP/`.
     pub filter: String,
+    /// MQTT 3.1.1 without the JSON envelope.
+    pub is_bare: bool,
 }
 
 /// Which messages must wait for the confirm of an earlier one.
@@ -135,6 +140,15 @@ pub enum Cod {
     Receipt,
     /// The peer's confirm.
     Handoff,
+}
+
+/// What becomes of a message that the peer can never take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Poison {
+    #[default]
+    DeadLetter,
+    /// It stays on its queue, and the later messages of its key wait behind it.
+    Hold,
 }
 
 /// What becomes of a message for which the peer has no queue or subscriber.

@@ -1,4 +1,4 @@
-//! The client's end of TLS, for sender channels.
+//! The client's end of TLS, for sender channels and peers.
 
 use std::sync::Arc;
 use std::{fmt, io};
@@ -19,13 +19,26 @@ pub struct Connector {
 }
 
 impl Connector {
-    /// `authorities` is in PEM form. The identity is shown to a partner that asks for one.
-    pub fn new(authorities: &str, identity: Option<&Identity>) -> Result<Self, String> {
-        Ok(Self {
-            roots: roots(authorities, "partner_ca")?,
+    /// `authorities` is in PEM form, from the file that `setting` names. The identity is shown to
+    /// a server that asks for one.
+    pub fn new(
+        authorities: &str,
+        setting: &str,
+        identity: Option<&Identity>,
+    ) -> Result<Self, String> {
+        let connector = Self {
+            roots: roots(authorities, setting)?,
             identity: identity
                 .map(|Identity(chain, key)| Arc::new(Identity(chain.clone(), key.clone_key()))),
-        })
+        };
+        match connector.config(CipherSpec::Any) {
+            Ok(_) => Ok(connector),
+            Err(cause) => Err(format!("the certificate and key cannot be used: {cause}")),
+        }
+    }
+
+    pub fn has_identity(&self) -> bool {
+        self.identity.is_some()
     }
 
     /// Offers only what `spec` allows. The partner's certificate must be for `host`.

@@ -131,8 +131,6 @@ fn every_toml_mistake_is_reported_at_its_line() {
          max_dept = 5                     <- error: did you mean max_depth?
          max_message_length = '1 GiB'     <- error: 104857600
          unit_of_work = true              <- error: not supported
-         [peers.a]
-         url = 'amqps://127.0.0.1'        <- error: TLS
          [peers.b]                        <- error: url is missing
          [[faults]]                       <- error: not supported
          [cluster]                        <- error: not supported",
@@ -140,6 +138,34 @@ fn every_toml_mistake_is_reported_at_its_line() {
     assert_diagnostics(
         toml,
         "dev = true\nname = QM1 <- error: quoted\ndev = false <- error: duplicate",
+    );
+}
+
+#[test]
+fn every_peer_mistake_is_reported_at_its_line() {
+    assert_diagnostics(
+        toml,
+        "queues = { A = {}, B = {}, C = {}, D = {} }
+         routes = [
+         { from.queue = 'A', to = { peer = 'old', topic = 'a' }, coa = 'puback' },   <- error: choose envelope
+         { from.queue = 'B', to = { peer = 'old', topic = 'b' }, envelope = 'json' }, <- error: puback
+         { from.queue = 'C', to = { peer = 'new', topic = 'c' }, envelope = 'json' }, <- error: 3.1.1
+         { from.queue = 'D', to = { peer = 'new', topic = 'd' }, poison = 'drop' },  <- error: hold
+         { from = { peer = 'old', topic = 'e' }, to.queue = 'A', envelope = 'xml' }, <- error: json
+         ]
+         [peers]
+         old = { url = 'mqtt://127.0.0.1', version = '3.1.1' }
+         new = { url = ['mqtt://127.0.0.1', 'mqtt://[::1]:1884'], version = 5 }
+         a = { url = 'amqps://127.0.0.1' }                              <- error: tls.ca
+         b = { url = 'amqp://127.0.0.1', tls.ca = 'ca.pem' }            <- error: amqps
+         c = { url = 'mqtts://127.0.0.1', tls.ca = 'absent.pem' }       <- error: cannot read
+         d = { url = [] }                                               <- error: 1 to 9
+         e = { url = ['amqp://127.0.0.1', 'amqp://127.0.0.2/other'] }   <- error: only in host
+         f = { url = 'amqp://one,two' }                                 <- error: list of URLs
+         g = { url = 'amqp://127.0.0.1', password_file = 'x' }          <- error: name the user
+         h = { url = 'amqp://a:b@127.0.0.1', password_file = 'x' }      <- error: already
+         i = { url = 'amqp://127.0.0.1', version = '3.1.1' }            <- error: only an MQTT
+         j = { url = 'mqtt://127.0.0.1', version = '3' }                <- error: 3.1.1",
     );
 }
 
@@ -200,7 +226,7 @@ fn the_manuals_example_gives_the_routes_it_describes() {
         "kind": "route", "from": { "queue": "ORDERS.OUT" },
         "to": { "peer": "rabbit", "exchange": "", "routing_key": "orders" },
         "order": "key", "cod": "receipt", "receipt_timeout": "2days", "declare": true,
-        "unroutable": "dead-letter", "body": "auto",
+        "unroutable": "dead-letter", "poison": "dead-letter", "body": "auto",
     });
     assert_eq!(checked.all("route"), [&inbound, &outbound]);
     assert_eq!(

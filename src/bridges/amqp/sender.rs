@@ -6,9 +6,9 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
 use lapin::types::ShortString;
-use lapin::{BasicProperties, Channel, Connection, Event};
+use lapin::{BasicProperties, Channel, Event};
 
-use super::{Object, connect, properties, require, short_name};
+use super::{Connection, Object, properties, require, short_name};
 use crate::bridges::Remote;
 use crate::bridges::link::Fault;
 use crate::bridges::mapping::{Parcel, Unfit};
@@ -30,7 +30,7 @@ impl Publisher for Sender {
         let target = &route.target;
         let exchange = short_name(&target.exchange)?;
 
-        let connection = connect(remote, &format!("sending {}", route.queue)).await?;
+        let connection = Connection::open(remote, &format!("sending {}", route.queue)).await?;
         if !exchange.is_empty() {
             require(&connection, Object::Exchange, &exchange, target.declare).await?;
         } else if target.declare {

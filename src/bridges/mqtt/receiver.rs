@@ -2,45 +2,50 @@
 
 use std::collections::VecDeque;
 
-use rumqttc::v5::Event;
 use rumqttc::v5::mqttbytes::QoS;
-use rumqttc::v5::mqttbytes::v5::{Filter, Packet, Publish, RetainForwardRule, SubscribeReasonCode};
+use rumqttc::v5::mqttbytes::v5::{
+    Filter, Packet, PubAck, Publish, RetainForwardRule, SubAck, Subscribe, SubscribeReasonCode,
+};
 use tracing::warn;
 
-use super::{Connection, options, properties};
+use super::version::Version;
+use super::{Connection, Session, envelope, properties};
 use crate::bridges::Remote;
 use crate::bridges::inbound::Subscriber;
 use crate::bridges::link::Fault;
 use crate::bridges::mapping::Parcel;
 use crate::config::MqttSource;
-
-const SESSION_NEVER_EXPIRES: u32 = u32::MAX;
+use crate::engine;
 
 pub struct Receiver {
     connection: Connection,
+    is_wrapped: bool,
     /// A resumed session's messages can come before the subscription is granted.
     early: VecDeque<Publish>,
+    /// In order of arrival, which acknowledgements must keep.
+    unacknowledged: VecDeque<Arrival>,
+}
+
+struct Arrival {
+    /// None at QoS 0.
+    packet_id: Option<u16>,
+    is_skipped: bool,
 }
 
 impl Subscriber for Receiver {
     type Source = MqttSource;
-    /// With only its QoS and packet id left.
-    type Tag = Publish;
+    type Tag = ();
 
     fn receipt_source(remote: &Remote) -> (String, MqttSource) {
         let filter = remote.own_name("/", "receipts");
-        (filter.clone(), MqttSource { filter })
+        let is_bare = false;
+        (filter.clone(), MqttSource { filter, is_bare })
     }
 
     async fn connect(remote: &Remote, source: &MqttSource, window: u16) -> Result<Self, Fault> {
-        let mut options = options(remote, "in", &source.filter);
-        options
-            .set_clean_start(false)
-            .set_session_expiry_interval(Some(SESSION_NEVER_EXPIRES))
-            .set_receive_maximum(Some(window))
-            .set_manual_acks(true);
-        let (mut connection, answer) = Connection::open(options).await?;
-        if !answer.session_present {
+        let session = Session::Lasting { window };
+        let mut connection = Connection::open(remote, "in", &source.filter, session).await?;
+        if !connection.terms.session_present {
             warn!(
                 peer = &*remote.peer,
                 filter = ?source.filter,
@@ -48,55 +53,89 @@ impl Subscriber for Receiver {
             );
         }
         // Also in a resumed session, whose first connection may have ended before it subscribed.
-        let filter = Filter {
-            retain_forward_rule: RetainForwardRule::Never,
-            ..Filter::new(&source.filter, QoS::AtLeastOnce)
-        };
-        let subscribe = connection.client.try_subscribe_many([filter]);
-        subscribe.map_err(Fault::link)?;
+        connection.send([subscription(&source.filter)])?;
         let mut early = VecDeque::new();
         loop {
             match connection.next().await? {
-                Event::Incoming(Packet::Publish(publish)) => early.push_back(publish),
-                Event::Incoming(Packet::SubAck(ack)) => {
-                    return match ack.return_codes[..] {
-                        [SubscribeReasonCode::Success(QoS::AtLeastOnce)] => {
-                            Ok(Self { connection, early })
-                        }
-                        _ => Err(Fault::Link(format!(
-                            "the peer does not grant the subscription at QoS 1: {:?}",
-                            ack.return_codes
-                        ))),
-                    };
-                }
+                Packet::Publish(publish) => early.push_back(publish),
+                Packet::SubAck(ack) => break check_grant(&ack)?,
                 _ => {}
             }
         }
+        Ok(Self {
+            is_wrapped: connection.version == Version::V311 && !source.is_bare,
+            connection,
+            early,
+            unacknowledged: VecDeque::new(),
+        })
     }
 
-    async fn next(&mut self) -> Result<(Parcel, Publish), Fault> {
-        let publish = match self.early.pop_front() {
-            Some(publish) => publish,
-            None => loop {
-                if let Event::Incoming(Packet::Publish(publish)) = self.connection.next().await? {
-                    break publish;
-                }
-            },
-        };
-        let tag = Publish {
-            qos: publish.qos,
-            pkid: publish.pkid,
-            ..Publish::default()
-        };
-        Ok((properties::decode(publish), tag))
+    async fn next(&mut self) -> Result<(Parcel, ()), Fault> {
+        let mut publish = self.next_publish().await?;
+        let unwrapped = (self.is_wrapped).then(|| envelope::unwrap(&mut publish, engine::now()));
+        let mut parcel = properties::decode(publish);
+        parcel.flaw = unwrapped.and_then(Result::err).or(parcel.flaw);
+        Ok((parcel, ()))
     }
 
-    async fn acknowledge(&mut self, tags: Vec<Publish>) -> Result<(), Fault> {
-        let client = &self.connection.client;
-        if tags.iter().all(|tag| client.try_ack(tag).is_ok()) {
-            Ok(())
-        } else {
-            Err(self.connection.failure().await)
+    async fn acknowledge(&mut self, tags: Vec<()>) -> Result<(), Fault> {
+        self.acknowledge_oldest(tags.len())
+    }
+}
+
+impl Receiver {
+    /// MQTT 3.1.1 sends the retained messages at every subscribe, with a flag that no other has.
+    async fn next_publish(&mut self) -> Result<Publish, Fault> {
+        loop {
+            let packet = match self.early.pop_front() {
+                Some(publish) => Packet::Publish(publish),
+                None => self.connection.next().await?,
+            };
+            let Packet::Publish(publish) = packet else {
+                continue;
+            };
+            let is_skipped = publish.retain && self.connection.version == Version::V311;
+            self.unacknowledged.push_back(Arrival {
+                packet_id: (publish.qos != QoS::AtMostOnce).then_some(publish.pkid),
+                is_skipped,
+            });
+            if !is_skipped {
+                return Ok(publish);
+            }
+            self.acknowledge_oldest(0)?;
         }
+    }
+
+    /// That many of those that were passed on, and the skipped ones among and behind them.
+    fn acknowledge_oldest(&mut self, mut count: usize) -> Result<(), Fault> {
+        let due = self.unacknowledged.iter().take_while(|arrival| {
+            let is_due = arrival.is_skipped || count > 0;
+            count -= usize::from(is_due && !arrival.is_skipped);
+            is_due
+        });
+        let due = due.count();
+        let ids = (self.unacknowledged.drain(..due)).filter_map(|arrival| arrival.packet_id);
+        let acks = ids.map(|id| Packet::PubAck(PubAck::new(id, None)));
+        self.connection.send(acks)
+    }
+}
+
+pub fn subscription(filter: &str) -> Packet {
+    let filter = Filter {
+        retain_forward_rule: RetainForwardRule::Never,
+        ..Filter::new(filter, QoS::AtLeastOnce)
+    };
+    Packet::Subscribe(Subscribe {
+        pkid: 1,
+        ..Subscribe::new(filter, None)
+    })
+}
+
+pub fn check_grant(ack: &SubAck) -> Result<(), Fault> {
+    match &ack.return_codes[..] {
+        [SubscribeReasonCode::Success(QoS::AtLeastOnce)] => Ok(()),
+        codes => Err(Fault::Link(format!(
+            "the peer does not grant the subscription at QoS 1: {codes:?}"
+        ))),
     }
 }

@@ -135,8 +135,14 @@ impl<'a> File<'a> {
     }
 
     /// Reads the peers and routes, and reports every key that no step has used.
-    pub fn finish(mut self, definitions: &Definitions, report: &mut Report) -> Vec<Peer> {
-        let peers = routes::read(&mut self.0, definitions, report);
+    pub fn finish(
+        mut self,
+        directory: &Path,
+        definitions: &Definitions,
+        report: &mut Report,
+    ) -> Vec<Peer> {
+        let peers = peers::read(&mut self.0, directory, report);
+        let peers = routes::read(&mut self.0, peers, definitions, report);
         self.0.refuse_unsupported(&["faults", "cluster"], report);
         self.0.finish(report);
         peers

@@ -1,23 +1,31 @@
 //! Peers, and the loops that routes through them can form.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use super::security::read_peer_tls;
 use super::table::{Entry, Table};
 use crate::config::diagnostics::Report;
-use crate::config::{Endpoint, Peer, PeerOf, Protocol, topics, values};
+use crate::config::endpoint::{Secret, Url};
+use crate::config::secrets::read_password;
+use crate::config::{Endpoint, HOSTS_MAX, Peer, PeerOf, Protocol, topics, values};
+
+const VERSIONS: &[(&str, Protocol)] = &[("5", Protocol::Mqtt), ("3.1.1", Protocol::Mqtt311)];
+/// Whether the body is bare.
+const ENVELOPES: &[(&str, bool)] = &[("json", false), ("none", true)];
 
 /// A peer whose own settings are wrong is `None`, so that its routes do not call it undefined.
 pub(super) type Peers = BTreeMap<String, Option<Peer>>;
 
-pub(super) fn read(root: &mut Table<'_>, report: &mut Report) -> Peers {
+pub(super) fn read(root: &mut Table<'_>, directory: &Path, report: &mut Report) -> Peers {
     let tables = root.entry("peers").and_then(|entry| entry.table(report));
     let entries = tables.iter().flat_map(Table::entries);
     entries
-        .map(|entry| (entry.key.to_owned(), peer(&entry, report)))
+        .map(|entry| (entry.key.to_owned(), peer(&entry, directory, report)))
         .collect()
 }
 
-fn peer(entry: &Entry<'_>, report: &mut Report) -> Option<Peer> {
+fn peer(entry: &Entry<'_>, directory: &Path, report: &mut Report) -> Option<Peer> {
     fn unrouted<T, S>(name: String, endpoint: Endpoint) -> PeerOf<T, S> {
         PeerOf {
             name,
@@ -28,13 +36,131 @@ fn peer(entry: &Entry<'_>, report: &mut Report) -> Option<Peer> {
     }
     let name = report.accept(&entry.key_place, values::peer_name(entry.key));
     let mut table = entry.table(report)?;
-    let endpoint = table.require("url", report, str::parse::<Endpoint>);
+    let endpoint = endpoint(&mut table, directory, report);
+    // These are valid keys even where a wrong URL kept them from being read.
+    for key in ["password_file", "tls", "version"] {
+        table.entry(key);
+    }
     table.finish(report);
-    let (name, endpoint) = (name?.value, endpoint?.value);
+    let (name, endpoint) = (name?.value, endpoint?);
     Some(match endpoint.protocol {
         Protocol::Amqp => Peer::Amqp(unrouted(name, endpoint)),
-        Protocol::Mqtt => Peer::Mqtt(unrouted(name, endpoint)),
+        Protocol::Mqtt | Protocol::Mqtt311 => Peer::Mqtt(unrouted(name, endpoint)),
     })
+}
+
+fn endpoint(table: &mut Table<'_>, directory: &Path, report: &mut Report) -> Option<Endpoint> {
+    let Url {
+        mut endpoint,
+        is_tls,
+    } = urls(table.require_entry("url", report)?, report)?;
+    table.read("password_file", report, |text| match &mut endpoint.login {
+        None => Err("the URL must name the user, as in amqp://USER@HOST".to_owned()),
+        Some(login) if !login.password.expose().is_empty() => {
+            Err("the URL has a password already".to_owned())
+        }
+        Some(login) => {
+            login.password = Secret(read_password(&values::path(directory, text)?)?);
+            Ok(())
+        }
+    });
+    if endpoint.protocol == Protocol::Amqp {
+        table.refuse("version", report, "only an MQTT peer has a version");
+    } else if table.has("version") {
+        let version = table.read("version", report, |text| values::choice(text, VERSIONS));
+        endpoint.protocol = version?.value;
+    }
+    match (is_tls, table.entry("tls")) {
+        (true, Some(tls)) => endpoint.tls = read_peer_tls(tls.table(report)?, directory, report),
+        (true, None) => report.error(
+            &table.place,
+            "TLS needs tls.ca: a PEM file of the authorities to trust, such as the system's \
+             /etc/ssl/certs/ca-certificates.crt",
+        ),
+        (false, _) => table.refuse(
+            "tls",
+            report,
+            "for TLS, the URL begins with amqps:// or mqtts://",
+        ),
+    }
+    Some(endpoint)
+}
+
+/// One URL or a list, as one with all the hosts.
+fn urls(entry: Entry<'_>, report: &mut Report) -> Option<Url> {
+    let (place, elements) = (entry.place(), entry.elements());
+    if !(1..=HOSTS_MAX).contains(&elements.len()) {
+        report.error(&place, format!("a peer has 1 to {HOSTS_MAX} URLs"));
+    }
+    let mut all: Option<Url> = None;
+    for element in elements {
+        let url = element.read(report, |text| match (text.parse()?, &all) {
+            (url, Some(first)) if !first.agrees_with(&url) => {
+                Err("a peer's URLs may differ only in host and port".to_owned())
+            }
+            (url, _) => Ok(url),
+        });
+        match (url, &mut all) {
+            (Some(url), Some(all)) => all.endpoint.hosts.extend(url.value.endpoint.hosts),
+            (Some(url), None) => all = Some(url.value),
+            (None, _) => {}
+        }
+    }
+    all
+}
+
+/// MQTT 3.1.1 has no properties and cannot refuse a message, and a route to it must face both.
+pub(super) fn is_bare_to(peer: Option<&Peer>, route: &mut Table<'_>, report: &mut Report) -> bool {
+    if !is_311(peer, "coa", route, report) {
+        return is_bare_from(peer, route, report);
+    }
+    for (key, advice) in [
+        (
+            "envelope",
+            "MQTT 3.1.1 has no properties: choose envelope = \"json\" to keep them, or \"none\" to send the body alone",
+        ),
+        (
+            "coa",
+            "an MQTT 3.1.1 broker also acknowledges a message that it denies or has no subscriber for: write coa = \"puback\" to accept that as its arrival",
+        ),
+    ] {
+        if !route.has(key) {
+            report.error(&route.place, advice);
+        }
+    }
+    route.read("coa", report, |text| {
+        values::choice(text, &[("puback", ())])
+    });
+    is_bare_from(peer, route, report)
+}
+
+pub(super) fn is_bare_from(
+    peer: Option<&Peer>,
+    route: &mut Table<'_>,
+    report: &mut Report,
+) -> bool {
+    is_311(peer, "envelope", route, report) && {
+        let choice = route.read("envelope", report, |text| values::choice(text, ENVELOPES));
+        choice.is_none_or(|is_bare| is_bare.value)
+    }
+}
+
+/// Refuses `key` for any other peer.
+fn is_311(
+    peer: Option<&Peer>,
+    key: &'static str,
+    route: &mut Table<'_>,
+    report: &mut Report,
+) -> bool {
+    let protocol = peer.map(|peer| peer.endpoint().protocol);
+    if protocol.is_some_and(|protocol| protocol != Protocol::Mqtt311) {
+        route.refuse(
+            key,
+            report,
+            format!("{key} applies only to a peer with version = \"3.1.1\""),
+        );
+    }
+    protocol == Some(Protocol::Mqtt311)
 }
 
 /// A queue whose messages plainly come back to it. The bindings of a named exchange are the

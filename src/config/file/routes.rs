@@ -12,11 +12,18 @@ use crate::config::source::Place;
 use crate::config::template;
 use crate::config::{
     AmqpSource, AmqpTarget, Body, Cod, InboundRoute, MqttSource, MqttTarget, Order, OutboundRoute,
-    Peer, Unroutable, topics, values,
+    Peer, Poison, Unroutable, topics, values,
 };
 
 const RECEIPT_TIMEOUT_DEFAULT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-const OUTBOUND_KEYS: [&str; 4] = ["order", "cod", "receipt_timeout", "unroutable"];
+const OUTBOUND_KEYS: [&str; 6] = [
+    "order",
+    "coa",
+    "cod",
+    "receipt_timeout",
+    "unroutable",
+    "poison",
+];
 const ORDERS: &[(&str, Order)] = &[
     ("key", Order::Key),
     ("strict", Order::Strict),
@@ -28,6 +35,7 @@ const UNROUTABLES: &[(&str, Unroutable)] = &[
     ("dead-letter", Unroutable::DeadLetter),
     ("drop", Unroutable::Drop),
 ];
+const POISONS: &[(&str, Poison)] = &[("dead-letter", Poison::DeadLetter), ("hold", Poison::Hold)];
 const BODIES: &[(&str, Body)] = &[
     ("auto", Body::Auto),
     ("text", Body::Text),
@@ -36,10 +44,10 @@ const BODIES: &[(&str, Body)] = &[
 
 pub(super) fn read(
     root: &mut Table<'_>,
+    mut peers: Peers,
     definitions: &Definitions,
     report: &mut Report,
 ) -> Vec<Peer> {
-    let mut peers = peers::read(root, report);
     let mut reader = RouteReader {
         definitions,
         report,
@@ -87,7 +95,10 @@ impl RouteReader<'_> {
             _ => {}
         }
         // These are valid keys even where an earlier mistake kept them from being read.
-        for key in OUTBOUND_KEYS.into_iter().chain(["declare", "body"]) {
+        for key in OUTBOUND_KEYS
+            .into_iter()
+            .chain(["declare", "body", "envelope"])
+        {
             route.entry(key);
         }
         route.finish(self.report);
@@ -134,9 +145,12 @@ impl RouteReader<'_> {
             cod: self.choice(route, "cod", CODS),
             receipt_timeout: timeout.map_or(RECEIPT_TIMEOUT_DEFAULT, |timeout| timeout.value),
             unroutable: unroutable.map(|choice| choice.value).unwrap_or_default(),
+            poison: self.choice(route, "poison", POISONS),
             body: self.choice(route, "body", BODIES),
         };
-        match self.peer(&mut to, peers) {
+        let peer = self.peer(&mut to, peers);
+        let is_bare = peers::is_bare_to(peer.as_deref(), route, self.report);
+        match peer {
             Some(Peer::Amqp(peer)) => {
                 let target = self.amqp_target(route, &mut to);
                 peer.outbound.extend(settings.route_to(target));
@@ -146,7 +160,7 @@ impl RouteReader<'_> {
                     template::varies(text).and_then(|_| topics::topic(text))
                 });
                 peer.outbound
-                    .extend(settings.route_to(topic.map(|topic| MqttTarget { topic })));
+                    .extend(settings.route_to(topic.map(|topic| MqttTarget { topic, is_bare })));
             }
             None => return,
         }
@@ -169,7 +183,9 @@ impl RouteReader<'_> {
         }
         let queue = self.local_queue(to);
         let body = self.choice(route, "body", BODIES);
-        match self.peer(&mut from, peers) {
+        let peer = self.peer(&mut from, peers);
+        let is_bare = peers::is_bare_from(peer.as_deref(), route, self.report);
+        match peer {
             Some(Peer::Amqp(peer)) => {
                 let source = self.amqp_source(route, &mut from, &peer.inbound);
                 let route = source.zip(queue).map(|(source, queue)| InboundRoute {
@@ -183,7 +199,7 @@ impl RouteReader<'_> {
                 let filter = self.mqtt_topic(route, &mut from, |text| {
                     disjoint_filter(text, &peer.inbound)
                 });
-                let source = filter.map(|filter| MqttSource { filter });
+                let source = filter.map(|filter| MqttSource { filter, is_bare });
                 let route = source.zip(queue).map(|(source, queue)| InboundRoute {
                     source,
                     queue,
@@ -330,6 +346,7 @@ struct OutboundSettings {
     cod: Cod,
     receipt_timeout: Duration,
     unroutable: Unroutable,
+    poison: Poison,
     body: Body,
 }
 
@@ -342,6 +359,7 @@ impl OutboundSettings {
             cod: self.cod,
             receipt_timeout: self.receipt_timeout,
             unroutable: self.unroutable,
+            poison: self.poison,
             body: self.body,
         })
     }

@@ -11,6 +11,8 @@ use crate::config::source::read_bytes;
 use crate::config::values;
 use crate::security::{Connector, Identity, Password, Policy, Tls};
 
+const IDENTITY_KEYS: [&str; 4] = ["pkcs12", "password_file", "certificate", "key"];
+
 pub(super) fn define_user(
     entry: &Entry<'_>,
     directory: &Path,
@@ -56,15 +58,72 @@ pub(super) fn read_tls(
     report: &mut Report,
 ) {
     let place = table.place.clone();
-    let path = |text: &str| -> Result<PathBuf, String> { values::path(directory, text) };
-    let text = |text: &str| read_text(&path(text)?);
+    let text = |text: &str| read_text(&values::path(directory, text)?);
     let only_sends = table.has("partner_ca")
-        && !["pkcs12", "password_file", "certificate", "key", "client_ca"]
-            .iter()
-            .any(|key| table.has(key));
+        && !table.has("client_ca")
+        && !IDENTITY_KEYS.iter().any(|key| table.has(key));
     let identity = if only_sends {
         None
-    } else if table.has("pkcs12") {
+    } else {
+        read_identity(&mut table, directory, report)
+    };
+    let authorities = table.read("client_ca", report, text).map(|pem| pem.value);
+    let partners = table.read("partner_ca", report, text);
+    table.entry("pkcs12");
+    table.finish(report);
+    let identity = identity.and_then(|identity| Some(report.accept(&place, identity)?.value));
+    policy.connector = partners.and_then(|pem| {
+        Some(
+            report
+                .accept(
+                    &pem.place,
+                    Connector::new(&pem.value, "partner_ca", identity.as_ref()),
+                )?
+                .value,
+        )
+    });
+    policy.tls = identity.and_then(|identity| {
+        Some(
+            report
+                .accept(&place, Tls::new(identity, authorities.as_deref()))?
+                .value,
+        )
+    });
+}
+
+/// A peer's `tls`: whom to trust, and what to show if the peer asks for a certificate.
+pub(super) fn read_peer_tls(
+    mut table: Table<'_>,
+    directory: &Path,
+    report: &mut Report,
+) -> Option<Connector> {
+    let place = table.place.clone();
+    let authorities = table.require("ca", report, |text| {
+        read_text(&values::path(directory, text)?)
+    });
+    let mut has_identity = false;
+    for key in IDENTITY_KEYS {
+        has_identity |= table.entry(key).is_some();
+    }
+    let identity = has_identity.then(|| read_identity(&mut table, directory, report));
+    table.finish(report);
+    let identity = match identity {
+        Some(identity) => Some(report.accept(&place, identity?)?.value),
+        None => None,
+    };
+    let connector = Connector::new(&authorities?.value, "ca", identity.as_ref());
+    Some(report.accept(&place, connector)?.value)
+}
+
+/// Nothing if a file or a key is missing, which is reported.
+fn read_identity(
+    table: &mut Table<'_>,
+    directory: &Path,
+    report: &mut Report,
+) -> Option<Result<Identity, String>> {
+    let path = |text: &str| -> Result<PathBuf, String> { values::path(directory, text) };
+    let text = |text: &str| read_text(&path(text)?);
+    if table.has("pkcs12") {
         for key in ["certificate", "key"] {
             table.refuse(
                 key,
@@ -90,24 +149,5 @@ pub(super) fn read_tls(
         chain
             .zip(key)
             .map(|(chain, key)| Identity::from_pem(&chain.value, &key.value))
-    };
-    let authorities = table.read("client_ca", report, text).map(|pem| pem.value);
-    let partners = table.read("partner_ca", report, text);
-    table.entry("pkcs12");
-    table.finish(report);
-    let identity = identity.and_then(|identity| Some(report.accept(&place, identity)?.value));
-    policy.connector = partners.and_then(|pem| {
-        Some(
-            report
-                .accept(&pem.place, Connector::new(&pem.value, identity.as_ref()))?
-                .value,
-        )
-    });
-    policy.tls = identity.and_then(|identity| {
-        Some(
-            report
-                .accept(&place, Tls::new(identity, authorities.as_deref()))?
-                .value,
-        )
-    });
+    }
 }
