@@ -12,6 +12,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import javax.jms.Connection;
 import javax.jms.JMSException;
 import javax.jms.Message;
@@ -29,7 +30,7 @@ final class Bridge implements AutoCloseable {
             DEFINE QLOCAL(OUT)
             DEFINE QLOCAL(IN)
             DEFINE QLOCAL(SMALL) MAXDEPTH(5) MAXMSGL(1000)
-            DEFINE QLOCAL(REPORTS)
+            DEFINE QLOCAL(REPORTS) MAXDEPTH(1000000)
             """;
 
     final Relay relay;
@@ -60,14 +61,18 @@ final class Bridge implements AutoCloseable {
         return """
                 [peers.broker]
                 url = "%s"
+                %s
                 [[routes]]
                 from = { peer = "broker", %s }
                 to = { queue = "%s" }
+                %s
                 [[routes]]
                 from = { queue = "OUT" }
                 to = { peer = "broker", %s }
                 %s
-                """.formatted(peer.url(relay.port()), peer.from(), inboundQueue, peer.to(), settings);
+                %s
+                """.formatted(peer.url(relay.port()), peer.settings, peer.from(), inboundQueue, peer.inboundSettings,
+                peer.to(), peer.outboundSettings, settings);
     }
 
     private void connect() throws JMSException {
@@ -119,6 +124,12 @@ final class Bridge implements AutoCloseable {
             }
         }
         return ids;
+    }
+
+    /** Waits until the row of a route in {@code mqgate status} holds every fragment. */
+    void awaitStatus(String... fragments) {
+        Await.until("a route's status has " + List.of(fragments),
+                () -> gateway.run("status").lines().anyMatch(row -> Stream.of(fragments).allMatch(row::contains)));
     }
 
     /** Waits for the next dead letter. */

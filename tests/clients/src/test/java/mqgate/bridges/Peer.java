@@ -17,6 +17,10 @@ abstract class Peer implements AutoCloseable {
     final String target = "out-" + UUID.randomUUID();
     final String source = "in-" + UUID.randomUUID();
     final BlockingQueue<Letter> arrived = new LinkedBlockingQueue<>();
+    /** Further lines of TOML for the peer and for its two routes. */
+    String settings = "";
+    String inboundSettings = "";
+    String outboundSettings = "";
 
     abstract int port();
 

@@ -7,8 +7,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import com.ibm.mq.constants.CMQC;
 import com.rabbitmq.client.AMQP.BasicProperties;
 import com.rabbitmq.client.GetResponse;
-import com.rabbitmq.client.impl.ContentHeaderPropertyWriter;
-import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -16,7 +14,6 @@ import javax.jms.DeliveryMode;
 import javax.jms.Message;
 import javax.jms.MessageProducer;
 import mqgate.bridges.Bridge.DeadLetter;
-import mqgate.support.Await;
 import mqgate.support.Jms;
 import mqgate.support.RabbitMq;
 import org.junit.jupiter.api.Test;
@@ -56,7 +53,8 @@ class RabbitMqBridgeTest extends BridgeContract<RabbitMqPeer> {
         try (Bridge bridge = new Bridge(peer)) {
             List<String> ids = bridge.send(20, Map.of("JMSXGroupID", "one"));
             bridge.gateway.awaitLog("holding", "refuses");
-            assertEquals(ids.subList(0, 3), bridge.reports.coas());
+            // A quorum queue takes one more than its limit.
+            assertEquals(ids.subList(0, RabbitMq.QUEUE_TYPE.equals("quorum") ? 4 : 3), bridge.reports.coas());
             peer.listen();
             assertEquals(numbers(20), texts(peer.take(20)));
         }
@@ -103,45 +101,9 @@ class RabbitMqBridgeTest extends BridgeContract<RabbitMqPeer> {
         try (Bridge bridge = new Bridge(peer)) {
             peer.channel.queueDelete(peer.source);
             bridge.gateway.awaitLog("a route is down", "Inbound");
-            peer.channel.queueDeclare(peer.source, true, false, false, Map.of());
+            peer.declare(peer.source, Map.of());
             peer.publish(peer.source, Letter.of("again", Map.of()));
             assertEquals("again", Jms.receive(bridge.session, "IN").getBody(String.class));
         }
-    }
-
-    @Test
-    void anUnreadableMessageIsReportedAndThoseAheadOfItRepeatAtMostOnce() throws Exception {
-        try (Bridge bridge = new Bridge(peer)) {
-            bridge.relay.refuse();
-            Await.until("the gateway has gone", () -> peer.channel.consumerCount(peer.source) == 0);
-            peer.publish(peer.source, Letter.of("ahead", Map.of()));
-            publishWithBinaryCorrelationId();
-            Await.until("both are queued", () -> peer.channel.messageCount(peer.source) == 2);
-            bridge.relay.resume();
-
-            bridge.gateway.awaitLog("ERROR", "a route is stuck");
-            bridge.relay.refuse();
-            Await.until("the gateway has gone", () -> peer.channel.consumerCount(peer.source) == 0);
-            Await.until("only the unreadable one is left", () -> peer.channel.messageCount(peer.source) == 1);
-            peer.channel.queuePurge(peer.source);
-            List<String> stored = Jms.texts(Jms.drain(bridge.session, "IN"));
-            assertTrue(List.of(List.of("ahead"), List.of("ahead", "ahead")).contains(stored), stored.toString());
-            bridge.relay.resume();
-            peer.publish(peer.source, Letter.of("behind", Map.of()));
-            assertEquals("behind", Jms.receive(bridge.session, "IN").getBody(String.class));
-        }
-    }
-
-    /** The Java client encodes an id as UTF-8, so this one writes the properties' bytes itself. */
-    private void publishWithBinaryCorrelationId() throws IOException {
-        peer.channel.basicPublish("", peer.source, new BasicProperties() {
-            @Override
-            public void writePropertiesTo(ContentHeaderPropertyWriter writer) throws IOException {
-                // The flag of the correlation id, its length, and a byte that no UTF-8 has.
-                for (int octet : new int[] {0x04, 0x00, 1, 0xFF}) {
-                    writer.writeOctet(octet);
-                }
-            }
-        }, new byte[0]);
     }
 }

@@ -14,14 +14,14 @@ import mqgate.support.RabbitMq;
 /** RabbitMQ's own Java client. */
 final class RabbitMqPeer extends Peer {
     final Channel channel;
-    private final RabbitMq broker = RabbitMq.shared();
+    final RabbitMq broker = RabbitMq.shared();
     private final Connection connection = broker.connect();
     private String exchange = "";
     private Map<String, Object> targetArguments = Map.of();
 
     RabbitMqPeer() throws IOException, TimeoutException {
         channel = connection.createChannel();
-        channel.queueDeclare(source, true, false, false, Map.of());
+        declare(source, Map.of());
     }
 
     @Override
@@ -46,7 +46,14 @@ final class RabbitMqPeer extends Peer {
 
     void declareTarget(Map<String, Object> arguments) throws IOException {
         targetArguments = arguments;
-        channel.queueDeclare(target, true, false, false, arguments);
+        declare(target, arguments);
+    }
+
+    /** A durable queue, of the type under test unless the arguments name one. */
+    void declare(String queue, Map<String, Object> arguments) throws IOException {
+        Map<String, Object> typed = new HashMap<>(Map.of("x-queue-type", RabbitMq.QUEUE_TYPE));
+        typed.putAll(arguments);
+        channel.queueDeclare(queue, true, false, false, typed);
     }
 
     /** Makes {@link #to} name an exchange that routes only the messages with these headers. */
@@ -62,7 +69,7 @@ final class RabbitMqPeer extends Peer {
         channel.basicConsume(target, true, (tag, delivery) -> arrived.add(read(delivery)), tag -> { });
     }
 
-    private static Letter read(Delivery delivery) {
+    static Letter read(Delivery delivery) {
         BasicProperties properties = delivery.getProperties();
         Map<String, Object> headers = new HashMap<>(properties.getHeaders());
         headers.replaceAll((name, value) -> value instanceof LongString ? value.toString() : value);
@@ -78,6 +85,6 @@ final class RabbitMqPeer extends Peer {
 
     @Override
     public void close() throws IOException {
-        connection.close();
+        connection.abort();
     }
 }

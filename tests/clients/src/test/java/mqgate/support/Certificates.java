@@ -18,6 +18,15 @@ public record Certificates(Path directory) {
     public static final String RSA = "-newkey rsa:2048";
     public static final String ELLIPTIC = "-newkey ec -pkeyopt ec_paramgen_curve:P-256";
 
+    /** The authority "ca", and its certificates "broker" and "gateway". */
+    public static Certificates forBroker(Path directory) {
+        Certificates certificates = new Certificates(directory);
+        certificates.authority("ca");
+        certificates.issue("ca", "broker", "/CN=broker", ELLIPTIC);
+        certificates.issue("ca", "gateway", "/CN=gateway", ELLIPTIC);
+        return certificates;
+    }
+
     public void authority(String name) {
         request(name, "/CN=" + name, ELLIPTIC);
     }

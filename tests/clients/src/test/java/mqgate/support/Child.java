@@ -46,7 +46,11 @@ public final class Child {
 
     /** Runs the command to its end, which must be a success, and returns what it printed. */
     public static String run(Path directory, List<String> command) {
-        Child child = start(command.get(0), directory, Map.of(), command);
+        return run(directory, Map.of(), command);
+    }
+
+    static String run(Path directory, Map<String, String> environment, List<String> command) {
+        Child child = start(command.get(0), directory, environment, command);
         int status = child.awaitExit();
         if (status != 0) {
             throw new AssertionError(command + " ended with status " + status + ":\n" + child.log());

@@ -7,18 +7,25 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.EnumMap;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 
-/** A loopback TCP relay that records what it passes on, and can cut, refuse or stall connections. */
+/** A loopback TCP relay that records what it passes on, and can cut, refuse, stall or swallow connections. */
 public final class Relay implements Endpoint, AutoCloseable {
     private final ServerSocket listener = Ports.listen(0);
     private final int target;
     private final List<Socket> sockets = new ArrayList<>();
     private final List<Chunk> recording = new ArrayList<>();
     private final Set<Direction> stalled = EnumSet.noneOf(Direction.class);
+    /** For each direction, the connections below this number are swallowed. */
+    private final Map<Direction, Integer> swallowedBelow = new EnumMap<>(Direction.class);
     private Consumer<Chunk> edit = chunk -> { };
     private boolean refusing;
     private int connections;
@@ -61,6 +68,26 @@ public final class Relay implements Endpoint, AutoCloseable {
     /** Holds back the bytes and the end of stream in these directions, or in both, until {@link #resume}. */
     public synchronized void stall(Direction... directions) {
         stalled.addAll(List.of(directions.length == 0 ? Direction.values() : directions));
+    }
+
+    /** The open connections lose their bytes and their end of stream in these directions, or in both, until a cut. */
+    public synchronized void swallow(Direction... directions) {
+        for (Direction direction : directions.length == 0 ? Direction.values() : directions) {
+            swallowedBelow.put(direction, connections);
+        }
+    }
+
+    /** Acts once, just before passing on the chunk that makes up that many further bytes. It replaces any edit. */
+    public synchronized Future<Void> after(long bytes, Direction direction, Runnable action) {
+        CompletableFuture<Void> done = new CompletableFuture<>();
+        AtomicLong left = new AtomicLong(bytes);
+        edit = chunk -> {
+            if (!done.isDone() && chunk.direction() == direction && left.addAndGet(-chunk.bytes().length) <= 0) {
+                action.run();
+                done.complete(null);
+            }
+        };
+        return done;
     }
 
     public synchronized void resume() {
@@ -126,6 +153,14 @@ public final class Relay implements Endpoint, AutoCloseable {
                 synchronized (this) {
                     while (stalled.contains(direction) && !to.isClosed()) {
                         wait();
+                    }
+                    if (connection < swallowedBelow.getOrDefault(direction, 0)) {
+                        if (count >= 0) {
+                            continue;
+                        }
+                        while (!to.isClosed()) {
+                            wait();
+                        }
                     }
                     if (count < 0 || to.isClosed()) {
                         return;
