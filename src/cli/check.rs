@@ -8,10 +8,10 @@ use super::show::escaped;
 use super::{Outcome, load_config};
 use crate::bridges::{Finding, Verdict, probe};
 use crate::broker::definitions::{
-    AliasDefinition, ChannelDefinition, MessageChannel, ModelDefinition, QueueDefinition,
-    TopicDefinition,
+    AliasDefinition, ChannelDefinition, DeliveryRules, MessageChannel, ModelDefinition,
+    QueueDefinition, TopicDefinition,
 };
-use crate::config::{Config, Flags, InboundRoute, OutboundRoute, Peer};
+use crate::config::{Binding, Config, Flags, InboundRoute, OutboundRoute, Peer};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -119,6 +119,7 @@ fn items(config: &Config) -> Vec<Item> {
             .iter()
             .map(message_channel),
     );
+    items.extend(config.jndi.names().map(jndi_name));
     for peer in &config.peers {
         items.push(Item {
             kind: "peer",
@@ -202,6 +203,7 @@ fn topic((name, topic): (&String, &TopicDefinition)) -> Item {
             "durable_allowed": topic.durable_allowed,
             "default_priority": topic.default_priority,
             "default_persistent": topic.default_persistent,
+            "rules": topic.rules.as_ref().map(rules),
         }),
     }
 }
@@ -227,8 +229,27 @@ fn queue((name, queue): (&String, &QueueDefinition)) -> Item {
             "backout_queue": queue.backout_queue,
             "trace": queue.trace,
             "property_control": word(queue.property_control),
+            "rules": rules(&queue.rules),
         }),
     }
+}
+
+fn rules(rules: &DeliveryRules) -> Value {
+    let time = |time: Option<_>| time.map(|time| humantime::format_duration(time).to_string());
+    json!({
+        "order_by": rules.order_by,
+        "default_unit_of_order": rules.default_unit_of_order,
+        "unit_of_work": rules.unit_of_work,
+        "incomplete_work_expiration": time(rules.incomplete_work_expiry),
+        "redelivery_delay": time(rules.redelivery_delay),
+        "redelivery_limit": rules.redelivery_limit,
+        "error_queue": rules.error_queue,
+        "expiration_policy": word(rules.expiration_policy),
+        "time_to_deliver": time(rules.time_to_deliver),
+        "time_to_live": time(rules.time_to_live),
+        "priority": rules.priority,
+        "persistent": rules.persistent,
+    })
 }
 
 fn channel((name, channel): (&String, &ChannelDefinition)) -> Item {
@@ -261,6 +282,29 @@ fn message_channel((name, channel): (&String, &MessageChannel)) -> Item {
             "max_message_length": channel.common.message_length_max,
             "heartbeat_seconds": channel.common.heartbeat.as_secs(),
         }),
+    }
+}
+
+fn jndi_name((name, binding): (&String, &Binding)) -> Item {
+    let (summary, fields) = match binding {
+        Binding::Queue(queue) | Binding::ImportedTopic(queue) => {
+            (format!("queue {queue}"), json!({ "queue": queue }))
+        }
+        Binding::Topic(topic) => (format!("topic {topic}"), json!({ "topic": topic })),
+        Binding::Factory(settings) => {
+            let settings = settings
+                .iter()
+                .map(|(tag, value)| (tag.to_string(), json!(value)));
+            (
+                "a connection factory".to_owned(),
+                json!({ "factory": Map::from_iter(settings) }),
+            )
+        }
+    };
+    Item {
+        kind: "jndi",
+        summary: format!("{}, for {summary}", name.escape_debug()),
+        fields: merged(json!({ "name": name }), fields),
     }
 }
 

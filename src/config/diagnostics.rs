@@ -141,6 +141,8 @@ impl Report {
             let excerpt = diagnostic.excerpt.as_ref();
             excerpt.map(|excerpt| (excerpt.file.clone(), excerpt.line))
         });
+        // What several objects inherit is checked for each.
+        self.found.dedup();
         Mistakes(self.found)
     }
 
@@ -210,12 +212,15 @@ fn secret_range(line: &str) -> Option<Range<usize>> {
     }
 }
 
-/// The start of the value in `password = …` or `PASSWORD(…)`.
+/// The start of the value in `password = …`, `PASSWORD(…)` or `<password>…`.
 fn named_secret_start(line: &str) -> Option<usize> {
     let mut offset = 0;
-    line.split_inclusive(['=', '(']).find_map(|piece| {
+    line.split_inclusive(['=', '(', '>']).find_map(|piece| {
         offset += piece.len();
-        let name = piece.strip_suffix(['=', '('])?.split_whitespace().last()?;
+        let name = piece
+            .strip_suffix(['=', '(', '>'])?
+            .split_whitespace()
+            .last()?;
         let name = name.to_ascii_lowercase();
         let is_secret = SECRET_WORDS.iter().any(|word| name.contains(word));
         is_secret.then_some(offset)

@@ -13,6 +13,10 @@ pub struct Flags {
     #[arg(long, env = "MQGATE_MQSC", value_name = "FILE")]
     pub mqsc: Vec<PathBuf>,
 
+    /// A WebLogic JMS module descriptor to apply before any script; may be repeated
+    #[arg(long, env = "MQGATE_WEBLOGIC", value_name = "FILE")]
+    pub weblogic: Vec<PathBuf>,
+
     /// A local queue to define; may be repeated, or be a list with commas
     #[arg(long, env = "MQGATE_QUEUE", value_name = "NAME", value_delimiter = ',')]
     pub queue: Vec<String>,

@@ -1,4 +1,4 @@
-//! Turns flags, variables, the TOML file and MQSC scripts into one checked [`Config`].
+//! Turns flags, variables, the TOML file, MQSC scripts and WebLogic modules into one checked [`Config`].
 //!
 //! Loading only reads files: it opens no port and creates nothing. It reports all mistakes at once.
 
@@ -16,6 +16,7 @@ mod source;
 pub(crate) mod template;
 mod topics;
 mod values;
+mod weblogic;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
@@ -30,6 +31,7 @@ pub use self::flags::Flags;
 pub use self::model::*;
 use self::source::{Place, Source};
 pub(crate) use self::values::{duration, object_name};
+pub use self::weblogic::{Binding, Directory};
 use crate::security::Policy;
 
 const NAME_DEFAULT: &str = "QM1";
@@ -81,6 +83,12 @@ fn resolve(
         file.define_security(directory, &mut catalog, report);
     }
     presets::apply(&settings, &mut catalog, report);
+    let mut modules = weblogic::Modules::default();
+    for descriptor in &settings.descriptors {
+        if let Some(source) = read(&descriptor.value, &descriptor.place, report) {
+            modules.apply(&source, &mut catalog, report);
+        }
+    }
     for script in &settings.scripts {
         if let Some(source) = read(&script.value, &script.place, report) {
             mqsc::apply(&source, &mut catalog, report);
@@ -98,6 +106,7 @@ fn resolve(
             catalog.queue(&name.value);
         }
     }
+    let jndi = modules.finish(&mut catalog, report);
     let (definitions, security) = catalog.finish(report);
 
     Config {
@@ -110,6 +119,7 @@ fn resolve(
             .map(|file| file.finish(directory, &definitions, report))
             .unwrap_or_default(),
         definitions,
+        jndi,
         security,
     }
 }
@@ -158,6 +168,11 @@ fn apply_flags(settings: &mut Settings, flags: &Flags, report: &mut Report) {
         .iter()
         .map(|path| Place::Flag("--mqsc").holding(path.clone()));
     settings.scripts.extend(scripts);
+    let descriptors = flags
+        .weblogic
+        .iter()
+        .map(|path| Place::Flag("--weblogic").holding(path.clone()));
+    settings.descriptors.extend(descriptors);
 }
 
 fn listen(settings: &Settings, security: &Policy, report: &mut Report) -> Listen {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use mqgate_codecs::ccsid::Ccsid;
 
+use super::Directory;
 use super::Endpoint;
 use crate::broker::definitions::Definitions;
 use crate::security::Policy;
@@ -19,6 +20,7 @@ pub struct Config {
     pub data_dir: PathBuf,
     pub listen: Listen,
     pub definitions: Definitions,
+    pub jndi: Directory,
     pub security: Policy,
     /// In order of name.
     pub peers: Vec<Peer>,

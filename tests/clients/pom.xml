@@ -11,6 +11,9 @@
     <ibm.client.version>10.0.1.0</ibm.client.version>
     <test.sources>${project.basedir}/src/test/java</test.sources>
     <output>${project.basedir}/target</output>
+    <!-- They need the adapter's jar: see the profile weblogic. -->
+    <left.out.tests>mqgate/weblogic/**</left.out.tests>
+    <adapter.jar>${project.basedir}/../../adapters/weblogic/target/mqgate-weblogic.jar</adapter.jar>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
@@ -83,6 +86,9 @@
             <arg>-Xlint:-path</arg>
             <arg>-Werror</arg>
           </compilerArgs>
+          <testExcludes>
+            <testExclude>${left.out.tests}</testExclude>
+          </testExcludes>
         </configuration>
       </plugin>
       <plugin>
@@ -107,6 +113,7 @@
           <configLocation>checkstyle.xml</configLocation>
           <includeTestSourceDirectory>true</includeTestSourceDirectory>
           <sourceDirectories>
+            <sourceDirectory>${project.basedir}/../../adapters/weblogic/src</sourceDirectory>
             <sourceDirectory>${project.basedir}/../../benches</sourceDirectory>
             <sourceDirectory>${project.basedir}/src/test/jakarta</sourceDirectory>
           </sourceDirectories>
@@ -123,6 +130,22 @@
   </build>
 
   <profiles>
+    <!-- Adds the tests of the WebLogic adapter, whose jar must have been built. -->
+    <profile>
+      <id>weblogic</id>
+      <properties>
+        <left.out.tests>none</left.out.tests>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>mqgate</groupId>
+          <artifactId>mqgate-weblogic</artifactId>
+          <version>0.1.0</version>
+          <scope>system</scope>
+          <systemPath>${adapter.jar}</systemPath>
+        </dependency>
+      </dependencies>
+    </profile>
     <!-- The same tests with Jakarta's package names, and those that need Jakarta Messaging. -->
     <profile>
       <id>jakarta</id>

@@ -4,6 +4,7 @@
 
 mod scripts;
 mod settings;
+mod weblogic;
 
 use std::fs;
 use std::io::{self, Write};

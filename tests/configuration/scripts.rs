@@ -15,6 +15,7 @@ fn every_mqsc_attribute_reaches_its_definition() {
         "default_priority": 3, "default_persistent": true, "sequence": "fifo", "shareable": false,
         "put_enabled": false, "get_enabled": false, "default_exclusive": true,
         "backout_threshold": 4, "backout_queue": "B", "trace": false, "property_control": "all",
+        "rules": checked.named("queue", "DEV.QUEUE.1")["rules"],
     });
     let channel = json!({
         "kind": "channel", "name": "C", "description": "E", "max_message_length": 5,

@@ -30,6 +30,7 @@ pub(super) struct Settings {
     pub allow_anonymous: bool,
     pub allow_foreign_partners: bool,
     pub scripts: Vec<Placed<PathBuf>>,
+    pub descriptors: Vec<Placed<PathBuf>>,
     pub listen_mq: Option<Placed<SocketAddr>>,
     pub listen_http: Option<Placed<SocketAddr>>,
 }
@@ -57,11 +58,13 @@ impl<'a> File<'a> {
     pub fn settings(&mut self, directory: &Path, report: &mut Report) -> Settings {
         let root = &mut self.0;
         let path = |text: &str| values::path(directory, text);
-        let scripts = root.entry("mqsc").into_iter().flat_map(Entry::elements);
+        let mut paths = |key| -> Vec<_> {
+            let files = root.entry(key).into_iter().flat_map(Entry::elements);
+            files.filter_map(|file| file.read(report, path)).collect()
+        };
         let mut settings = Settings {
-            scripts: scripts
-                .filter_map(|script| script.read(report, path))
-                .collect(),
+            scripts: paths("mqsc"),
+            descriptors: paths("weblogic"),
             name: root
                 .read("name", report, values::object_name)
                 .map(|name| name.value),

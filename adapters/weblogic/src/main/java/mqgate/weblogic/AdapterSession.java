@@ -104,7 +104,7 @@ public final class AdapterSession extends ActiveMQSession
     private Destination find(String kind, String name) throws JMSException {
         checkClosed();
         Binding binding = name == null ? Binding.NONE : owner.ask(kind, name);
-        if (!binding.kind().equals(kind)) {
+        if (!binding.kind().endsWith(kind)) {
             throw new InvalidDestinationException("The gateway has no " + kind + " named \"" + name + "\"");
         }
         return binding.destination();

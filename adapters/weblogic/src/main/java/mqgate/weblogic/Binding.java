@@ -33,6 +33,8 @@ final class Binding {
                 return new Destinations.NamedQueue(fields.get("name"));
             case "topic":
                 return new Destinations.NamedTopic(fields.get("name"));
+            case "imported-topic":
+                return new Destinations.ImportedTopic(fields.get("name"));
             default:
                 return null;
         }

@@ -12,7 +12,7 @@ public final class Destinations {
 
     /** The same destination as one of these, unless it is temporary or null. */
     static ActiveMQDestination adopt(ActiveMQDestination destination) {
-        if (destination == null || destination.isTemporary()) {
+        if (destination == null || destination.isTemporary() || destination instanceof WLDestination) {
             return destination;
         }
         String name = destination.getPhysicalName();
@@ -35,7 +35,7 @@ public final class Destinations {
         }
     }
 
-    public static final class NamedTopic extends ActiveMQTopic implements WLDestination {
+    public static class NamedTopic extends ActiveMQTopic implements WLDestination {
         private static final long serialVersionUID = 1L;
 
         public NamedTopic() {
@@ -48,6 +48,23 @@ public final class Destinations {
         @Override
         public String getCreateDestinationArgument() {
             return getPhysicalName();
+        }
+    }
+
+    /** A topic at another gateway. It travels as the remote queue that leads there. */
+    public static final class ImportedTopic extends NamedTopic {
+        private static final long serialVersionUID = 1L;
+
+        public ImportedTopic() {
+        }
+
+        ImportedTopic(String name) {
+            super(name);
+        }
+
+        @Override
+        public byte getDataStructureType() {
+            return ActiveMQQueue.DATA_STRUCTURE_TYPE;
         }
     }
 }

@@ -73,6 +73,7 @@ public final class Directory extends InitialContext {
         switch (binding.kind()) {
             case "queue":
             case "topic":
+            case "imported-topic":
                 return binding.destination();
             case "factory":
                 boolean hasXa = Boolean.parseBoolean(binding.text("xa-connection-factory-enabled", "false"));

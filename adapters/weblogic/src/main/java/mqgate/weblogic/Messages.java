@@ -86,18 +86,9 @@ public final class Messages {
     public static final class UnitOfWork extends Serialised {
         private final ArrayList<Message> parts = new ArrayList<>();
 
-        private UnitOfWork(DataStructure packed, ActiveMQConnection connection) throws JMSException {
-            unpack(packed, connection);
-        }
-
-        /** An array holds at most 32,767 items, so arrays may nest. */
-        private void unpack(DataStructure packed, ActiveMQConnection connection) throws JMSException {
-            if (packed instanceof DataArrayResponse) {
-                for (DataStructure item : ((DataArrayResponse) packed).getData()) {
-                    unpack(item, connection);
-                }
-            } else {
-                ActiveMQMessage part = adopt((ActiveMQMessage) packed, connection);
+        private UnitOfWork(DataArrayResponse packed, ActiveMQConnection connection) throws JMSException {
+            for (DataStructure item : packed.getData()) {
+                ActiveMQMessage part = adopt((ActiveMQMessage) item, connection);
                 part.setAcknowledgeCallback(this::acknowledge);
                 parts.add(part);
             }
@@ -165,7 +156,7 @@ public final class Messages {
             throws JMSException {
         // The gateway never relays this field, so no sender can forge a unit.
         if (received.getDataStructure() instanceof DataArrayResponse) {
-            return new UnitOfWork(received.getDataStructure(), connection);
+            return new UnitOfWork((DataArrayResponse) received.getDataStructure(), connection);
         } else if (received instanceof TextMessage) {
             return received.propertyExists(IS_XML) ? new Xml() : new Text();
         } else if (received instanceof BytesMessage) {
