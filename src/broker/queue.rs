@@ -13,7 +13,7 @@ use super::matching::{Member, Scan, Whole, is_whole_group, segments_of, unfinish
 use super::records::Summary;
 pub(super) use super::slot::Slot;
 use super::slot::{Digest, digest};
-use super::units::Arrival;
+use super::units::Terms;
 use super::{HandleId, Matching, Refusal, Route, RouteOrder};
 use crate::message::PRIORITY_MAX;
 use crate::store::EntryId;
@@ -215,15 +215,14 @@ impl Queue {
         slot.seat = match summary.units.work.as_ref().filter(|_| rules.unit_of_work) {
             Some(part) => {
                 slot.make_part(part.grouping());
-                let arrival = Arrival {
-                    part,
+                let terms = Terms {
                     length: summary.length,
                     expires_at: summary.expires_at,
                     incomplete_until: rules
                         .incomplete_work_expiry
                         .map(|time| summary.put_at + time),
                 };
-                Some(self.lanes.add_part(arrival, place))
+                Some(self.lanes.add_part(part, terms, place))
             }
             None => self
                 .lane_key(summary)

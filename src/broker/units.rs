@@ -3,7 +3,7 @@
 //! Wholeness follows from the stored parts, so it needs no record, with one exception. Once a
 //! consumer has settled some parts and left others, an entry says that the rest are not incomplete.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mqgate_codecs::mq::Reason;
 
@@ -48,8 +48,8 @@ impl BadPart {
 
 #[derive(Default)]
 pub(super) struct Assembly {
-    /// By sequence number, with their lengths. Uncommitted ones count, and settled ones do not.
-    parts: BTreeMap<u32, (Place, u32)>,
+    /// By sequence number. Uncommitted ones count, and settled ones do not.
+    parts: BTreeMap<u32, (Place, Terms)>,
     end: Option<u32>,
     bytes: u64,
     pub hidden: u32,
@@ -58,21 +58,21 @@ pub(super) struct Assembly {
     begun_entry: Option<EntryId>,
     /// One part has been redelivered too often.
     pub is_exhausted: bool,
-    /// The earliest of the parts'.
-    expires_at: Option<Timestamp>,
-    incomplete_until: Option<Timestamp>,
+    /// The parts' times, with their numbers.
+    expiries: BTreeSet<(Timestamp, u32)>,
+    patience: BTreeSet<(Timestamp, u32)>,
 }
 
 /// What a part brings to its unit.
-pub(super) struct Arrival<'a> {
-    pub part: &'a Part,
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
     pub length: u32,
     pub expires_at: Option<Timestamp>,
     pub incomplete_until: Option<Timestamp>,
 }
 
-fn earliest(times: [Option<Timestamp>; 2]) -> Option<Timestamp> {
-    times.into_iter().flatten().min()
+fn earliest(times: &BTreeSet<(Timestamp, u32)>) -> Option<Timestamp> {
+    times.first().map(|(time, _)| *time)
 }
 
 impl Assembly {
@@ -103,15 +103,18 @@ impl Assembly {
         match self {
             _ if self.hidden > 0 => None,
             _ if self.is_exhausted => Some(Timestamp(0)),
-            _ if self.is_whole() => self.expires_at,
-            _ => earliest([self.expires_at, self.incomplete_until]),
+            _ if self.is_whole() => earliest(&self.expiries),
+            _ => [&self.expiries, &self.patience]
+                .into_iter()
+                .filter_map(earliest)
+                .min(),
         }
     }
 
     fn cause(&self, now: Timestamp) -> Cause {
         match self {
             _ if self.is_exhausted => Cause::Redelivered,
-            _ if self.expires_at.is_some_and(|time| time <= now) => Cause::Expired,
+            _ if earliest(&self.expiries).is_some_and(|time| time <= now) => Cause::Expired,
             _ => Cause::Incomplete,
         }
     }
@@ -157,15 +160,15 @@ impl Lanes {
         unit.unwrap_or(&Assembly::default()).check(part, length)
     }
 
-    pub fn add_part(&mut self, arrival: Arrival, place: Place) -> Seat {
-        let Arrival { part, length, .. } = arrival;
+    pub fn add_part(&mut self, part: &Part, terms: Terms, place: Place) -> Seat {
         let seat = self.join(LaneKey::Work(part.unit.clone()), part.sequence, place);
         self.change_assembly(seat.lane, |unit| {
-            unit.parts.insert(part.sequence, (place, length));
-            unit.bytes += u64::from(length);
+            unit.parts.insert(part.sequence, (place, terms));
+            unit.bytes += u64::from(terms.length);
             unit.end = unit.end.or(part.is_end.then_some(part.sequence));
-            unit.expires_at = earliest([unit.expires_at, arrival.expires_at]);
-            unit.incomplete_until = earliest([unit.incomplete_until, arrival.incomplete_until]);
+            let numbered = |time| (time, part.sequence);
+            unit.expiries.extend(terms.expires_at.map(numbered));
+            unit.patience.extend(terms.incomplete_until.map(numbered));
         });
         seat
     }
@@ -174,8 +177,14 @@ impl Lanes {
     pub fn retire_part(&mut self, seat: Seat, place: Place) -> Option<EntryId> {
         let is_settled = self.standing(seat, place) == Standing::Out;
         let (is_gone, entry) = self.change_assembly(seat.lane, |unit| {
-            if let Some((_, length)) = unit.parts.remove(&seat.turn) {
-                unit.bytes -= u64::from(length);
+            if let Some((_, terms)) = unit.parts.remove(&seat.turn) {
+                unit.bytes -= u64::from(terms.length);
+                terms
+                    .expires_at
+                    .inspect(|time| _ = unit.expiries.remove(&(*time, seat.turn)));
+                terms
+                    .incomplete_until
+                    .inspect(|time| _ = unit.patience.remove(&(*time, seat.turn)));
             }
             unit.end = unit.end.filter(|end| *end != seat.turn);
             unit.is_begun |= is_settled;
@@ -243,6 +252,7 @@ impl Broker {
             && let Some(cause) = queue.lanes.change_assembly(lane, |unit| {
                 // Parts leave one by one. After a crash those that are left must look incomplete.
                 work.removed.extend(unit.begun_entry.take());
+                unit.is_begun = false;
                 unit.cause(now)
             })
         {

@@ -130,7 +130,10 @@ fn every_toml_mistake_is_reported_at_its_line() {
          [queues.A]
          max_dept = 5                     <- error: did you mean max_depth?
          max_message_length = '1 GiB'     <- error: 104857600
-         unit_of_work = true              <- error: not supported
+         distributed = true               <- error: not supported
+         error_queue = 'NONE'             <- error: is not defined
+         incomplete_work_expiration = '1h'  <- error: only with unit_of_work
+         expiration_policy = 'keep'       <- error: discard, log, redirect
          [peers.b]                        <- error: url is missing
          [[faults]]                       <- error: not supported
          [cluster]                        <- error: not supported",

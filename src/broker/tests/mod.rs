@@ -1,5 +1,6 @@
 //! The broker on a journal in memory and a clock moved by hand.
 
+mod affinity;
 mod channels;
 mod delays;
 mod dynamic;
@@ -10,7 +11,9 @@ mod memory;
 mod model;
 mod queues;
 mod receipts;
+mod redelivery;
 mod remote;
+mod repeats;
 mod reports;
 mod rig;
 mod routes;
@@ -18,4 +21,7 @@ mod searches;
 mod stored;
 mod topics;
 mod transactions;
+mod unit_model;
+mod units_of_order;
+mod units_of_work;
 mod xa;

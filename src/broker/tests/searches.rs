@@ -27,7 +27,7 @@ fn with_backlog() -> Rig {
     rig
 }
 
-fn selecting(rig: &mut Rig, selector: &str) -> User {
+pub fn selecting(rig: &mut Rig, selector: &str) -> User {
     let user = rig.user(Q);
     rig.broker
         .select(user.handle, Arc::new(Selector::parse(selector).unwrap()));

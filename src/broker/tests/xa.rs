@@ -6,7 +6,7 @@ use super::rig::*;
 use super::topics::{publisher, retain, retained};
 use crate::broker::*;
 
-fn xid() -> Xid {
+pub fn xid() -> Xid {
     Xid {
         format: 1,
         global: b"global".to_vec(),

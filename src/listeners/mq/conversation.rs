@@ -15,7 +15,7 @@ use super::failure::{Failure, Fault};
 use super::negotiate::Terms;
 use super::open::{NO_HANDLE, OpenObject, POLICY_QUEUE};
 use super::output::Output;
-use crate::broker::{Broker, Event, SessionId};
+use crate::broker::{Broker, Delivery, Event, SessionId};
 use crate::message::Timestamp;
 
 pub(super) struct Conversation {
@@ -35,6 +35,8 @@ pub(super) struct Conversation {
     /// The handle whose listener is busy with a message. A commit covers the whole conversation, so
     /// no other listener is sent one until this one asks again.
     pub busy_listener: Option<i32>,
+    /// Its message, if that is in a unit and no commit will say when the listener is done with it.
+    pub in_hand: Option<Delivery>,
     /// What became of the asynchronous puts since the last MQSTAT.
     pub put_status: PutStatus,
     /// The open transaction is not what the application believes: an unanswered put was refused, or
@@ -75,6 +77,7 @@ impl Conversation {
             global_index: 0,
             is_started: false,
             busy_listener: None,
+            in_hand: None,
             put_status: PutStatus::default(),
             is_spoiled: false,
             last_recovered: None,
@@ -168,7 +171,10 @@ impl Conversation {
             }
             Call::Commit => self.commit(broker),
             Call::Backout => self.finish_transaction(broker, false),
-            Call::Disconnect => self.disconnect(broker),
+            Call::Disconnect => {
+                self.end_turn(broker);
+                self.disconnect(broker)
+            }
             Call::Connect(_) | Call::Other(..) => Err(Failure::unsupported("the call")),
         }
     }

@@ -10,8 +10,9 @@ use super::conversation::Conversation;
 use super::cursor::{self, BROWSES};
 use super::failure::{Failure, require};
 use super::put::Context;
+use super::receive::{Form, Want};
 use crate::broker::definitions::PropertyControl;
-use crate::broker::{Broker, Delivery, HandleId, Settlement, Unit};
+use crate::broker::{Broker, Delivery, HandleId, Scope, Settlement, Unit};
 use crate::message::{MqView, Properties};
 
 #[derive(Default)]
@@ -30,10 +31,10 @@ impl Conversation {
         &mut self,
         broker: &mut Broker,
         handle: i32,
-        flags: GetFlags,
-        buffer: usize,
+        want: &Want,
         delivery: &Delivery,
     ) -> Result<Rendered, Failure> {
+        let (flags, buffer) = (want.flags, want.buffer);
         let (session, length_max) = (self.session, self.terms.message_length_max);
         let object = self.object(handle)?;
         let rendered = render(
@@ -69,12 +70,19 @@ impl Conversation {
             object.cursor.locked = None;
         }
         let envelope = &delivery.message.envelope;
-        let consume = Settlement::Consumed(cursor::scope(flags, envelope.persistent));
-        let progress = (!flags.intersects(BROWSES))
-            .then(|| broker.settle(session, delivery, consume))
+        let scope = cursor::scope(flags, envelope.persistent);
+        let is_postponed = matches!(want.form, Form::Listener)
+            && scope == Scope::Alone
+            && delivery.unit.is_some()
+            && !flags.intersects(BROWSES);
+        let progress = (!flags.intersects(BROWSES) && !is_postponed)
+            .then(|| broker.settle(session, delivery, Settlement::Consumed(scope)))
             .transpose()?;
         object.cursor.advance(flags, delivery);
-        object.context = progress.map(|_| Context::of(&rendered.descriptor));
+        object.context = (!flags.intersects(BROWSES)).then(|| Context::of(&rendered.descriptor));
+        if is_postponed {
+            self.in_hand = Some(delivery.clone());
+        }
         progress
             .into_iter()
             .for_each(|progress| self.output.wait_for(progress, 0));

@@ -328,11 +328,14 @@ impl Conversation {
         progress
             .into_iter()
             .for_each(|progress| self.output.wait_for(progress, 0));
+        if self.busy_listener == Some(handle) {
+            self.end_turn(broker);
+        }
         self.objects
             .remove(&handle)
             .into_iter()
             .for_each(|object| object.close(broker));
-        self.free_listeners(broker, handle);
+        self.ask_listeners(broker, handle);
         Ok(warning.map_or(Answer::Handle(NO_HANDLE), Answer::Warning))
     }
 }

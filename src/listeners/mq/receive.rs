@@ -250,7 +250,7 @@ impl Conversation {
     }
 
     pub fn fulfil(&mut self, broker: &mut Broker, handle: i32, want: Want, delivery: &Delivery) {
-        let rendered = match self.deliver(broker, handle, want.flags, want.buffer, delivery) {
+        let rendered = match self.deliver(broker, handle, &want, delivery) {
             Ok(rendered) => rendered,
             Err(failure) => return self.refuse(handle, want, failure),
         };

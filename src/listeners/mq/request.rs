@@ -9,7 +9,7 @@ use super::conversation::Conversation;
 use super::cursor;
 use super::deliver::Rendered;
 use super::receive::{Form, Want};
-use crate::broker::Broker;
+use crate::broker::{Broker, Scope, Settlement};
 
 const CONNECTION_STARTED: i32 = 2;
 const QUEUE_HAS_LISTENER: i32 = 0x10;
@@ -107,7 +107,7 @@ impl Conversation {
             NotificationCode::CONNECTION_STATE => {
                 self.is_started = notification.value == CONNECTION_STARTED;
                 // The client lets a busy listener finish before it changes the state again.
-                self.busy_listener = None;
+                self.end_turn(broker);
                 self.call_off_listeners(broker);
                 // It asks anew at each start, unless it reads ahead. Serving the old request as well
                 // would give a listener two messages for one commit.
@@ -209,8 +209,19 @@ impl Conversation {
 
     /// If the handle's listener was busy, it is the others' turn.
     pub fn free_listeners(&mut self, broker: &mut Broker, handle: i32) {
-        if self.busy_listener.take_if(|busy| *busy == handle).is_some() {
+        if self.busy_listener == Some(handle) {
+            self.end_turn(broker);
             self.ask_listeners(broker, handle);
+        }
+    }
+
+    pub fn end_turn(&mut self, broker: &mut Broker) {
+        self.busy_listener = None;
+        if let Some(delivery) = self.in_hand.take()
+            && let Ok(progress) =
+                broker.settle(self.session, &delivery, Settlement::Consumed(Scope::Alone))
+        {
+            self.output.wait_for(progress, 0);
         }
     }
 
