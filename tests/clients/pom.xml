@@ -99,9 +99,12 @@
           <workingDirectory>${project.build.directory}/run</workingDirectory>
           <!-- As in applications, its own assertions are off: one can fail when a read-ahead consumer gains a listener. -->
           <argLine>-da:com.ibm... -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+          <!-- Many tests wait for a timer, so one JVM would leave the cores idle. -->
+          <forkCount>3</forkCount>
           <failIfNoTests>true</failIfNoTests>
           <systemPropertyVariables>
             <ibm.client.version>${ibm.client.version}</ibm.client.version>
+            <mqgate.fork>${surefire.forkNumber}</mqgate.fork>
             <mqgate.root>${project.basedir}/../..</mqgate.root>
           </systemPropertyVariables>
         </configuration>

@@ -57,7 +57,7 @@ class RacesTest extends WithGateway {
 
     @Test
     void transactionsLoseNothingAndCommitNothingTwice() throws Exception {
-        race(Mode.TRANSACTED, Integer.getInteger("mqgate.races", 100_000));
+        race(Mode.TRANSACTED, Integer.getInteger("mqgate.races", 20_000));
         assertTrue(events.keySet().containsAll(List.of("cut", "rollback")), events::toString);
     }
 

@@ -9,9 +9,12 @@ import java.util.Random;
 /** Loopback ports for servers that stop and start again. */
 public final class Ports {
     public static final String HOST = "127.0.0.1";
-    /** Below Linux's ephemeral range, so that no outgoing connection takes a port while its server is down. */
-    private static final int FIRST = 10_000;
-    private static final int COUNT = 20_000;
+    private static final int COUNT = 5000;
+    /**
+     * Each JVM of a run has its own ports, below Linux's ephemeral range, so that neither another test nor an outgoing
+     * connection takes one while its server is down.
+     */
+    private static final int FIRST = 10_000 + COUNT * (Integer.getInteger("mqgate.fork", 0) % 4);
     private static int next = new Random().nextInt(COUNT);
 
     private Ports() {
