@@ -80,9 +80,14 @@ pub async fn keep_connected(mut link: impl Link, monitor: Monitor) {
     let mut backoff = Backoff::default();
     let mut was_unreadable = false;
     loop {
+        let forwarded = monitor.forwarded_so_far();
         let Err(fault) = use_connection(&mut link, &monitor, &mut backoff).await else {
             continue;
         };
+        // A link that is short-lived but gets messages across is not one to keep away from.
+        if monitor.forwarded_so_far() > forwarded {
+            backoff = Backoff::default();
+        }
         let is_unreadable = matches!(fault, Fault::Unreadable(_));
         if is_unreadable && was_unreadable {
             monitor.stuck(&format!(
@@ -130,5 +135,22 @@ impl Backoff {
     pub fn next_delay(&mut self) -> Duration {
         self.0 = (self.0 * 2).clamp(DELAY_MIN, DELAY_MAX);
         self.0.mul_f32(1.0 - fastrand::f32() / 2.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn delays_grow_to_their_limit_and_are_never_in_step() {
+        fastrand::seed(1);
+        let mut backoff = Backoff::default();
+        let delays = Vec::from_iter((0..1000).map(|_| backoff.next_delay()));
+        assert!(delays[0] <= DELAY_MIN);
+        let late = &delays[10..];
+        let range = DELAY_MAX / 2..=DELAY_MAX;
+        assert!(late.iter().all(|delay| range.contains(delay)));
+        assert!(late.windows(2).all(|pair| pair[0] != pair[1]));
     }
 }

@@ -16,15 +16,17 @@ use super::Remote;
 use super::link::{Backoff, Fault, Link, PATIENCE};
 use super::mapping::{Parcel, Unfit, escape};
 use super::status::Monitor;
-use crate::broker::{Access, Delivery, Get, GetMode, Settlement};
-use crate::config::{Order, OutboundRoute, Unroutable, template};
+use crate::broker::{Access, Delivery, Get, GetMode, Place, Settlement};
+use crate::config::{Order, OutboundRoute, Poison, Unroutable, template};
 use crate::engine::{self, Client, Engine};
-use crate::message::{DeliveryId, Report};
+use crate::message::{DeliveryId, Report, id_to_text};
 
 pub const WINDOW: usize = 256;
 const WINDOW_BYTES: usize = 1024 * 1024;
 /// How often the peer may object to a message that is sent alone.
 const OBJECTIONS_MAX: u32 = 3;
+/// Past this many messages that hold their keys, the next holds the whole route.
+const KEPT_MAX: usize = 256;
 /// The watchdog allows for a line as slow as this.
 const BYTES_PER_SECOND_MIN: usize = 8 * 1024;
 const TICK: Duration = Duration::from_secs(1);
@@ -86,6 +88,8 @@ pub struct Outbound<P: Publisher> {
     /// one that the peer objects to, and keeps later ones from overtaking one that is held.
     singles: usize,
     suspect: Option<Suspect>,
+    /// With `poison = "hold"`: the messages that are passed over, and why.
+    kept: Vec<(Place, String)>,
 }
 
 struct Suspect {
@@ -118,12 +122,15 @@ impl<P: Publisher> Link for Outbound<P> {
                 wait: hold.is_none(),
                 count_max: if is_single { 1 } else { WINDOW },
                 bytes_max: WINDOW_BYTES,
+                passes_over: self.kept.iter().map(|(place, _)| *place).collect(),
                 ..Get::one(GetMode::Take)
             };
+            // Only a look shows that a kept message has been removed.
+            let patience = (!self.kept.is_empty()).then_some(TICK);
             let window = tokio::select! {
                 biased;
                 fault = publisher.failure() => return Err(fault),
-                window = client.get(handle, get, None) => window?,
+                window = client.get(handle, get, patience) => window?,
             };
             hold = self
                 .forward(&window, &mut client, &mut publisher, monitor)
@@ -133,9 +140,14 @@ impl<P: Publisher> Link for Outbound<P> {
                 monitor.holding(cause);
                 self.singles = self.singles.max(1);
                 sleep(backoff.next_delay()).await;
-            } else {
-                monitor.running();
-                backoff = Backoff::default();
+                continue;
+            }
+            backoff = Backoff::default();
+            let is_queued = |place| client.with(|broker, _| broker.is_queued(handle, place));
+            self.kept.retain(|(place, _)| is_queued(*place));
+            match &self.kept[..] {
+                [] => monitor.running(),
+                [(_, cause), ..] => monitor.holding(&format!("{cause} ({} held)", self.kept.len())),
             }
         }
     }
@@ -155,6 +167,7 @@ impl<P: Publisher> Outbound<P> {
             receipts,
             singles: 0,
             suspect: None,
+            kept: Vec::new(),
         }
     }
 
@@ -175,12 +188,17 @@ impl<P: Publisher> Outbound<P> {
         let mut hold = None;
         let (mut sent, mut packets) = (Vec::new(), Vec::new());
         for delivery in window {
+            // Nothing may overtake a message that could not be set aside.
+            if hold.is_some() {
+                client.settle(delivery, Settlement::Released)?;
+                continue;
+            }
             match self.encode(delivery, publisher) {
                 Ok(packet) => {
                     sent.push(delivery);
                     packets.push(packet);
                 }
-                Err(unfit) => hold = hold.or(self.set_aside(client, delivery, &unfit)),
+                Err(unfit) => hold = self.set_aside(client, delivery, &unfit),
             }
         }
 
@@ -242,7 +260,23 @@ impl<P: Publisher> Outbound<P> {
         publisher.encode(address.map_err(Unfit::address)?, parcel)
     }
 
-    fn set_aside(&self, client: &mut Client, delivery: &Delivery, unfit: &Unfit) -> Hold {
+    /// On a route that is not ordered by key, the message holds everything.
+    fn keep(&mut self, client: &mut Client, delivery: &Delivery, unfit: &Unfit) -> Hold {
+        let id = id_to_text(&delivery.message.envelope.message_id);
+        let cause = format!("message {id} cannot be sent: {}", unfit.cause);
+        _ = client.settle(delivery, Settlement::Released);
+        if self.route.order != Order::Key || self.kept.len() >= KEPT_MAX {
+            return Some(cause);
+        }
+        warn!(queue = self.route.queue, ?cause, "a message holds its key");
+        self.kept.push((delivery.place, cause));
+        None
+    }
+
+    fn set_aside(&mut self, client: &mut Client, delivery: &Delivery, unfit: &Unfit) -> Hold {
+        if self.route.poison == Poison::Hold {
+            return self.keep(client, delivery, unfit);
+        }
         let (queue, cause) = (&self.route.queue, &unfit.cause);
         let hold = end(client, delivery, Settlement::Undeliverable(unfit.reason));
         if hold.is_none() {

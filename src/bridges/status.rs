@@ -109,6 +109,10 @@ impl Monitor {
         self.0.lock().status.forwarded += count as u64;
     }
 
+    pub fn forwarded_so_far(&self) -> u64 {
+        self.0.lock().status.forwarded
+    }
+
     pub fn holding(&self, cause: &str) {
         if let Some(status) = self.trouble(State::Holding, cause) {
             log!(warn, status, ?cause, "a route is holding its messages");

@@ -27,6 +27,9 @@ pub struct Get {
     /// Give all parts of a unit of work in one answer, whatever its limits.
     pub whole_units: bool,
     pub affinity: Affinity,
+    /// Messages to leave where they are, with whatever waits behind them. The handle may go on
+    /// passing over one that a later get omits.
+    pub passes_over: Vec<Place>,
     pub count_max: usize,
     /// No further message is added once the answer holds this many bytes.
     pub bytes_max: usize,
@@ -75,6 +78,7 @@ impl Get {
             prefetches: false,
             whole_units: false,
             affinity: Affinity::None,
+            passes_over: Vec::new(),
             count_max: 1,
             bytes_max: usize::MAX,
         }

@@ -118,6 +118,7 @@ impl Searcher<'_> {
         };
         let is_accepted = get.matching.accepts_grouping(&grouping)
             && (get.matching.delivery).is_none_or(|number| number == place.id.0)
+            && !get.passes_over.contains(&place)
             && !unfinished.contains(&place);
         let segments = is_accepted
             .then(|| (self.queue).segments(place, &grouping, get.matching.whole, unfinished));

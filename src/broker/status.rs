@@ -1,7 +1,7 @@
 //! What an operator can see of the broker.
 
 use super::queue::{Queue, QueueKind};
-use super::{Broker, HandleId, Refusal};
+use super::{Broker, HandleId, Place, Refusal};
 use crate::store::Space;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +55,10 @@ impl Broker {
 
     pub fn queue_status(&self, handle: HandleId) -> Result<QueueStatus, Refusal> {
         Ok(self.handle_and_queue(handle)?.1.into())
+    }
+
+    pub fn is_queued(&self, handle: HandleId, place: Place) -> bool {
+        (self.handle_and_queue(handle)).is_ok_and(|(_, queue)| queue.slot(place).is_some())
     }
 
     /// Messages that a peer has confirmed, and whose COD waits for a receipt.

@@ -44,6 +44,9 @@ impl From<lapin::Error> for Fault {
             (ErrorKind::SerialisationError(_), _)
             | (_, Some(Soft(PRECONDITIONFAILED | CONTENTTOOLARGE)))
             | (_, Some(Hard(FRAMEERROR | SYNTAXERROR))) => Self::Objection(error.to_string()),
+            (ErrorKind::IOError(_) | ErrorKind::InvalidConnectionState(_), _) => {
+                Self::link("the connection is lost")
+            }
             _ => Self::link(error),
         }
     }

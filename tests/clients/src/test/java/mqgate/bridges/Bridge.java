@@ -9,6 +9,8 @@ import com.ibm.mq.constants.CMQC;
 import com.ibm.mq.headers.MQDLH;
 import com.ibm.mq.headers.MQHeaderIterator;
 import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -21,8 +23,11 @@ import javax.jms.Session;
 import mqgate.support.Await;
 import mqgate.support.Gateway;
 import mqgate.support.Jms;
+import mqgate.support.Ports;
 import mqgate.support.Relay;
 import mqgate.support.Reports;
+import org.json.JSONObject;
+import org.json.JSONTokener;
 
 /** A gateway with a route from OUT to a peer and one from the peer to IN, by way of a relay, and a JMS client. */
 final class Bridge implements AutoCloseable {
@@ -126,10 +131,24 @@ final class Bridge implements AutoCloseable {
         return ids;
     }
 
-    /** Waits until the row of a route in {@code mqgate status} holds every fragment. */
+    /** Waits until the status of a route holds every fragment. */
     void awaitStatus(String... fragments) {
         Await.until("a route's status has " + List.of(fragments),
-                () -> gateway.run("status").lines().anyMatch(row -> Stream.of(fragments).allMatch(row::contains)));
+                () -> status("routes").anyMatch(route -> Stream.of(fragments).allMatch(route.toString()::contains)));
+    }
+
+    /** Waits until nothing is left on OUT, not even in flight. */
+    void awaitEmpty() {
+        Await.until("OUT is empty", () -> status("queues")
+                .anyMatch(queue -> queue.get("name").equals("OUT") && queue.get("depth").equals(0)));
+    }
+
+    private Stream<Map<?, ?>> status(String list) throws IOException {
+        URI address = URI.create("http://" + Ports.HOST + ":" + gateway.httpPort() + "/api/v1/status");
+        try (InputStream body = address.toURL().openStream()) {
+            return new JSONObject(new JSONTokener(body)).getJSONArray(list).toList().stream()
+                    .map(item -> (Map<?, ?>) item);
+        }
     }
 
     /** Waits for the next dead letter. */

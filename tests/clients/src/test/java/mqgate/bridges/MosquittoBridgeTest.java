@@ -6,14 +6,20 @@ import com.ibm.mq.constants.CMQC;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Future;
 import mqgate.bridges.Bridge.DeadLetter;
+import mqgate.support.Await;
+import mqgate.support.Gateway.Syncs;
 import mqgate.support.Jms;
+import mqgate.support.Relay.Direction;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class MosquittoBridgeTest extends BridgeContract<MosquittoPeer> {
     @Override
@@ -44,6 +50,36 @@ class MosquittoBridgeTest extends BridgeContract<MosquittoPeer> {
             assertEquals(numbers(5), texts(peer.take(5)));
             bridge.reports.await(5, 0);
             assertEquals(ids, bridge.reports.coas());
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void oneKeyArrivesWholeAndInOrderAcrossACutOrARestart(boolean restarts) throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer)) {
+            bridge.gateway.awaitLog("a route is running", "Receipts");
+            bridge.relay.stall();
+            List<String> ids = bridge.send(50, Map.of("JMSXGroupID", "one"));
+            Future<Void> deafened = bridge.relay.after(8000, Direction.TO_SERVER,
+                    () -> bridge.relay.swallow(Direction.TO_CLIENT));
+            bridge.relay.resume();
+            Await.result(deafened);
+            if (restarts) {
+                bridge.restart("IN", Syncs.NORMAL);
+            }
+            bridge.relay.cut();
+
+            Map<String, String> firsts = new LinkedHashMap<>();
+            while (firsts.size() < ids.size()) {
+                Letter letter = peer.take();
+                String id = letter.header("mq_delivery_id");
+                assertEquals(id, firsts.computeIfAbsent(letter.messageId(), first -> id));
+            }
+            assertEquals(ids, List.copyOf(firsts.keySet()));
+            bridge.reports.await(ids.size(), 0);
+            assertEquals(ids, bridge.reports.coas());
+            bridge.awaitEmpty();
         }
     }
 
