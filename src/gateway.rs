@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -14,7 +15,7 @@ use crate::admin;
 use crate::bridges;
 use crate::bridges::channel::Channels;
 use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
-use crate::config::Config;
+use crate::config::{Config, Listen};
 use crate::engine::{self, Client, Engine};
 use crate::listeners;
 use crate::listeners::mq::{Partner, Receivers};
@@ -39,7 +40,12 @@ pub enum GatewayError {
 
 /// Serves until `stop` completes or the store fails. Open transactions are then rolled back, and
 /// the journal is closed cleanly. It must run on a current-thread runtime.
-pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(), GatewayError> {
+/// `ready` is told the addresses once they are all served.
+pub async fn serve(
+    config: &Config,
+    ready: impl FnOnce(Listen),
+    stop: impl Future<Output = ()>,
+) -> Result<(), GatewayError> {
     let (completed, mut completions) = mpsc::unbounded_channel();
     let routes = bridges::routes(&config.peers);
     let mut recovery = Recovery::new(&config.definitions, &routes, Limits::default());
@@ -54,7 +60,7 @@ pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(),
     let mut tasks = JoinSet::new();
     let outcome = tokio::select! {
         failure = engine.run(&mut journal, &mut completions) => Err(failure.into()),
-        Err(error) = start(&config, &engine, &mut tasks) => Err(error),
+        Err(error) = start(config, &engine, &mut tasks).map_ok(ready) => Err(error),
         () = stop => Ok(()),
     };
     tasks.shutdown().await;
@@ -69,15 +75,16 @@ async fn start(
     config: &Config,
     engine: &Engine,
     tasks: &mut JoinSet<()>,
-) -> Result<(), GatewayError> {
+) -> Result<Listen, GatewayError> {
     Client::new(engine).flush().await?;
+    let mut opened = config.listen;
     let routes = bridges::spawn(&config.peers, engine, tasks);
     let channels = Channels::new(
         engine,
         config.definitions.message_channels.clone(),
         &config.security,
     );
-    if let Some((listener, address)) = bind("mq", config.listen.mq).await?.zip(config.listen.mq) {
+    if let Some((listener, address)) = bind("mq", &mut opened.mq).await?.zip(config.listen.mq) {
         let gate = Gate::new(
             &config.security,
             &config.definitions.authority,
@@ -91,7 +98,7 @@ async fn start(
             gate,
         ));
     }
-    if let Some(listener) = bind("http", config.listen.http).await? {
+    if let Some(listener) = bind("http", &mut opened.http).await? {
         tasks.spawn(admin::serve(
             listener,
             engine.clone(),
@@ -110,7 +117,7 @@ async fn start(
             .sum()
     });
     info!(name = config.definitions.manager.name, data_dir = ?config.data_dir, messages, "ready");
-    Ok(())
+    Ok(opened)
 }
 
 impl Receivers for Channels {
@@ -146,11 +153,12 @@ fn log_security(config: &Config) {
     );
 }
 
+/// Replaces port 0 with the one that the system has picked.
 async fn bind(
     protocol: &'static str,
-    address: Option<SocketAddr>,
+    wanted: &mut Option<SocketAddr>,
 ) -> Result<Option<TcpListener>, GatewayError> {
-    let Some(address) = address else {
+    let Some(address) = *wanted else {
         return Ok(None);
     };
     let failed = |cause| GatewayError::Listen {
@@ -159,6 +167,7 @@ async fn bind(
         cause,
     };
     let listener = TcpListener::bind(address).await.map_err(failed)?;
-    info!(protocol, address = %listener.local_addr().map_err(failed)?, "listening");
+    let address = wanted.insert(listener.local_addr().map_err(failed)?);
+    info!(protocol, %address, "listening");
     Ok(Some(listener))
 }

@@ -1,6 +1,7 @@
 //! The command line. Data goes to standard output; errors and warnings go to standard error.
 
 mod check;
+mod child;
 mod dlq;
 mod get;
 mod mqsc;
@@ -22,6 +23,11 @@ use crate::config::{self, Config, Flags, Mistakes};
 /// How a command ends. An error is printed, and makes the exit status 1.
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
+/// Ends a command that has said all there is to say, with a status other than 0.
+#[derive(Debug, thiserror::Error)]
+#[error("exit status {0}")]
+struct Exit(u8);
+
 /// A JMS/MQ compatibility gateway
 #[derive(Parser)]
 #[command(name = "mqgate", version)]
@@ -33,7 +39,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run the gateway
-    Serve(Flags),
+    Serve(serve::Arguments),
     /// Validate the configuration and show what it defines
     Check(check::Arguments),
     /// Show a running gateway's queues, routes and channels
@@ -56,7 +62,7 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let outcome = match Arguments::parse().command {
-        Command::Serve(flags) => serve::run(&flags),
+        Command::Serve(arguments) => serve::run(arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Status(common) => status::run(&common),
         Command::Mqsc(arguments) => mqsc::run(&arguments),
@@ -69,6 +75,9 @@ pub fn run() -> ExitCode {
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
     };
+    if let Some(Exit(status)) = error.downcast_ref() {
+        return ExitCode::from(*status);
+    }
     let label = if error.is::<Mistakes>() {
         ""
     } else {

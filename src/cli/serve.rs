@@ -1,46 +1,154 @@
-//! `mqgate serve`: runs the gateway until it is told to stop.
+//! `mqgate serve`: runs the gateway until it is told to stop, or for as long as a command runs.
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
 use tracing_subscriber::EnvFilter;
 
-use super::{Outcome, load_config};
-use crate::config::Flags;
+use super::child::Signals;
+use super::{Exit, Outcome, load_config, output};
+use crate::config::{Config, Flags, Listen};
 use crate::gateway;
 
 const LOG_VARIABLE: &str = "MQGATE_LOG";
 /// The bridges report their libraries' errors themselves, with the peer's name.
 const LOG_DEFAULT: &str = "mqgate=info";
+const IMAGE_LOG_FORMAT: &str = "MQ_LOGGING_CONSOLE_FORMAT";
+const DEV_CHANNEL: &str = "DEV.APP.SVRCONN";
 
-pub fn run(flags: &Flags) -> Outcome {
-    let config = load_config(flags)?;
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    flags: Flags,
+
+    /// Serve with throw-away data while this command runs, and exit with its status
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub(super) fn run(Arguments { mut flags, command }: Arguments) -> Outcome {
+    flags.prefers_free_ports = !command.is_empty();
+    let mut config = load_config(&flags)?;
+    start_log()?;
+    // Waking another core costs more than the work on a message, so one thread does all but the disk.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    runtime.block_on(async {
+        let Some((program, arguments)) = command.split_first() else {
+            return serve_until_stopped(config).await;
+        };
+        // From here on a signal cannot end the process before the directory is removed.
+        let signals = Signals::watch()?;
+        let mut throw_away = None;
+        if flags.data_dir.is_none() {
+            let directory = tempfile::Builder::new().prefix("mqgate-").tempdir();
+            let directory = directory.map_err(|cause| format!("no room for the data: {cause}"))?;
+            config.data_dir = throw_away.insert(directory).path().to_owned();
+        }
+        let mut command = std::process::Command::new(program);
+        command.args(arguments);
+        serve_during(command, signals, config).await
+    })
+}
+
+fn start_log() -> Outcome {
     let directives = std::env::var(LOG_VARIABLE).unwrap_or_else(|_| LOG_DEFAULT.to_owned());
     let filter = EnvFilter::try_new(&directives)
         .map_err(|cause| format!("{LOG_VARIABLE}={directives:?}: {cause}"))?;
-    tracing_subscriber::fmt()
+    let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)
-        .log_internal_errors(false)
-        .init();
+        .log_internal_errors(false);
+    let format = std::env::var(IMAGE_LOG_FORMAT).unwrap_or_default();
+    match format.to_lowercase().as_str() {
+        "" | "basic" => log.init(),
+        "json" => log.json().flatten_event(true).init(),
+        _ => return Err(format!("{IMAGE_LOG_FORMAT}={format:?} is not basic or json").into()),
+    }
+    Ok(())
+}
 
-    // Waking another core costs more than the work on a message, so one thread does all but the disk.
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?
-        .block_on(async {
-            let (mut terminate, mut interrupt) = (
-                signal(SignalKind::terminate())?,
-                signal(SignalKind::interrupt())?,
-            );
-            let stop = async {
-                tokio::select! {
-                    _ = terminate.recv() => {}
-                    _ = interrupt.recv() => {}
-                }
-            };
-            Ok(gateway::serve(config, stop).await?)
-        })
+/// Completes at SIGTERM or SIGINT.
+pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+async fn serve_until_stopped(config: Config) -> Outcome {
+    let report = |opened| {
+        if opened != config.listen {
+            let variables = variables(&config, opened).into_iter();
+            let lines = variables.map(|(name, value)| format!("{name}='{value}'\n"));
+            _ = output::print(&lines.collect::<String>());
+        }
+    };
+    Ok(gateway::serve(&config, report, stop_signal()?).await?)
+}
+
+async fn serve_during(
+    mut command: std::process::Command,
+    mut signals: Signals,
+    config: Config,
+) -> Outcome {
+    let (ready, opened) = oneshot::channel();
+    let (mut child, mut status) = (None, Ok(0));
+    let run = async {
+        status = tokio::select! {
+            biased;
+            signal = signals.next() => Ok(Signals::status_of(signal)),
+            Ok(opened) = opened => match command.envs(variables(&config, opened)).spawn() {
+                Ok(started) => signals.pass_on_until_end(child.insert(started)).await,
+                Err(cause) => Ok(super::child::refusal(&command, &cause)),
+            },
+        };
+    };
+    let served = gateway::serve(&config, |opened| _ = ready.send(opened), run).await;
+    if let (Err(_), Some(child)) = (&served, &mut child) {
+        signals.end(child).await?;
+    }
+    served?;
+    match status? {
+        0 => Ok(()),
+        status => Err(Exit(status).into()),
+    }
+}
+
+/// What tells a program where the gateway is.
+fn variables(config: &Config, opened: Listen) -> Vec<(&'static str, String)> {
+    let mut variables = vec![("MQGATE_NAME", config.definitions.manager.name.clone())];
+    if let Some(address) = opened.mq.map(reachable) {
+        let (host, port) = (address.ip(), address.port());
+        variables.push(("MQGATE_MQ_HOST", host.to_string()));
+        variables.push(("MQGATE_MQ_PORT", port.to_string()));
+        if config.definitions.channels.contains_key(DEV_CHANNEL) {
+            variables.push(("MQSERVER", format!("{DEV_CHANNEL}/TCP/{host}({port})")));
+        }
+    }
+    if let Some(address) = opened.http.map(reachable) {
+        variables.push(("MQGATE_URL", format!("http://{address}")));
+    }
+    variables
+}
+
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    address
 }

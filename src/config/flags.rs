@@ -5,11 +5,15 @@ use std::path::PathBuf;
 /// Values are checked by [`load`](super::load), which reports them with all other mistakes.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Flags {
+    /// The ports that nothing names are free ones, not the usual ones.
+    #[arg(skip)]
+    pub prefers_free_ports: bool,
+
     /// The TOML file. Without one: QM1 in dev mode, on loopback
     #[arg(long, env = "MQGATE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
 
-    /// An MQSC script to apply after those that the file names; may be repeated
+    /// An MQSC script, or a directory of them, to apply after those that the file names; may be repeated
     #[arg(long, env = "MQGATE_MQSC", value_name = "FILE")]
     pub mqsc: Vec<PathBuf>,
 

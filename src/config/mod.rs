@@ -7,6 +7,7 @@ mod diagnostics;
 mod endpoint;
 mod file;
 mod flags;
+mod image;
 mod model;
 mod mqsc;
 mod presets;
@@ -72,9 +73,12 @@ fn resolve(
 ) -> Config {
     let mut settings = match &mut file {
         Some(file) => file.settings(directory, report),
-        None => settings_without_file(),
+        None => settings_without_file(flags),
     };
     apply_flags(&mut settings, flags, report);
+    if settings.dev {
+        image::apply(&mut settings, report);
+    }
 
     let mut catalog = Catalog::new(settings.name.as_deref().unwrap_or(NAME_DEFAULT));
     catalog.policy.allow_anonymous = settings.allow_anonymous;
@@ -90,8 +94,10 @@ fn resolve(
         }
     }
     for script in &settings.scripts {
-        if let Some(source) = read(&script.value, &script.place, report) {
-            mqsc::apply(&source, &mut catalog, report);
+        for path in image::scripts_at(&script.value, &script.place, report) {
+            if let Some(source) = read(&path, &script.place, report) {
+                mqsc::apply(&source, &mut catalog, report);
+            }
         }
     }
     if let Some(file) = &mut file {
@@ -133,8 +139,11 @@ fn read(path: &Path, named_at: &Place, report: &mut Report) -> Option<Rc<Source>
     Some(source)
 }
 
-fn settings_without_file() -> Settings {
-    let loopback = |flag, port| Some(Place::Flag(flag).holding((Ipv4Addr::LOCALHOST, port).into()));
+fn settings_without_file(flags: &Flags) -> Settings {
+    let loopback = |flag, port| {
+        let port = if flags.prefers_free_ports { 0 } else { port };
+        Some(Place::Flag(flag).holding((Ipv4Addr::LOCALHOST, port).into()))
+    };
     Settings {
         dev: true,
         listen_mq: loopback("--listen-mq", MQ_PORT_DEFAULT),

@@ -40,16 +40,18 @@ pub(super) fn apply(settings: &Settings, catalog: &mut Catalog, report: &mut Rep
         "REQDADM"
     };
     let authentication = format!("ALTER AUTHINFO({AUTHENTICATION_DEFAULT}) CHCKCLNT({check})");
+    let has_objects = settings.dev && !settings.omits_dev_objects;
+    let has_rights = settings.strict_rights && !settings.omits_dev_objects;
     let scripts = [
         (true, authentication.as_str()),
         (!is_lenient, DEFAULT_RULES),
-        (settings.dev, DEV_OBJECTS),
-        (settings.strict_rights, DEV_RIGHTS),
+        (has_objects, DEV_OBJECTS),
+        (has_rights, DEV_RIGHTS),
         (
-            settings.strict_rights && passwords.contains_key(APP),
+            has_rights && passwords.contains_key(APP),
             APP_NEEDS_PASSWORD,
         ),
-        (settings.dev && catalog.policy.tls.is_some(), DEV_TLS),
+        (has_objects && catalog.policy.tls.is_some(), DEV_TLS),
     ];
     for (_, script) in scripts.into_iter().filter(|(applies, _)| *applies) {
         mqsc::apply(

@@ -165,6 +165,7 @@ impl Drop for Gateway {
 
 fn launch(directory: &Path) -> (Child, String) {
     let mut process = serve(directory, "127.0.0.1:0")
+        .stdout(Stdio::null())
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();

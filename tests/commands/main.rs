@@ -6,4 +6,5 @@ mod gateway;
 mod http;
 mod messages;
 mod serving;
+mod stand_in;
 mod trace;

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod image;
 mod scripts;
 mod settings;
 mod weblogic;

@@ -26,6 +26,7 @@ pub(super) struct Settings {
     pub name: Option<String>,
     pub data_dir: Option<PathBuf>,
     pub dev: bool,
+    pub omits_dev_objects: bool,
     pub strict_rights: bool,
     pub allow_anonymous: bool,
     pub allow_foreign_partners: bool,
