@@ -6,6 +6,7 @@
 use bytes::{BufMut, Bytes, BytesMut};
 
 use super::header_fields::{self, Field};
+use super::pcf::Pcf;
 use super::{Chain, Coding, Encoding, Format, Header, HeaderStart, Reason, Rfh2Start};
 use crate::DecodeError;
 use crate::ccsid::{Ccsid, TextError};
@@ -139,8 +140,23 @@ impl Step {
         match self.from.format.normalised() {
             Format::STRING => self.text(bytes).map(Bytes::from),
             Format::IMS_SEGMENTS => self.ims_segments(bytes),
+            format if format.is_pcf() => self.pcf(bytes),
             _ => Err(Failure(Reason::FORMAT_ERROR)),
         }
+    }
+
+    fn pcf(&self, bytes: &Bytes) -> Outcome<Bytes> {
+        let (from_order, to_order) = self.orders();
+        let mut pcf = Pcf::parse(bytes.clone(), from_order)?;
+        for text in pcf.parameters.iter_mut().flat_map(|one| one.texts_mut()) {
+            let ccsid = text.ccsid_in(self.from.ccsid);
+            let from = Coding { ccsid, ..self.from };
+            text.bytes = Self { from, to: self.to }.text(&text.bytes)?.into();
+            if text.ccsid.0 > 0 {
+                text.ccsid = self.to.ccsid;
+            }
+        }
+        Ok(pcf.to_bytes(self.to.ccsid, to_order))
     }
 
     /// Each segment is a length, which counts itself, two bytes of flags, and text.

@@ -12,6 +12,7 @@ mod headers;
 pub mod markup;
 mod object;
 mod options;
+pub mod pcf;
 mod reason;
 mod receive;
 mod rfh2;
