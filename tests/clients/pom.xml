@@ -57,6 +57,12 @@
       <scope>test</scope>
     </dependency>
     <dependency>
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-suite</artifactId>
+      <version>6.1.3</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-nop</artifactId>
       <version>1.7.36</version>
@@ -101,6 +107,12 @@
           <argLine>-da:com.ibm... -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
           <!-- Many tests wait for a timer, so one JVM would leave the cores idle. -->
           <forkCount>3</forkCount>
+          <!-- AllBridgesTest runs these, and starts first since it is the longest. -->
+          <excludes>
+            <exclude>mqgate/bridges/**</exclude>
+            <exclude>**/*$*</exclude>
+          </excludes>
+          <runOrder>alphabetical</runOrder>
           <failIfNoTests>true</failIfNoTests>
           <systemPropertyVariables>
             <ibm.client.version>${ibm.client.version}</ibm.client.version>

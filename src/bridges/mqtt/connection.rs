@@ -231,3 +231,25 @@ fn disconnected(reason: Disconnect) -> Fault {
         _ => Fault::Link(cause),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::duplex;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_idle_connection_pings_as_often_as_the_broker_asks() {
+        let (near, mut far) = duplex(64);
+        let keep_alive_of_a_second = [0x20, 6, 0, 0, 3, 0x13, 0, 1];
+        far.write_all(&keep_alive_of_a_second).await.unwrap();
+        let login = Connection::log_in(Box::new(near), Version::V5, &[]);
+        let mut connection = login.await.unwrap();
+        let ping = tokio::time::timeout(HEARTBEAT * 2 / 3, far.read_u16());
+        assert_eq!(ping.await.unwrap().unwrap(), 0xC000);
+
+        let pong_then_too_large = [0xD0, 0, 0xE0, 2, 0x95, 0];
+        far.write_all(&pong_then_too_large).await.unwrap();
+        assert!(matches!(connection.next().await, Err(Fault::Objection(_))));
+    }
+}

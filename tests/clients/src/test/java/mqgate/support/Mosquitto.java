@@ -30,6 +30,7 @@ public final class Mosquitto implements AutoCloseable {
                 persistence true
                 persistence_location %s/
                 max_queued_messages 0
+                set_tcp_nodelay true
                 %s
                 """.formatted(System.getProperty("user.name"), mosquitto.port, Ports.HOST, mosquitto.directory,
                 String.join("\n", settings)));
