@@ -10,7 +10,9 @@ use super::guard::Call;
 use super::messages::{BROWSE_BYTES_MAX, cursor_of, place_of};
 use super::trace::{address, ids_meant_by, report_name};
 use super::{Admin, Failure, api};
-use crate::broker::{Access, Delivery, Get, GetMode, HandleId, Matching, Place, Refusal};
+use crate::broker::{
+    ASKER_PREFIX, Access, Delivery, Get, GetMode, HandleId, Matching, Place, Refusal,
+};
 use crate::engine::Client;
 use crate::message::{DeadLetter, Message, Timestamp, id_to_text};
 
@@ -156,6 +158,13 @@ fn explain(message: &Message) -> api::ExplainedLetter {
 fn diagnose(letter: &DeadLetter) -> (String, String) {
     let (queue, manager) = (&letter.destination.queue, &letter.destination.manager);
     let (cause, remedy) = match letter.reason {
+        Reason::UNKNOWN_OBJECT_NAME | Reason::FEEDBACK_ERROR if queue.starts_with(ASKER_PREFIX) => {
+            let cause = "It is an answer across a peer, and nobody was known to be waiting for it.";
+            return (
+                cause.to_owned(),
+                "It cannot be replayed: read it with `mqgate get`.".to_owned(),
+            );
+        }
         Reason::UNKNOWN_OBJECT_NAME | Reason::UNKNOWN_ALIAS_BASE_Q | Reason::Q_DELETED => (
             format!("Queue {queue}, or the queue that it stands for, did not exist."),
             "Define it",
@@ -199,6 +208,14 @@ fn diagnose(letter: &DeadLetter) -> (String, String) {
         Reason::PUBLICATION_FAILURE => (
             format!("The peer of the route from {queue} refused it."),
             "See the peer's limits and the log",
+        ),
+        Reason::MSG_NOT_MATCHED => (
+            format!("The selector of the route for {queue} did not match it."),
+            "Widen the selector if it should have",
+        ),
+        Reason::MAX_ACTIVITIES => (
+            format!("It came back from a peer again and again, the last time for {queue}."),
+            "Break the loop in the routes or in the peer's bindings",
         ),
         Reason::BACKOUT_THRESHOLD_REACHED => (
             format!(

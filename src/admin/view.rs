@@ -14,6 +14,7 @@ pub(super) fn route(route: RouteStatus) -> api::Route {
         Direction::Outbound => "outbound",
         Direction::Inbound => "inbound",
         Direction::Receipts => "receipts",
+        Direction::Replies => "replies",
     };
     let state = match route.state {
         State::Connecting => "connecting",

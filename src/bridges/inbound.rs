@@ -1,25 +1,22 @@
-//! A route from a peer to a local queue, or the stream of a peer's receipts.
+//! A route from a peer to a local queue, or the stream of a peer's receipts or replies.
 //!
 //! What has arrived is stored in one transaction, and acknowledged in order only after its commit.
 //! A queue that has no room slows the peer: its messages stay unacknowledged, never rejected.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio::time::sleep;
-use tracing::warn;
 
 use super::Remote;
+use super::intake::{Destination, Intake};
 use super::link::{Fault, Link, PATIENCE, within};
-use super::mapping::{Parcel, Unfit};
+use super::mapping::Parcel;
 use super::status::Monitor;
-use crate::broker::{Access, HandleId, Receipt, Scope};
-use crate::config::Body;
-use crate::engine::{self, Client, Engine};
-use crate::message::Message;
+use crate::engine::{Client, Engine};
 
 /// Unacknowledged messages that the peer may send.
 pub const WINDOW: u16 = 64;
@@ -31,8 +28,11 @@ pub trait Subscriber: Sized + Send + 'static {
     type Source: Clone + Send + Sync;
     type Tag: Send;
 
-    /// The address that consumers are told, and the source that reads it.
-    fn receipt_source(remote: &Remote) -> (String, Self::Source);
+    /// One of the gateway's own addresses, as consumers are told it, and the source that reads it.
+    fn own_source(remote: &Remote, purpose: &str) -> (String, Self::Source);
+
+    /// The queue or filter.
+    fn name(source: &Self::Source) -> &str;
 
     /// Once this returns, the peer keeps what is sent to the source.
     fn connect(
@@ -51,9 +51,11 @@ pub trait Subscriber: Sized + Send + 'static {
     ) -> impl Future<Output = Result<(), Fault>> + Send;
 }
 
+/// Those of the gateway's own addresses tell when they are listening.
 pub enum Purpose {
-    Messages { queue: String, body: Body },
-    Receipts { listening: watch::Sender<bool> },
+    Messages(Destination),
+    Receipts(watch::Sender<bool>),
+    Replies(watch::Sender<bool>),
 }
 
 pub struct Inbound<S: Subscriber> {
@@ -96,7 +98,7 @@ impl<S: Subscriber> Inbound<S> {
     }
 
     fn announce(&self, is_listening: bool) {
-        if let Purpose::Receipts { listening } = &self.purpose {
+        if let Purpose::Receipts(listening) | Purpose::Replies(listening) = &self.purpose {
             listening.send_replace(is_listening);
         }
     }
@@ -110,8 +112,8 @@ impl<S: Subscriber> Inbound<S> {
     async fn receive(&mut self, subscriber: &mut S, monitor: &Monitor) -> Result<(), Fault> {
         let mut client = Client::new(&self.engine);
         let destination = match &self.purpose {
-            Purpose::Messages { queue, body } => Some((client.open(queue, Access::OUTPUT)?, *body)),
-            Purpose::Receipts { .. } => None,
+            Purpose::Messages(to) => Some((to, to.open(&mut client)?)),
+            Purpose::Receipts(_) | Purpose::Replies(_) => None,
         };
         let mut waiting = VecDeque::new();
         loop {
@@ -127,9 +129,11 @@ impl<S: Subscriber> Inbound<S> {
 
             let mut count = 0;
             let outcome = waiting.iter().try_for_each(|(parcel, _)| {
-                match destination {
-                    Some((handle, body)) => self.store(&mut client, handle, body, parcel)?,
-                    None => self.take_receipt(&mut client, parcel),
+                let mut intake = Intake::new(&mut client, &self.remote.peer)?;
+                match (destination, &self.purpose) {
+                    (Some((to, handle)), _) => intake.message(to, handle, parcel)?,
+                    (None, Purpose::Replies(_)) => intake.reply(parcel)?,
+                    (None, _) => intake.receipt(parcel),
                 }
                 count += 1;
                 Ok::<_, String>(())
@@ -151,61 +155,6 @@ impl<S: Subscriber> Inbound<S> {
                     return Ok(());
                 }
             }
-        }
-    }
-
-    /// Fails, having done nothing, if the message has to wait.
-    fn store(
-        &self,
-        client: &mut Client,
-        handle: HandleId,
-        body: Body,
-        parcel: &Parcel,
-    ) -> Result<(), String> {
-        let now = engine::now();
-        let put = |message: Message| match client.put(handle, message, Scope::Transaction) {
-            Err(refusal) if !refusal.is_temporary() => Err(Unfit::new(refusal.reason(), refusal)),
-            outcome => Ok(outcome),
-        };
-        match parcel.unpack(body, now).and_then(put) {
-            Ok(outcome) => _ = outcome.map_err(|refusal| refusal.to_string())?,
-            Err(Unfit { reason, cause }) => {
-                client
-                    .put_dead_letter(handle, &parcel.unpack_raw(now), reason, Scope::Transaction)
-                    .map_err(|refusal| {
-                        format!("{cause}; a message cannot be dead-lettered: {refusal}")
-                    })?;
-                warn!(
-                    peer = &*self.remote.peer,
-                    ?cause,
-                    "a message cannot be taken in"
-                );
-            }
-        }
-        // A reply proves delivery too. Any delivery id in it may be its own.
-        if let Some(message_id) = parcel.answers() {
-            client.receipt(Receipt {
-                peer: Arc::clone(&self.remote.peer),
-                message_id,
-                delivery_id: None,
-            });
-        }
-        Ok(())
-    }
-
-    fn take_receipt(&self, client: &mut Client, parcel: &Parcel) {
-        let peer = Arc::clone(&self.remote.peer);
-        match parcel.answers() {
-            Some(message_id) => client.receipt(Receipt {
-                peer,
-                message_id,
-                delivery_id: parcel.delivery_id(),
-            }),
-            None => warn!(
-                peer = &*peer,
-                correlation_id = ?parcel.correlation_id,
-                "a receipt is ignored: its correlation id is not a message id"
-            ),
         }
     }
 }

@@ -6,14 +6,19 @@
 //! Every route has its own task and connection, so a full queue or a bad message holds up no other.
 
 mod amqp;
+mod answers;
+mod askers;
 pub mod channel;
 mod dial;
 mod inbound;
+mod intake;
+mod invitations;
 mod link;
 mod mapping;
 mod mqtt;
 mod outbound;
 mod probe;
+mod segments;
 mod status;
 
 use std::collections::BTreeMap;
@@ -22,29 +27,67 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::broker::{Route, RouteOrder};
-use crate::config::{Cod, Endpoint, Order, Peer, PeerOf};
+use crate::broker::{Feed, Route, RouteOrder, replies_queue};
+use crate::config::{Cod, Endpoint, Order, OutboundRoute, Peer, PeerOf, Unroutable};
 use crate::engine::Engine;
 use inbound::{Inbound, Purpose, Subscriber};
+use intake::Destination;
+use invitations::{Inbox, Inboxes};
 use link::keep_connected;
-use outbound::{Outbound, Publisher, ReceiptAddress};
+use outbound::{Outbound, Publisher};
 
 pub use probe::{Finding, Verdict, probe};
 pub use status::{Direction, RouteStatus, State, Status};
 
+/// The last parts of the gateway's own addresses on a peer.
+const RECEIPTS: &str = "receipts";
+const REPLIES: &str = "replies";
+
 /// What the broker must know of the outbound routes, by the name of their queues.
 pub fn routes(peers: &[Peer]) -> BTreeMap<String, Route> {
     let of_peer = |peer: &Peer| match peer {
-        Peer::Amqp(peer) => routes_of(peer),
-        Peer::Mqtt(peer) => routes_of(peer),
+        Peer::Amqp(peer) => routes_of::<amqp::Sender, _>(peer),
+        Peer::Mqtt(peer) => routes_of::<mqtt::Sender, _>(peer),
     };
     peers.iter().flat_map(of_peer).collect()
 }
 
-fn routes_of<Target, Source>(peer: &PeerOf<Target, Source>) -> Vec<(String, Route)> {
+/// The configured routes, and one for the answers to what comes from the peer.
+fn outbound_routes<P: Publisher, Source>(
+    peer: &PeerOf<P::Target, Source>,
+) -> Vec<OutboundRoute<P::Target>> {
+    let answers = (!peer.inbound.is_empty()).then(|| OutboundRoute {
+        // A requester that has gone must not hold up the others.
+        unroutable: Unroutable::DeadLetter,
+        ..OutboundRoute::new(replies_queue(&peer.name), P::reply_target())
+    });
+    peer.outbound.iter().cloned().chain(answers).collect()
+}
+
+/// Those of the gateway's own addresses that the peer's routes need.
+fn inbox_names<P: Publisher, Source>(peer: &PeerOf<P::Target, Source>) -> Vec<&'static str> {
+    let routes = || peer.outbound.iter();
+    let receipts = routes()
+        .any(|route| route.cod == Cod::Receipt)
+        .then_some(RECEIPTS);
+    let replies = routes()
+        .any(|route| P::has_headers(&route.target))
+        .then_some(REPLIES);
+    receipts.into_iter().chain(replies).collect()
+}
+
+fn routes_of<P: Publisher, Source>(peer: &PeerOf<P::Target, Source>) -> Vec<(String, Route)> {
     let name: Arc<str> = peer.name.as_str().into();
-    let routes = peer.outbound.iter().map(|route| {
+    let routes = outbound_routes::<P, _>(peer).into_iter().map(|route| {
+        let feed = match route.topic {
+            Some(filter) => Some(Feed::Topic {
+                filter,
+                selector: route.filter.selector,
+            }),
+            None => (route.queue == replies_queue(&name)).then_some(Feed::Replies),
+        };
         let known = Route {
+            feed,
             peer: Arc::clone(&name),
             order: match route.order {
                 Order::Key => RouteOrder::Key,
@@ -52,7 +95,7 @@ fn routes_of<Target, Source>(peer: &PeerOf<Target, Source>) -> Vec<(String, Rout
             },
             receipt_timeout: (route.cod == Cod::Receipt).then_some(route.receipt_timeout),
         };
-        (route.queue.clone(), known)
+        (route.queue, known)
     });
     routes.collect()
 }
@@ -105,34 +148,48 @@ impl Bridges<'_> {
             manager: broker.manager().name.clone(),
             store: broker.store().0,
         });
-        let (name, source) = S::receipt_source(&remote);
-        let (listening, is_listening) = watch::channel(false);
-        let receipts = ReceiptAddress { name, is_listening };
+        let (mut inboxes, mut listeners) = (Inboxes::default(), Vec::new());
+        for last in inbox_names::<P, _>(peer) {
+            let (name, source) = S::own_source(&remote, last);
+            let (listening, is_listening) = watch::channel(false);
+            let (inbox, purpose, direction) = match last {
+                RECEIPTS => (
+                    &mut inboxes.receipts,
+                    Purpose::Receipts(listening),
+                    Direction::Receipts,
+                ),
+                _ => (
+                    &mut inboxes.replies,
+                    Purpose::Replies(listening),
+                    Direction::Replies,
+                ),
+            };
+            *inbox = Some(Inbox { name, is_listening });
+            listeners.push((
+                Inbound::<S>::new(self.engine, &remote, source, purpose),
+                direction,
+            ));
+        }
 
-        for route in &peer.outbound {
-            let receipts = (route.cod == Cod::Receipt).then(|| receipts.clone());
-            let outbound = Outbound::<P>::new(self.engine, &remote, route, receipts);
+        for route in &outbound_routes::<P, _>(peer) {
+            let inboxes = inboxes.for_route::<P>(route);
+            let outbound = Outbound::<P>::new(self.engine, &remote, route, inboxes);
             let monitor = self
                 .status
                 .add(&peer.name, Direction::Outbound, Some(&route.queue));
             self.tasks.spawn(keep_connected(outbound, monitor));
         }
         for route in &peer.inbound {
-            let purpose = Purpose::Messages {
-                queue: route.queue.clone(),
-                body: route.body,
-            };
+            let purpose = Purpose::Messages(Destination::of(route, S::name(&route.source)));
             let inbound = Inbound::<S>::new(self.engine, &remote, route.source.clone(), purpose);
             let monitor = self
                 .status
-                .add(&peer.name, Direction::Inbound, Some(&route.queue));
+                .add(&peer.name, Direction::Inbound, Some(route.local.name()));
             self.tasks.spawn(keep_connected(inbound, monitor));
         }
-        if peer.outbound.iter().any(|route| route.cod == Cod::Receipt) {
-            let purpose = Purpose::Receipts { listening };
-            let inbound = Inbound::<S>::new(self.engine, &remote, source, purpose);
-            let monitor = self.status.add(&peer.name, Direction::Receipts, None);
-            self.tasks.spawn(keep_connected(inbound, monitor));
+        for (listener, direction) in listeners {
+            let monitor = self.status.add(&peer.name, direction, None);
+            self.tasks.spawn(keep_connected(listener, monitor));
         }
     }
 }

@@ -8,18 +8,19 @@ use std::pin::pin;
 use std::time::Duration;
 
 use mqgate_codecs::mq::Reason;
-use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::warn;
 
-use super::Remote;
+use super::invitations::Inboxes;
 use super::link::{Backoff, Fault, Link, PATIENCE};
-use super::mapping::{Parcel, Unfit, escape};
+use super::mapping::{Parcel, Unfit};
+use super::segments::take_joined;
 use super::status::Monitor;
-use crate::broker::{Access, Delivery, Get, GetMode, Place, Settlement};
-use crate::config::{Order, OutboundRoute, Poison, Unroutable, template};
+use super::{Remote, askers};
+use crate::broker::{Access, Delivery, Get, GetMode, Place, Question, Settlement, replies_queue};
+use crate::config::{Filter, Order, OutboundRoute, Poison, Unmatched, Unroutable};
 use crate::engine::{self, Client, Engine};
-use crate::message::{DeliveryId, Report, id_to_text};
+use crate::message::{DeliveryId, id_to_text};
 
 pub const WINDOW: usize = 256;
 const WINDOW_BYTES: usize = 1024 * 1024;
@@ -43,6 +44,14 @@ pub trait Publisher: Sized + Send + 'static {
 
     /// The routing key or topic, which may name properties.
     fn address(target: &Self::Target) -> &str;
+
+    /// For answers, each of which names its own queue or topic.
+    fn reply_target() -> Self::Target;
+
+    /// False if only the body is sent.
+    fn has_headers(_target: &Self::Target) -> bool {
+        true
+    }
 
     /// Refuses whatever would break the connection.
     fn encode(&self, address: String, parcel: Parcel) -> Result<Self::Packet, Unfit>;
@@ -72,18 +81,11 @@ pub enum Answer {
     Refused(String),
 }
 
-/// Where consumers send their receipts.
-#[derive(Clone)]
-pub struct ReceiptAddress {
-    pub name: String,
-    pub is_listening: watch::Receiver<bool>,
-}
-
 pub struct Outbound<P: Publisher> {
     engine: Engine,
     remote: Remote,
     route: OutboundRoute<P::Target>,
-    receipts: Option<ReceiptAddress>,
+    inboxes: Inboxes,
     /// How many messages must get through one at a time before the window opens. This finds the
     /// one that the peer objects to, and keeps later ones from overtaking one that is held.
     singles: usize,
@@ -123,6 +125,7 @@ impl<P: Publisher> Link for Outbound<P> {
                 count_max: if is_single { 1 } else { WINDOW },
                 bytes_max: WINDOW_BYTES,
                 passes_over: self.kept.iter().map(|(place, _)| *place).collect(),
+                joins_segments: true,
                 ..Get::one(GetMode::Take)
             };
             // Only a look shows that a kept message has been removed.
@@ -130,7 +133,7 @@ impl<P: Publisher> Link for Outbound<P> {
             let window = tokio::select! {
                 biased;
                 fault = publisher.failure() => return Err(fault),
-                window = client.get(handle, get, patience) => window?,
+                window = take_joined(&mut client, handle, get, patience) => window?,
             };
             hold = self
                 .forward(&window, &mut client, &mut publisher, monitor)
@@ -158,17 +161,21 @@ impl<P: Publisher> Outbound<P> {
         engine: &Engine,
         remote: &Remote,
         route: &OutboundRoute<P::Target>,
-        receipts: Option<ReceiptAddress>,
+        inboxes: Inboxes,
     ) -> Self {
         Self {
             engine: engine.clone(),
             remote: remote.clone(),
             route: route.clone(),
-            receipts,
+            inboxes,
             singles: 0,
             suspect: None,
             kept: Vec::new(),
         }
+    }
+
+    fn serves_askers(&self) -> bool {
+        self.route.queue == replies_queue(&self.remote.peer)
     }
 
     /// Unless it fails, every message of the window is settled or released.
@@ -179,11 +186,11 @@ impl<P: Publisher> Outbound<P> {
         publisher: &mut P,
         monitor: &Monitor,
     ) -> Result<Hold, Fault> {
-        if !self.can_hear_receipts(window).await {
+        if let Some(cause) = self.inboxes.deaf_to(window).await {
             for delivery in window {
                 client.settle(delivery, Settlement::Released)?;
             }
-            return Ok(Some("receipts cannot be received yet".into()));
+            return Ok(Some(cause));
         }
         let mut hold = None;
         let (mut sent, mut packets) = (Vec::new(), Vec::new());
@@ -192,15 +199,25 @@ impl<P: Publisher> Outbound<P> {
             if hold.is_some() {
                 client.settle(delivery, Settlement::Released)?;
                 continue;
+            } else if let Some(settlement) = unmatched(&self.route.filter, delivery) {
+                hold = self.end(client, delivery, settlement);
+                continue;
             }
             match self.encode(delivery, publisher) {
-                Ok(packet) => {
+                Ok((packet, question)) => {
+                    if let Some(question) = question {
+                        let (peer, life) = (&self.remote.peer, self.route.receipt_timeout);
+                        client.change(|broker, it| Ok(broker.ask(it, peer, question, life)))?;
+                    }
                     sent.push(delivery);
                     packets.push(packet);
                 }
                 Err(unfit) => hold = self.set_aside(client, delivery, &unfit),
             }
         }
+
+        // An answer must find its question, even after a crash.
+        client.synced().await?;
 
         let mut answers = vec![None; sent.len()];
         let bytes = sent.iter().map(|sent| sent.message.length()).sum();
@@ -221,19 +238,11 @@ impl<P: Publisher> Outbound<P> {
         outcome.map(|()| hold)
     }
 
-    /// A receipt that is sent before the gateway listens for it could be lost.
-    async fn can_hear_receipts(&mut self, window: &[Delivery]) -> bool {
-        let invites_one = |delivery: &Delivery| delivery.message.asks_for(Report::Delivery);
-        match &mut self.receipts {
-            Some(receipts) if window.iter().any(invites_one) => {
-                let listening = receipts.is_listening.wait_for(|is_listening| *is_listening);
-                matches!(timeout(TICK, listening).await, Ok(Ok(_)))
-            }
-            _ => true,
-        }
-    }
-
-    fn encode(&self, delivery: &Delivery, publisher: &P) -> Result<P::Packet, Unfit> {
+    fn encode(
+        &self,
+        delivery: &Delivery,
+        publisher: &P,
+    ) -> Result<(P::Packet, Option<Question>), Unfit> {
         if let Some(suspect) = &self.suspect
             && suspect.id == delivery.id
             && suspect.objections >= OBJECTIONS_MAX
@@ -241,23 +250,24 @@ impl<P: Publisher> Outbound<P> {
             let cause = format!("the peer will not take it: {}", suspect.cause);
             return Err(Unfit::new(Reason::PUBLICATION_FAILURE, cause));
         }
-        let receipt_to = self.receipts.as_ref().map(|receipts| &*receipts.name);
-        let parcel = Parcel::pack(
-            &delivery.message,
+        let (message, receipt_to) = (&delivery.message, self.inboxes.receipt_to());
+        let mut parcel = Parcel::pack(
+            message,
             delivery.id,
             self.route.body,
             receipt_to,
             engine::now(),
         )?;
-        let address = template::fill(P::address(&self.route.target), |name| {
-            let name = escape::name(name);
-            parcel
-                .headers
-                .iter()
-                .find(|(known, _)| *known == name)
-                .map(|(_, value)| value.to_text())
-        });
-        publisher.encode(address.map_err(Unfit::address)?, parcel)
+        let address = match self.serves_askers() {
+            true => askers::readdress(
+                &askers::find(&self.engine, &self.remote.peer, message)?,
+                message,
+                &mut parcel,
+            )?,
+            false => parcel.address(P::address(&self.route.target))?,
+        };
+        let question = self.inboxes.invite(message, &mut parcel);
+        Ok((publisher.encode(address, parcel)?, question))
     }
 
     /// On a route that is not ordered by key, the message holds everything.
@@ -278,7 +288,7 @@ impl<P: Publisher> Outbound<P> {
             return self.keep(client, delivery, unfit);
         }
         let (queue, cause) = (&self.route.queue, &unfit.cause);
-        let hold = end(client, delivery, Settlement::Undeliverable(unfit.reason));
+        let hold = self.end(client, delivery, Settlement::Undeliverable(unfit.reason));
         if hold.is_none() {
             warn!(queue, delivery = %delivery.id, ?cause, "a message cannot be sent");
         }
@@ -297,7 +307,13 @@ impl<P: Publisher> Outbound<P> {
             (Answer::Accepted, _) => {
                 monitor.forwarded(1);
                 self.singles = self.singles.saturating_sub(1);
+                if self.serves_askers() {
+                    askers::note_sent(&self.engine, &delivery.message);
+                }
                 (Settlement::Confirmed, None)
+            }
+            (Answer::Refused(cause), _) if self.serves_askers() => {
+                (askers::after_refusal(delivery, &cause), None)
             }
             (Answer::Refused(cause), _) => (Settlement::Released, Some(cause)),
             (Answer::Unroutable, Unroutable::Hold) => (
@@ -309,7 +325,20 @@ impl<P: Publisher> Outbound<P> {
             }
             (Answer::Unroutable, Unroutable::Drop) => (Settlement::Dropped(reason), None),
         };
-        end(client, delivery, settlement).or(hold)
+        self.end(client, delivery, settlement).or(hold)
+    }
+
+    /// The broker refuses only a dead letter that it has no room for, and then releases the message.
+    fn end(&self, client: &mut Client, delivery: &Delivery, mut settlement: Settlement) -> Hold {
+        // Without a dead-letter queue, one answer would hold up all others for good.
+        if let Settlement::Undeliverable(reason) = settlement
+            && self.serves_askers()
+            && client.with(|broker, _| broker.manager().dead_letter_queue.is_none())
+        {
+            settlement = Settlement::Dropped(reason);
+        }
+        let refusal = client.settle(delivery, settlement).err()?;
+        Some(format!("a message cannot be dead-lettered: {refusal}"))
     }
 
     fn note_objection(&mut self, unanswered: &[DeliveryId], cause: &str) {
@@ -325,10 +354,14 @@ impl<P: Publisher> Outbound<P> {
     }
 }
 
-/// The broker refuses only a dead letter that it has no room for, and then releases the message.
-fn end(client: &mut Client, delivery: &Delivery, settlement: Settlement) -> Hold {
-    let refusal = client.settle(delivery, settlement).err()?;
-    Some(format!("a message cannot be dead-lettered: {refusal}"))
+/// The route is its queue's only reader, so what it leaves there would never be seen.
+fn unmatched(filter: &Filter, delivery: &Delivery) -> Option<Settlement> {
+    let selector = filter.selector.as_ref()?;
+    let is_unmatched = !delivery.message.matches(selector, delivery.backout_count);
+    is_unmatched.then_some(match filter.unmatched {
+        Unmatched::DeadLetter => Settlement::Undeliverable(Reason::MSG_NOT_MATCHED),
+        Unmatched::Drop => Settlement::Dropped(Reason::MSG_NOT_MATCHED),
+    })
 }
 
 /// Gives up on a silent peer, but not on one that has asked for a pause: each new connection would

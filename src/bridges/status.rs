@@ -40,6 +40,8 @@ pub enum Direction {
     Inbound,
     /// The connection on which a peer's receipts come.
     Receipts,
+    /// And that for its replies.
+    Replies,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -23,6 +23,11 @@ pub struct Inhibited {
 }
 
 impl Broker {
+    pub fn is_temporary_queue(&self, handle: HandleId) -> bool {
+        self.handle_and_queue(handle)
+            .is_ok_and(|(_, queue)| matches!(queue.kind, QueueKind::Temporary { .. }))
+    }
+
     pub fn is_model(&self, address: &Address) -> bool {
         self.local_name(address)
             .is_ok_and(|name| self.models.contains_key(name))

@@ -10,10 +10,12 @@
 mod affinity;
 mod bodies;
 mod channels;
+mod conversations;
 pub mod definitions;
 mod delays;
 mod evictions;
 mod expiry;
+mod feeds;
 mod get;
 mod history;
 mod history_records;
@@ -68,6 +70,8 @@ use work::Unsynced;
 
 pub use affinity::Affinity;
 pub use channels::{ChannelKey, Checkpoint};
+pub use conversations::{ASKER_PREFIX, Asker, Question, Quote, replies_queue};
+pub use feeds::Feed;
 pub use get::{Delivery, Get, GetMode, Unit};
 pub use history_records::{Record, Step, Subject};
 pub use history_search::{Confirmations, Story, Waiting};
@@ -85,7 +89,7 @@ pub use session::{Access, HandleId, Input, SessionId};
 pub use settle::Settlement;
 pub use status::{Lifetime, QueueStatus};
 pub use subscriptions::{Subscribe, SubscriptionRecord, Wants};
-pub use topic_filter::Wildcards;
+pub use topic_filter::{TopicFilter, Wildcards};
 pub use topics::{Publish, TopicName};
 pub use unit_status::{Obstacle, UnitStatus};
 pub use units::BadPart;
@@ -123,6 +127,7 @@ pub struct Broker {
     evictions: evictions::Evictions,
     repeats: repeats::Repeats,
     receipts: Receipts,
+    conversations: conversations::Conversations,
     history: history::History,
     /// Gets to try, and queues whose waiting gets are to be tried.
     runnable: VecDeque<HandleId>,
@@ -141,6 +146,8 @@ pub struct Limits {
     pub unwritten: u64,
     /// Past it, the waits that are nearest their timeout end.
     pub awaited_receipts: usize,
+    /// Bytes in memory of the reply addresses of one peer, in each direction.
+    pub conversations: usize,
     /// Bytes of retained publications, which are all in memory.
     pub retained: usize,
 }
@@ -153,6 +160,7 @@ impl Default for Limits {
             non_persistent: 16 * MIB,
             unwritten: 32 * MIB as u64,
             awaited_receipts: 1_000_000,
+            conversations: 64 * MIB,
             retained: 64 * MIB,
         }
     }
@@ -204,6 +212,7 @@ impl Broker {
             self.evictions.next_deadline(),
             self.delays.next_deadline(),
             self.receipts.next_deadline(),
+            self.conversations.next_deadline(),
         ]
         .into_iter()
         .flatten()
@@ -233,6 +242,7 @@ impl Broker {
     /// Runs what the time and the calls since the last run have made due.
     pub fn take_effects(&mut self) -> Effects {
         self.end_overdue_waits();
+        self.end_overdue_conversations();
         self.end_delays();
         self.expire();
         self.start_evictions();

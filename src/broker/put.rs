@@ -128,22 +128,6 @@ impl Broker {
         self.send_report(work, arrival.filter(|_| is_final));
     }
 
-    /// Dead-letters a message that the handle's queue will never take.
-    pub fn put_dead_letter(
-        &mut self,
-        handle: HandleId,
-        message: &Message,
-        reason: Reason,
-        scope: Scope,
-    ) -> Result<Progress, Refusal> {
-        let (handle, queue) = self.handle_and_queue(handle)?;
-        let destination = handle
-            .destination
-            .clone()
-            .unwrap_or_else(|| Address::local(&queue.name));
-        self.give_up_on(handle.session, message, destination, reason, scope)
-    }
-
     /// Dead-letters a message that cannot reach `destination`, or discards it if it asks for that,
     /// and sends its exception report.
     pub fn give_up_on(

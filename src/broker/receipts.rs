@@ -8,20 +8,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use mqgate_codecs::mq::Id;
+use mqgate_codecs::mq::{Id, MessageFlags};
 use tracing::warn;
 
 use super::bodies::Resume;
 use super::queue::{Place, QueueId};
 use super::records::Head;
 use super::work::Work;
-use super::{Broker, Event, Progress, Record, SessionId, Step, Subject};
+use super::{Broker, Event, Feed, Progress, Record, SessionId, Step, Subject};
 use crate::message::{DeliveryId, Message, Report, Timestamp, id_to_text};
 use crate::store::{CommitId, EntryId};
 
 /// What the broker knows of a queue's outbound route.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Route {
+    /// Set if the broker is to make the queue.
+    pub feed: Option<Feed>,
     pub peer: Arc<str>,
     pub order: RouteOrder,
     /// How long a COD waits for its receipt. With `None` it follows the confirm at once.
@@ -227,14 +229,29 @@ impl Broker {
         else {
             return false;
         };
-        let has_own_id = self
-            .queues
-            .get(queue)
-            .and_then(|queue| queue.slot(*place))
-            .is_some_and(|slot| slot.has_own_id);
-        let is_doubtful = receipt.delivery_id.is_none() && !has_own_id;
+        let slot = self.queues.get(queue).and_then(|queue| queue.slot(*place));
+        let is_certain = receipt.delivery_id.is_some() || slot.is_some_and(|slot| slot.has_own_id);
+        // Only the confirm removes all the segments of a message.
+        let is_segment =
+            slot.is_some_and(|slot| slot.grouping().flags.contains(MessageFlags::SEGMENT));
+        let is_doubtful = !is_certain || is_segment;
         *has_doubtful_receipt |= is_doubtful;
         is_doubtful
+    }
+
+    /// For a reply that was matched to the message by an id that others may share. It never stands
+    /// in for the confirm.
+    pub fn presume_receipt(&mut self, session: SessionId, receipt: Receipt) -> Progress {
+        if let Some((key, _)) = self.receipts.find(&receipt, self.store.0)
+            && let Some(Awaited::Unconfirmed {
+                has_doubtful_receipt,
+                ..
+            }) = self.receipts.awaited.get_mut(&key)
+        {
+            *has_doubtful_receipt = true;
+            return Progress::Done;
+        }
+        self.receipt(session, receipt)
     }
 
     pub(super) fn resume_receipt(&mut self, session: SessionId, receipt: Receipt) {

@@ -7,6 +7,7 @@ use mqgate_codecs::mq::{Feedback, Grouping, Id, MessageType};
 use serde::{Deserialize, Serialize};
 
 use super::channels::{ChannelKey, ChannelRecord};
+use super::conversations::Conversation;
 use super::history_records::{Record, is_always_traced};
 use super::repeats::MarkKey;
 use super::{Inhibited, SubscriptionRecord};
@@ -68,6 +69,7 @@ pub(super) enum Head<'a> {
     },
     /// Of a put that must not be repeated.
     Mark(MarkKey),
+    Conversation(Box<Conversation>),
 }
 
 /// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.

@@ -83,6 +83,7 @@ impl Recovery {
             evictions: Default::default(),
             repeats: Default::default(),
             receipts: Default::default(),
+            conversations: Default::default(),
             history: Default::default(),
             runnable: VecDeque::new(),
             stirred: Vec::new(),
@@ -90,6 +91,9 @@ impl Recovery {
         };
         for (name, definition) in &definitions.queues {
             broker.add_queue(name, definition.clone(), routes.get(name).cloned());
+        }
+        for (name, route) in routes {
+            broker.add_feed(name, route);
         }
         Self {
             broker,
@@ -186,6 +190,7 @@ impl Recovery {
             Head::Retained(stored) => broker
                 .topics
                 .retain(Arc::new(Message::from_stored(stored)?), Some(id)),
+            Head::Conversation(one) => broker.conversations.insert(id, one),
             Head::Prepared(record) => self.prepared.push((id, record)),
             Head::HistoryPage { until, length } => broker.history.restore_page(id, until, length),
             Head::RecentHistory(encoded) => _ = self.recent_history.insert(id, encoded.to_vec()),

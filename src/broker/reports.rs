@@ -44,15 +44,26 @@ impl Broker {
 
     /// Whether a report for `user` has a way to `address`, and the right to take it.
     pub fn check_report_path(&self, address: &Address, user: Option<&str>) -> Result<(), Refusal> {
+        self.check_way_home(address, user, Rights::PUT | Rights::PASSID)
+    }
+
+    /// Likewise for a peer's reply, so that a request cannot have it put where its sender may not.
+    pub fn check_reply_path(&self, address: &Address, user: &str) -> Result<(), Refusal> {
+        self.check_way_home(address, Some(user), Rights::PUT)
+    }
+
+    /// A message from a peer has no user. What is said of it can only go back to its asker.
+    fn check_way_home(
+        &self,
+        address: &Address,
+        user: Option<&str>,
+        needed: Rights,
+    ) -> Result<(), Refusal> {
         let guarded = self.check_address(address)?.queue;
-        user.map_or(Ok(()), |user| {
-            self.authorize_user(
-                user,
-                ObjectKind::Queue,
-                &guarded,
-                Rights::PUT | Rights::PASSID,
-            )
-        })
+        user.filter(|_| self.asker(&guarded).is_none())
+            .map_or(Ok(()), |user| {
+                self.authorize_user(user, ObjectKind::Queue, &guarded, needed)
+            })
     }
 
     /// As in MQ, a report with no way home does not stop the event that it reports.

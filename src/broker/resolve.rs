@@ -83,6 +83,8 @@ impl Broker {
             return Ok(Target::Queue(*queue).into());
         } else if self.models.contains_key(name) {
             return Err(Refusal::IsModel(name.to_owned()));
+        } else if let Some(resolved) = self.resolve_asker(name) {
+            return Ok(resolved);
         }
         let alias = self
             .aliases

@@ -268,7 +268,15 @@ impl Broker {
         };
         let address = Address::local(&subscription.queue);
         let mut copy = message.clone();
-        copy.envelope.message_id = Id::NONE;
+        // On a route it keeps the publisher's, by which its reports and replies are known.
+        let queue = self
+            .queue_ids
+            .get(&address.queue)
+            .and_then(|id| self.queues.get(id));
+        if queue.is_none_or(|queue| queue.route.is_none()) {
+            copy.envelope.message_id = Id::NONE;
+        }
+        self.unused_id = None;
         copy.envelope.correlation_id = subscription
             .correlation_id
             .some()

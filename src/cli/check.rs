@@ -11,7 +11,9 @@ use crate::broker::definitions::{
     AliasDefinition, ChannelDefinition, DeliveryRules, MessageChannel, ModelDefinition,
     QueueDefinition, TopicDefinition,
 };
-use crate::config::{Binding, Config, Flags, InboundRoute, OutboundRoute, Peer};
+use crate::config::{
+    Binding, Body, Config, Filter, Flags, InboundRoute, Local, OutboundRoute, Peer,
+};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -342,34 +344,59 @@ fn routes(peer: &Peer) -> Vec<Item> {
 }
 
 fn outbound<Target>(route: &OutboundRoute<Target>, peer: &str, to: Value, declare: bool) -> Item {
+    let mut from = json!({ "queue": route.queue });
+    if let Some(topic) = &route.topic {
+        from["topic"] = json!(topic);
+    }
+    let fields = json!({
+        "from": from,
+        "to": merged(json!({ "peer": peer }), to.clone()),
+        "order": word(route.order),
+        "cod": word(route.cod),
+        "receipt_timeout": humantime::format_duration(route.receipt_timeout).to_string(),
+        "declare": declare,
+        "unroutable": word(route.unroutable),
+        "poison": word(route.poison),
+    });
+    let start = route.topic.as_ref().unwrap_or(&route.queue);
     Item {
         kind: "route",
-        summary: format!("{} -> {peer} ({})", route.queue, address(&to)),
-        fields: json!({
-                   "from": { "queue": route.queue },
-                   "to": merged(json!({ "peer": peer }), to),
-                   "order": word(route.order),
-                   "cod": word(route.cod),
-                   "receipt_timeout": humantime::format_duration(route.receipt_timeout).to_string(),
-                   "declare": declare,
-                   "unroutable": word(route.unroutable),
-        "poison": word(route.poison),
-                   "body": word(route.body),
-               }),
+        summary: format!("{} -> {peer} ({})", escaped(start), address(&to)),
+        fields: merged(fields, treatment(route.body, &route.filter)),
     }
 }
 
 fn inbound<Source>(route: &InboundRoute<Source>, peer: &str, from: Value, declare: bool) -> Item {
+    let summary = format!(
+        "{peer} ({}) -> {}",
+        address(&from),
+        escaped(route.local.name())
+    );
+    let fields = json!({
+        "from": merged(json!({ "peer": peer }), from),
+        "to": match &route.local {
+            Local::Queue(queue) => json!({ "queue": queue }),
+            Local::Topic(topic) => json!({ "topic": topic }),
+        },
+        "declare": declare,
+    });
     Item {
         kind: "route",
-        summary: format!("{peer} ({}) -> {}", address(&from), route.queue),
-        fields: json!({
-            "from": merged(json!({ "peer": peer }), from),
-            "to": { "queue": route.queue },
-            "declare": declare,
-            "body": word(route.body),
-        }),
+        summary,
+        fields: merged(fields, treatment(route.body, &route.filter)),
     }
+}
+
+fn treatment(body: Body, filter: &Filter) -> Value {
+    let mut fields = match body {
+        Body::Mqstr(ccsid) => json!({ "body": "mqstr", "ccsid": ccsid.0 }),
+        body => json!({ "body": word(body) }),
+    };
+    if let Some(selector) = &filter.selector {
+        fields["selector"] = json!(selector.source());
+        fields["unmatched"] = json!(word(filter.unmatched));
+    }
+    fields
 }
 
 fn address(fields: &Value) -> String {

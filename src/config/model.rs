@@ -5,14 +5,18 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mqgate_codecs::ccsid::Ccsid;
+use mqgate_codecs::jms::Selector;
 
 use super::Directory;
 use super::Endpoint;
 use crate::broker::definitions::Definitions;
 use crate::security::Policy;
+
+pub(super) const RECEIPT_TIMEOUT_DEFAULT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -69,9 +73,12 @@ pub struct PeerOf<Target, Source> {
 }
 
 /// From a local queue to a peer. A queue has at most one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct OutboundRoute<Target> {
     pub queue: String,
+    /// Set if the gateway makes the queue, and subscribes it to these topics.
+    pub topic: Option<String>,
+    pub filter: Filter,
     pub target: Target,
     pub order: Order,
     pub cod: Cod,
@@ -82,15 +89,61 @@ pub struct OutboundRoute<Target> {
     pub body: Body,
 }
 
-/// From a peer to a local queue.
-#[derive(Clone, Debug, PartialEq, Eq)]
+impl<Target> OutboundRoute<Target> {
+    /// With every setting at its default.
+    pub fn new(queue: String, target: Target) -> Self {
+        Self {
+            queue,
+            topic: None,
+            filter: Filter::default(),
+            target,
+            order: Order::default(),
+            cod: Cod::default(),
+            receipt_timeout: RECEIPT_TIMEOUT_DEFAULT,
+            unroutable: Unroutable::default(),
+            poison: Poison::default(),
+            body: Body::default(),
+        }
+    }
+}
+
+/// From a peer to a local queue or topic.
+#[derive(Clone, Debug)]
 pub struct InboundRoute<Source> {
     pub source: Source,
-    pub queue: String,
+    pub local: Local,
     pub body: Body,
+    pub filter: Filter,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Local {
+    Queue(String),
+    Topic(String),
+}
+
+impl Local {
+    pub fn name(&self) -> &str {
+        let (Self::Queue(name) | Self::Topic(name)) = self;
+        name
+    }
+}
+
+/// Which messages a route passes on.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub selector: Option<Arc<Selector>>,
+    pub unmatched: Unmatched,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unmatched {
+    #[default]
+    DeadLetter,
+    Drop,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AmqpTarget {
     /// Empty for the default exchange, where the routing key names a queue and is not empty.
     pub exchange: String,
@@ -106,7 +159,7 @@ pub struct AmqpSource {
     pub declare: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MqttTarget {
     /// Has no wildcard.
     pub topic: String,

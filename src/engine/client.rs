@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use mqgate_codecs::mq::{Id, Reason};
+use mqgate_codecs::mq::Id;
 use tokio::sync::mpsc;
 
 use super::{Engine, Events};
@@ -68,18 +68,6 @@ impl Client {
             .with(|broker| broker.put(handle, message, scope))?;
         self.track(accepted.progress);
         Ok(accepted.message_id)
-    }
-
-    pub fn put_dead_letter(
-        &mut self,
-        handle: HandleId,
-        message: &Message,
-        reason: Reason,
-        scope: Scope,
-    ) -> Result<(), Refusal> {
-        self.engine
-            .with(|broker| broker.put_dead_letter(handle, message, reason, scope))
-            .map(|progress| self.track(progress))
     }
 
     pub fn settle(&mut self, delivery: &Delivery, settlement: Settlement) -> Result<(), Refusal> {

@@ -185,7 +185,7 @@ fn every_route_mistake_is_reported_at_its_line() {
          { from = { peer = 'hub', topic = 't/+' }, to.queue = 'A' },
          { from = { peer = 'hub', topic = '+/2' }, to.queue = 'C' },         <- error: overlaps
          { from = { peer = 'hub', topic = 'u/#/v' }, to.queue = 'C' },       <- error: last level
-         { from = { peer = 'hub', topic = 'v' }, to.topic = 'C' },           <- error: not supported
+         { from = { peer = 'hub', topic = 'v' }, to.topic = 'C/#' },         <- error: no + or #
          { from = { peer = 'hub', topic = 'w' }, to.queue = 'c' },           <- error: mean C?
          { from = { peer = 'rabbit', queue = 'a' }, to.queue = 'C' },        <- error: earlier route
          { from = { peer = 'rabit', queue = 'b' }, to.queue = 'C' },         <- error: mean rabbit?
@@ -200,6 +200,29 @@ fn every_route_mistake_is_reported_at_its_line() {
          { from.queue = 'SYSTEM.DEAD.LETTER.QUEUE', to.peer = 'hub', to.topic = 'x' }, <- error: dead
          { from.queue = 'A', to.queue = 'B' },                               <- error: exactly one
          { from.queue = 'A' },                                               <- error: to is missing
+         ]",
+    );
+}
+
+#[test]
+fn every_mistake_in_a_routes_local_end_is_reported_at_its_line() {
+    assert_diagnostics(
+        toml,
+        "queues = { A = {}, B = {}, C = {} }
+         peers.hub.url = 'mqtt://127.0.0.1'
+         routes = [
+         { from.topic = 'p/#', to = { peer = 'hub', topic = 'a' } },         <- error: leaves p/# returns
+         { from = { peer = 'hub', topic = 'a' }, to.topic = 'p/eu' },
+         { from.topic = 'q', to = { peer = 'hub', topic = 'b' }, selector = 'n = 1' },
+         { from = { peer = 'hub', topic = 'b' }, to.topic = 'q' },
+         { from.topic = 'q', to = { peer = 'hub', topic = 'b' }, selector = 'n = 2' }, <- error: same from and to
+         { from = { topic = 'r', queue = 'A' }, to = { peer = 'hub', topic = 'c' } }, <- error: not both
+         { from.topic = '', to = { peer = 'hub', topic = 'c' } },            <- error: 1 to 10240
+         { from.queue = 'A', to = { peer = 'hub', topic = 'c' }, selector = 'n =' }, <- error: selector
+         { from.queue = 'B', to = { peer = 'hub', topic = 'c' }, unmatched = 'drop' }, <- error: needs a selector
+         { from.queue = 'C', to = { peer = 'hub', topic = 'c' }, body = 'mqstr' }, <- error: from a peer
+         { from = { peer = 'hub', topic = 'd' }, to.queue = 'A', ccsid = 37 }, <- error: needs body
+         { from = { peer = 'hub', topic = 'e' }, to.queue = 'A', body = 'mqstr', ccsid = 9 }, <- error: supported
          ]",
     );
 }

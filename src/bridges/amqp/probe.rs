@@ -11,12 +11,12 @@ use lapin::types::{AMQPValue, FieldTable, ShortString};
 
 use super::declare::{Object, declare};
 use super::frames::Product;
-use super::{Connection, Receiver, is_error, short_name};
-use crate::bridges::Remote;
+use super::{Connection, Receiver, Sender, is_error, short_name};
 use crate::bridges::inbound::Subscriber;
 use crate::bridges::link::{Fault, PATIENCE, within};
 use crate::bridges::probe::{Findings, Verdict};
-use crate::config::{AmqpPeer, AmqpTarget, Cod, template};
+use crate::bridges::{Remote, inbox_names};
+use crate::config::{AmqpPeer, AmqpTarget, template};
 
 pub async fn probe(remote: &Remote, peer: &AmqpPeer, findings: &mut Findings) {
     let connect = async |remote: &Remote| Connection::open(remote, "check").await;
@@ -26,10 +26,12 @@ pub async fn probe(remote: &Remote, peer: &AmqpPeer, findings: &mut Findings) {
     for route in &peer.outbound {
         probe_target(&connection, &route.target, findings).await;
     }
-    let has_receipts = peer.outbound.iter().any(|route| route.cod == Cod::Receipt);
-    let receipts = has_receipts.then(|| Receiver::receipt_source(remote).1);
+    let own = inbox_names::<Sender, _>(peer).into_iter();
+    let own: Vec<_> = own
+        .map(|last| Receiver::own_source(remote, last).1)
+        .collect();
     let sources = peer.inbound.iter().map(|route| &route.source);
-    for source in sources.chain(&receipts) {
+    for source in sources.chain(&own) {
         let queue = &source.queue;
         probe_object(&connection, Object::Queue, queue, source.declare, findings).await;
         let subject = format!("read queue {queue:?}");

@@ -38,8 +38,12 @@ impl Subscriber for Receiver {
     type Source = AmqpSource;
     type Tag = Acker;
 
-    fn receipt_source(remote: &Remote) -> (String, AmqpSource) {
-        let queue = remote.own_name(".", "receipts");
+    fn name(source: &AmqpSource) -> &str {
+        &source.queue
+    }
+
+    fn own_source(remote: &Remote, purpose: &str) -> (String, AmqpSource) {
+        let queue = remote.own_name(".", purpose);
         let declare = true;
         (queue.clone(), AmqpSource { queue, declare })
     }

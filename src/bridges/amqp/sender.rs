@@ -11,9 +11,12 @@ use lapin::{BasicProperties, Channel, Event};
 use super::{Connection, Object, properties, require, short_name};
 use crate::bridges::Remote;
 use crate::bridges::link::Fault;
-use crate::bridges::mapping::{Parcel, Unfit};
+use crate::bridges::mapping::{Parcel, Unfit, ids};
 use crate::bridges::outbound::{Answer, Publisher};
 use crate::config::{AmqpTarget, OutboundRoute, template};
+
+/// RabbitMQ returns a mandatory message for such an address even when it has delivered it.
+const DIRECT_REPLY: &str = "amq.rabbitmq.reply-to.";
 
 pub struct Sender {
     channel: Channel,
@@ -54,9 +57,15 @@ impl Publisher for Sender {
         &target.routing_key
     }
 
+    fn reply_target() -> AmqpTarget {
+        AmqpTarget::default()
+    }
+
     fn encode(&self, address: String, parcel: Parcel) -> Result<Self::Packet, Unfit> {
-        let routing_key = ShortString::try_new(address)
-            .map_err(|_| Unfit::address("its routing key is longer than 255 bytes"))?;
+        let routing_key = ids::is_short(&address).then(|| ShortString::try_new(address).ok());
+        let routing_key = routing_key.flatten().ok_or_else(|| {
+            Unfit::address("its routing key is over 255 bytes long, or has a NUL")
+        })?;
         let (properties, body) =
             properties::encode(parcel, self.connection.configuration().frame_max())?;
         Ok((routing_key, properties, body))
@@ -69,15 +78,15 @@ impl Publisher for Sender {
         packets: Vec<Self::Packet>,
         answers: &mut [Option<Answer>],
     ) -> Result<(), Fault> {
-        let options = BasicPublishOptions {
-            mandatory: true,
-            immediate: false,
-        };
         let mut confirms = Vec::new();
         let mut sending = Ok(());
         for (routing_key, properties, body) in packets {
             let id = properties::delivery_id(&properties);
             let exchange = self.exchange.clone();
+            let options = BasicPublishOptions {
+                mandatory: !(exchange.is_empty() && routing_key.as_str().starts_with(DIRECT_REPLY)),
+                immediate: false,
+            };
             let publish =
                 self.channel
                     .basic_publish(exchange, routing_key, options, &body, properties);

@@ -17,12 +17,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use mqgate_codecs::Chars;
 use mqgate_codecs::jms::Value;
-use mqgate_codecs::mq::{ApplicationType, Id, MessageType, Reason};
+use mqgate_codecs::mq::{ApplicationType, MessageType, Reason};
 
 use crate::config;
 use crate::message::{
-    ConversionError, DeliveryId, Envelope, JmsContent, Message, PRIORITY_MAX, Report, Timestamp,
-    parse_id,
+    Content, ConversionError, DeliveryId, Envelope, JmsContent, Message, PRIORITY_MAX, Report,
+    Timestamp,
 };
 
 /// What a message from a peer names as the program that put it.
@@ -67,6 +67,13 @@ impl Unfit {
 
     pub fn address(cause: impl Display) -> Self {
         Self::new(Reason::TOPIC_STRING_ERROR, cause)
+    }
+
+    pub fn unmatched() -> Self {
+        Self::new(
+            Reason::MSG_NOT_MATCHED,
+            "the route's selector does not match it",
+        )
     }
 
     pub fn header(cause: impl Display) -> Self {
@@ -167,6 +174,25 @@ impl Parcel {
         Ok(message)
     }
 
+    /// As IBM's JMS client does, it gives no RFH2 to a requester that sent none.
+    pub fn unpack_reply(&self, was_asked_plainly: bool, now: Timestamp) -> Result<Message, Unfit> {
+        let mut message = self.unpack(config::Body::Auto, now)?;
+        if let Content::Jms(content) = &message.content
+            && was_asked_plainly
+            && self.origin().is_none()
+            && let Some(plain) = body::plain(content, config::Body::Auto)?
+        {
+            message.content = plain;
+        }
+        Ok(message)
+    }
+
+    /// The routing key or topic that a template gives for it.
+    pub fn address(&self, template: &str) -> Result<String, Unfit> {
+        let property = |name: &str| self.header(&escape::name(name)).map(Value::to_text);
+        config::template::fill(template, property).map_err(Unfit::address)
+    }
+
     /// With the body's bytes as they came, for the dead-letter queue.
     pub fn unpack_raw(&self, now: Timestamp) -> Message {
         let mut message = self.message(self.content(body::unpack_bytes(self), now), now);
@@ -179,9 +205,9 @@ impl Parcel {
         self.number(header::MESSAGE_TYPE) == Some(MessageType::REPORT.0)
     }
 
-    /// The message that this one is a receipt for or a reply to. A report is neither.
-    pub fn answers(&self) -> Option<Id> {
-        parse_id(self.true_correlation_id()?).filter(|_| !self.is_report())
+    /// The id of the message that this one may be a reply to. A report is none.
+    pub fn answers(&self) -> Option<&str> {
+        self.true_correlation_id().filter(|_| !self.is_report())
     }
 
     /// The field may hold only a stand-in.

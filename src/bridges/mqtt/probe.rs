@@ -4,12 +4,12 @@ use rumqttc::v5::mqttbytes::v5::{Disconnect, DisconnectReasonCode, Packet};
 
 use super::receiver::{check_grant, subscription};
 use super::sender::check_terms;
-use super::{Connection, Receiver, Session};
-use crate::bridges::Remote;
+use super::{Connection, Receiver, Sender, Session};
 use crate::bridges::inbound::Subscriber;
 use crate::bridges::link::Fault;
 use crate::bridges::probe::{Findings, Verdict};
-use crate::config::{Cod, MqttPeer};
+use crate::bridges::{Remote, inbox_names};
+use crate::config::MqttPeer;
 
 pub async fn probe(remote: &Remote, peer: &MqttPeer, findings: &mut Findings) {
     let connect = async |remote: &Remote| {
@@ -24,10 +24,12 @@ pub async fn probe(remote: &Remote, peer: &MqttPeer, findings: &mut Findings) {
         let subject = format!("publish to {:?}", route.target.topic);
         findings.add(subject, Verdict::Untested(cause.into()));
     }
-    let has_receipts = peer.outbound.iter().any(|route| route.cod == Cod::Receipt);
-    let receipts = has_receipts.then(|| Receiver::receipt_source(&remote).1);
+    let own = inbox_names::<Sender, _>(peer).into_iter();
+    let own: Vec<_> = own
+        .map(|last| Receiver::own_source(&remote, last).1)
+        .collect();
     let sources = peer.inbound.iter().map(|route| &route.source);
-    for source in sources.chain(&receipts) {
+    for source in sources.chain(&own) {
         // As a member of a shared group, this would be dealt messages that nobody else gets.
         let shared = source.filter.strip_prefix("$share/");
         let shared = shared.and_then(|rest| rest.split_once('/'));

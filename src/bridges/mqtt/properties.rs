@@ -9,10 +9,13 @@ use rumqttc::v5::mqttbytes::v5::{Publish, PublishProperties};
 use crate::bridges::mapping::{Parcel, Unfit, escape, ids, types};
 
 const PAYLOAD_IS_UTF_8: u8 = 1;
+/// Mosquitto's limit.
+const LEVELS_MAX: usize = 200;
 
 pub fn encode(mut parcel: Parcel, topic: &str) -> Result<Publish, Unfit> {
     // A response topic is its sender's choice, and a broker drops the connection for these.
-    if topic.is_empty() || topic.contains(['+', '#']) || !escape::is_plain(topic) {
+    let is_too_deep = topic.split('/').count() > LEVELS_MAX;
+    if topic.is_empty() || topic.contains(['+', '#']) || !escape::is_plain(topic) || is_too_deep {
         return Err(Unfit::address(format!(
             "{topic:?} is no topic to publish on"
         )));

@@ -36,8 +36,12 @@ impl Subscriber for Receiver {
     type Source = MqttSource;
     type Tag = ();
 
-    fn receipt_source(remote: &Remote) -> (String, MqttSource) {
-        let filter = remote.own_name("/", "receipts");
+    fn name(source: &MqttSource) -> &str {
+        &source.filter
+    }
+
+    fn own_source(remote: &Remote, purpose: &str) -> (String, MqttSource) {
+        let filter = remote.own_name("/", purpose);
         let is_bare = false;
         (filter.clone(), MqttSource { filter, is_bare })
     }

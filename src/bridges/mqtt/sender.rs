@@ -48,6 +48,14 @@ impl Publisher for Sender {
         &target.topic
     }
 
+    fn reply_target() -> MqttTarget {
+        MqttTarget::default()
+    }
+
+    fn has_headers(target: &MqttTarget) -> bool {
+        !target.is_bare
+    }
+
     fn encode(&self, topic: String, parcel: Parcel) -> Result<Publish, Unfit> {
         if topic.len() > u16::MAX.into() {
             return Err(Unfit::address("its topic is longer than 65,535 bytes"));

@@ -2,6 +2,7 @@
 
 mod affinity;
 mod channels;
+mod conversations;
 mod delays;
 mod dynamic;
 mod expiry;

@@ -158,9 +158,10 @@ fn a_dead_letter_put_in_a_transaction_follows_it() {
     let mut rig = Rig::new();
     let user = rig.user(Q);
     for (body, commits) in [("a", false), ("b", true)] {
-        let put = rig.broker.put_dead_letter(
-            user.handle,
+        let put = rig.broker.give_up_on(
+            user.session,
             &text(body),
+            crate::message::Address::local(Q),
             Reason::MSG_TOO_BIG_FOR_Q,
             Scope::Transaction,
         );

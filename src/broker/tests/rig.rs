@@ -41,6 +41,7 @@ impl Default for Setup {
             [Q, REPLIES, ERRORS, OUT].map(|name| (name.to_owned(), QueueDefinition::default()));
         definitions.queues.extend(queues);
         let route = Route {
+            feed: None,
             peer: PEER.into(),
             order: RouteOrder::Key,
             receipt_timeout: Some(RECEIPT_TIMEOUT),

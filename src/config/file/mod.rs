@@ -1,6 +1,8 @@
 //! The TOML file. It is read in two steps, since its queues and routes build on the MQSC scripts
 //! that its settings name.
 
+mod local_ends;
+mod loops;
 mod peers;
 mod routes;
 mod rules;

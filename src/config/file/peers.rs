@@ -1,4 +1,4 @@
-//! Peers, and the loops that routes through them can form.
+//! Peers: where they are, and what their protocols allow.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,7 +8,7 @@ use super::table::{Entry, Table};
 use crate::config::diagnostics::Report;
 use crate::config::endpoint::{Secret, Url};
 use crate::config::secrets::read_password;
-use crate::config::{Endpoint, HOSTS_MAX, Peer, PeerOf, Protocol, topics, values};
+use crate::config::{Endpoint, HOSTS_MAX, Peer, PeerOf, Protocol, values};
 
 const VERSIONS: &[(&str, Protocol)] = &[("5", Protocol::Mqtt), ("3.1.1", Protocol::Mqtt311)];
 /// Whether the body is bare.
@@ -161,40 +161,4 @@ fn is_311(
         );
     }
     protocol == Some(Protocol::Mqtt311)
-}
-
-/// A queue whose messages plainly come back to it. The bindings of a named exchange are the
-/// peer's own, so a loop through one cannot be seen from here.
-pub(super) fn looping_queue(peers: &Peers) -> Option<&str> {
-    let mut hops: Vec<(&str, &str)> = Vec::new();
-    for peer in peers.values().flatten() {
-        match peer {
-            Peer::Amqp(peer) => hops.extend(hops_through(peer, |target, source| {
-                target.exchange.is_empty() && target.routing_key == source.queue
-            })),
-            Peer::Mqtt(peer) => hops.extend(hops_through(peer, |target, source| {
-                topics::overlap(&target.topic, &source.filter)
-            })),
-        }
-    }
-    // A queue has one outbound route and a peer's sources are disjoint, so each has one next queue.
-    let next: BTreeMap<_, _> = hops.into_iter().collect();
-    next.keys().copied().find(|start| {
-        std::iter::successors(next.get(start), |queue| next.get(*queue))
-            .take(next.len())
-            .any(|queue| queue == start)
-    })
-}
-
-fn hops_through<Target, Source>(
-    peer: &PeerOf<Target, Source>,
-    reaches: impl Fn(&Target, &Source) -> bool,
-) -> impl Iterator<Item = (&str, &str)> {
-    peer.outbound.iter().filter_map(move |out| {
-        let back = peer
-            .inbound
-            .iter()
-            .find(|back| reaches(&out.target, &back.source))?;
-        Some((out.queue.as_str(), back.queue.as_str()))
-    })
 }

@@ -3,19 +3,21 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::peers::{self, Peers, looping_queue};
+use super::local_ends::{self, LocalEnd};
+use super::loops::looping_queue;
+use super::peers::{self, Peers};
 use super::table::{Entry, Table};
 use crate::broker::definitions::Definitions;
 use crate::config::catalog::defined;
-use crate::config::diagnostics::{Report, quoted, unsupported};
+use crate::config::diagnostics::{Report, quoted};
+use crate::config::model::RECEIPT_TIMEOUT_DEFAULT;
 use crate::config::source::Place;
 use crate::config::template;
 use crate::config::{
-    AmqpSource, AmqpTarget, Body, Cod, InboundRoute, MqttSource, MqttTarget, Order, OutboundRoute,
+    AmqpSource, AmqpTarget, Cod, InboundRoute, Local, MqttSource, MqttTarget, Order, OutboundRoute,
     Peer, Poison, Unroutable, topics, values,
 };
 
-const RECEIPT_TIMEOUT_DEFAULT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const OUTBOUND_KEYS: [&str; 6] = [
     "order",
     "coa",
@@ -36,11 +38,6 @@ const UNROUTABLES: &[(&str, Unroutable)] = &[
     ("drop", Unroutable::Drop),
 ];
 const POISONS: &[(&str, Poison)] = &[("dead-letter", Poison::DeadLetter), ("hold", Poison::Hold)];
-const BODIES: &[(&str, Body)] = &[
-    ("auto", Body::Auto),
-    ("text", Body::Text),
-    ("bytes", Body::Bytes),
-];
 
 pub(super) fn read(
     root: &mut Table<'_>,
@@ -58,22 +55,19 @@ pub(super) fn read(
             reader.route(route, &mut peers);
         }
     }
-    if let Some((queue, place)) =
-        looping_queue(&peers).and_then(|queue| reader.drained.get_key_value(queue))
-    {
-        reader.report.error(
-            place,
-            format!("the routes form a loop: what leaves {queue} returns to it"),
-        );
+    let peers: Vec<_> = peers.into_values().flatten().collect();
+    if let Some((name, place)) = looping_queue(&peers).and_then(|queue| reader.drained.get(queue)) {
+        let mistake = format!("the routes form a loop: what leaves {name} returns to it");
+        reader.report.error(place, mistake);
     }
-    peers.into_values().flatten().collect()
+    peers
 }
 
 struct RouteReader<'a> {
     definitions: &'a Definitions,
     report: &'a mut Report,
-    /// The queues that have an outbound route, and where it names them.
-    drained: BTreeMap<String, Place>,
+    /// The queues that have an outbound route, and what and where it names.
+    drained: BTreeMap<String, (String, Place)>,
 }
 
 impl RouteReader<'_> {
@@ -97,7 +91,8 @@ impl RouteReader<'_> {
         // These are valid keys even where an earlier mistake kept them from being read.
         for key in OUTBOUND_KEYS
             .into_iter()
-            .chain(["declare", "body", "envelope"])
+            .chain(["declare", "envelope"])
+            .chain(local_ends::KEYS)
         {
             route.entry(key);
         }
@@ -112,24 +107,12 @@ impl RouteReader<'_> {
         peers: &mut Peers,
     ) {
         let from_place = from.place.clone();
-        let queue = self.local_queue(from);
-        let dead_letter_queue = &self.definitions.manager.dead_letter_queue;
-        if let Some(queue) = &queue {
-            if dead_letter_queue.as_ref() == Some(queue) {
-                let message = "the dead-letter queue cannot have an outbound route: \
-                    what the peer refuses would return to it";
-                self.report.error(&from_place, message);
-            } else if self
-                .drained
-                .insert(queue.clone(), from_place.clone())
-                .is_some()
-            {
-                self.report.error(
-                    &from_place,
-                    format!("queue {queue} already has an outbound route"),
-                );
-            }
+        let end = local_ends::read(route, from, true, self.definitions, self.report);
+        if let Some(Local::Queue(queue)) = &end.local {
+            let mistake = format!("queue {queue} already has an outbound route");
+            self.claim(queue, queue, &from_place, &mistake);
         }
+        let dead_letter_queue = &self.definitions.manager.dead_letter_queue;
         let unroutable = route.read("unroutable", self.report, |text| {
             match values::choice(text, UNROUTABLES)? {
                 Unroutable::DeadLetter if dead_letter_queue.is_none() => {
@@ -140,31 +123,66 @@ impl RouteReader<'_> {
         });
         let timeout = route.read("receipt_timeout", self.report, values::duration);
         let settings = OutboundSettings {
-            queue,
+            end,
+            from_place,
             order: self.choice(route, "order", ORDERS),
             cod: self.choice(route, "cod", CODS),
             receipt_timeout: timeout.map_or(RECEIPT_TIMEOUT_DEFAULT, |timeout| timeout.value),
             unroutable: unroutable.map(|choice| choice.value).unwrap_or_default(),
             poison: self.choice(route, "poison", POISONS),
-            body: self.choice(route, "body", BODIES),
         };
         let peer = self.peer(&mut to, peers);
         let is_bare = peers::is_bare_to(peer.as_deref(), route, self.report);
         match peer {
             Some(Peer::Amqp(peer)) => {
                 let target = self.amqp_target(route, &mut to);
-                peer.outbound.extend(settings.route_to(target));
+                let names = target.as_ref().map(|it| [&*it.exchange, &*it.routing_key]);
+                let queue = names.and_then(|names| self.queue_of(&settings, &peer.name, &names));
+                peer.outbound.extend(settings.route(queue, target));
             }
             Some(Peer::Mqtt(peer)) => {
                 let topic = self.mqtt_topic(route, &mut to, |text| {
                     template::varies(text).and_then(|_| topics::topic(text))
                 });
-                peer.outbound
-                    .extend(settings.route_to(topic.map(|topic| MqttTarget { topic, is_bare })));
+                let queue = topic
+                    .as_ref()
+                    .and_then(|topic| self.queue_of(&settings, &peer.name, &[topic]));
+                let target = topic.map(|topic| MqttTarget { topic, is_bare });
+                peer.outbound.extend(settings.route(queue, target));
             }
             None => return,
         }
         to.finish(self.report);
+    }
+
+    /// The queue that an outbound route reads.
+    fn queue_of(
+        &mut self,
+        settings: &OutboundSettings,
+        peer: &str,
+        target: &[&str],
+    ) -> Option<String> {
+        match settings.end.local.as_ref()? {
+            Local::Queue(queue) => Some(queue.clone()),
+            Local::Topic(topic) => {
+                let queue = local_ends::topic_queue(topic, peer, target);
+                let mistake = "an earlier route has the same from and to";
+                self.claim(&queue, topic, &settings.from_place, mistake);
+                Some(queue)
+            }
+        }
+    }
+
+    /// `name` is what the route calls its start.
+    fn claim(&mut self, queue: &str, name: &str, place: &Place, if_taken: &str) {
+        let claim = (name.to_owned(), place.clone());
+        if self.definitions.manager.dead_letter_queue.as_deref() == Some(queue) {
+            let message = "the dead-letter queue cannot have an outbound route: \
+                what the peer refuses would return to it";
+            self.report.error(place, message);
+        } else if self.drained.insert(queue.to_owned(), claim).is_some() {
+            self.report.error(place, if_taken);
+        }
     }
 
     fn inbound(
@@ -181,31 +199,20 @@ impl RouteReader<'_> {
                 format!("{key} applies only to a route to a peer"),
             );
         }
-        let queue = self.local_queue(to);
-        let body = self.choice(route, "body", BODIES);
+        let end = local_ends::read(route, to, false, self.definitions, self.report);
         let peer = self.peer(&mut from, peers);
         let is_bare = peers::is_bare_from(peer.as_deref(), route, self.report);
         match peer {
             Some(Peer::Amqp(peer)) => {
                 let source = self.amqp_source(route, &mut from, &peer.inbound);
-                let route = source.zip(queue).map(|(source, queue)| InboundRoute {
-                    source,
-                    queue,
-                    body,
-                });
-                peer.inbound.extend(route);
+                peer.inbound.extend(end.route_from(source));
             }
             Some(Peer::Mqtt(peer)) => {
                 let filter = self.mqtt_topic(route, &mut from, |text| {
                     disjoint_filter(text, &peer.inbound)
                 });
                 let source = filter.map(|filter| MqttSource { filter, is_bare });
-                let route = source.zip(queue).map(|(source, queue)| InboundRoute {
-                    source,
-                    queue,
-                    body,
-                });
-                peer.inbound.extend(route);
+                peer.inbound.extend(end.route_from(source));
             }
             None => return,
         }
@@ -220,21 +227,6 @@ impl RouteReader<'_> {
     ) -> T {
         let choice = route.read(key, self.report, |text| values::choice(text, choices));
         choice.map(|choice| choice.value).unwrap_or_default()
-    }
-
-    fn local_queue(&mut self, mut end: Table<'_>) -> Option<String> {
-        if let Some(topic) = end.entry("topic") {
-            self.report.error(
-                &topic.key_place,
-                unsupported("a route to or from a local topic"),
-            );
-            return None;
-        }
-        let queue = end.require("queue", self.report, |name| {
-            defined("queue", name, &self.definitions.queues).map(|_| name.to_owned())
-        });
-        end.finish(self.report);
-        Some(queue?.value)
     }
 
     fn peer<'p>(&mut self, end: &mut Table<'_>, peers: &'p mut Peers) -> Option<&'p mut Peer> {
@@ -341,26 +333,35 @@ impl RouteReader<'_> {
 
 /// What an outbound route says, whatever its peer's protocol.
 struct OutboundSettings {
-    queue: Option<String>,
+    end: LocalEnd,
+    from_place: Place,
     order: Order,
     cod: Cod,
     receipt_timeout: Duration,
     unroutable: Unroutable,
     poison: Poison,
-    body: Body,
 }
 
 impl OutboundSettings {
-    fn route_to<Target>(self, target: Option<Target>) -> Option<OutboundRoute<Target>> {
+    fn route<Target>(
+        self,
+        queue: Option<String>,
+        target: Option<Target>,
+    ) -> Option<OutboundRoute<Target>> {
         Some(OutboundRoute {
-            queue: self.queue?,
+            queue: queue?,
+            topic: match self.end.local? {
+                Local::Topic(topic) => Some(topic),
+                Local::Queue(_) => None,
+            },
+            filter: self.end.filter,
             target: target?,
             order: self.order,
             cod: self.cod,
             receipt_timeout: self.receipt_timeout,
             unroutable: self.unroutable,
             poison: self.poison,
-            body: self.body,
+            body: self.end.body,
         })
     }
 }

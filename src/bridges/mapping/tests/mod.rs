@@ -1,10 +1,10 @@
 use mqgate_codecs::ccsid::Ccsid;
-use mqgate_codecs::mq::{Coding, Encoding, Format, ReportOptions};
+use mqgate_codecs::mq::{Coding, Encoding, Format, Id, ReportOptions};
 
 use super::header::*;
 use super::*;
 use crate::config::Body as Setting;
-use crate::message::{Address, Body, Content};
+use crate::message::{Address, Body, id_to_text};
 
 mod random;
 
@@ -179,7 +179,7 @@ fn a_report_that_passes_through_a_peer_is_no_receipt() {
     let id = Id::new(b"original");
     let mut message = mq_message(1208, Format::STRING, b"");
     message.envelope.correlation_id = id;
-    assert_eq!(pack(&message).answers(), Some(id));
+    assert_eq!(pack(&message).answers(), Some(&*id_to_text(&id)));
     message.envelope.kind = MessageType::REPORT;
     assert_eq!(pack(&message).answers(), None);
 }
