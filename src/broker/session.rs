@@ -285,6 +285,8 @@ fn uncount_handle(queue: &mut Queue, id: HandleId, handle: &Handle) {
         queue.input_handles -= 1;
         queue.is_exclusive = false;
     }
+    if handle.access.input.is_some() || handle.access.browse {
+        queue.forget_handle(id);
+    }
     queue.output_handles -= u32::from(handle.access.output);
-    queue.forget_handle(id);
 }
