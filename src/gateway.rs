@@ -21,6 +21,7 @@ use crate::listeners;
 use crate::listeners::mq::{Partner, Receivers};
 use crate::security::Gate;
 use crate::store::file::{FileJournal, OpenError, Options};
+use crate::testkit::Testkit;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GatewayError {
@@ -78,6 +79,7 @@ async fn start(
 ) -> Result<Listen, GatewayError> {
     Client::new(engine).flush().await?;
     let mut opened = config.listen;
+    let _testkit = (config.dev).then(|| Testkit::start(&config.testing, engine, tasks));
     let routes = bridges::spawn(&config.peers, engine, tasks);
     let channels = Channels::new(
         engine,

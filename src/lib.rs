@@ -13,3 +13,4 @@ mod listeners;
 mod message;
 mod security;
 mod store;
+mod testkit;

@@ -85,9 +85,20 @@ impl Get {
     }
 }
 
+/// Decides which messages a handle sees. Its answer for a message must never change.
+pub trait Filter: Send + Sync {
+    fn accepts(&self, message: &Message, backout_count: u32) -> bool;
+}
+
+impl Filter for Selector {
+    fn accepts(&self, message: &Message, backout_count: u32) -> bool {
+        message.matches(self, backout_count)
+    }
+}
+
 /// A handle's selector, and the ids that it implies, by which the queue's indexes can be used.
 pub(super) struct Selection {
-    selector: Arc<Selector>,
+    selector: Arc<dyn Filter>,
     implied: Matching,
 }
 
@@ -109,9 +120,19 @@ impl Broker {
                 .map(id_from_text),
             ..Matching::default()
         };
+        self.restrict(id, Selection { selector, implied });
+    }
+
+    /// Like [`Self::select`], by any rule.
+    pub fn filter(&mut self, id: HandleId, selector: Arc<dyn Filter>) {
+        let implied = Matching::default();
+        self.restrict(id, Selection { selector, implied });
+    }
+
+    fn restrict(&mut self, id: HandleId, selection: Selection) {
         self.handles
             .entry(id)
-            .and_modify(|handle| handle.selection = Some(Selection { selector, implied }));
+            .and_modify(|handle| handle.selection = Some(selection));
     }
 
     /// Answered by one [`Event::Got`], unless the handle is closed first.

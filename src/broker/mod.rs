@@ -15,6 +15,7 @@ pub mod definitions;
 mod delays;
 mod evictions;
 mod expiry;
+mod faults;
 mod feeds;
 mod get;
 mod history;
@@ -71,8 +72,9 @@ use work::Unsynced;
 pub use affinity::Affinity;
 pub use channels::{ChannelKey, Checkpoint};
 pub use conversations::{ASKER_PREFIX, Asker, Question, Quote, replies_queue};
+pub use faults::{CallOn, Fault, FaultCall, FaultEffect};
 pub use feeds::Feed;
-pub use get::{Delivery, Get, GetMode, Unit};
+pub use get::{Delivery, Filter, Get, GetMode, Unit};
 pub use history_records::{Record, Step, Subject};
 pub use history_search::{Confirmations, Story, Waiting};
 pub use lifecycle::Inhibited;
@@ -129,6 +131,7 @@ pub struct Broker {
     receipts: Receipts,
     conversations: conversations::Conversations,
     history: history::History,
+    faults: faults::Faults,
     /// Gets to try, and queues whose waiting gets are to be tried.
     runnable: VecDeque<HandleId>,
     stirred: Vec<QueueId>,

@@ -85,6 +85,7 @@ impl Recovery {
             receipts: Default::default(),
             conversations: Default::default(),
             history: Default::default(),
+            faults: Vec::new(),
             runnable: VecDeque::new(),
             stirred: Vec::new(),
             events: Vec::new(),

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mqgate_codecs::jms::Selector;
-
 use super::bodies::{Bodies, Resume};
 use super::definitions::MESSAGE_LENGTH_MAX;
+use super::get::Filter;
 use super::lanes::Audience;
 use super::ledger::Ledger;
 use super::matching::Scan;
@@ -44,7 +43,7 @@ pub(super) enum Found {
 pub(super) struct Searcher<'a> {
     pub handle: HandleId,
     pub viewer: Viewer,
-    pub selector: Option<&'a Selector>,
+    pub selector: Option<&'a dyn Filter>,
     pub search: &'a mut Search,
     /// Whether the get is to be tried again when a message has been read.
     pub wakes: bool,
@@ -161,7 +160,7 @@ impl Searcher<'_> {
         );
         let backout_count = self.backouts.get(&place.id).map_or(0, |(count, _)| *count);
         let is_accepted = get.matching.accepts(&message.envelope)
-            && selector.is_none_or(|selector| subject.matches(selector, backout_count))
+            && selector.is_none_or(|selector| selector.accepts(subject, backout_count))
             && (get.affinity != Affinity::Group
                 || is_part
                 || self.queue.owners.claim_group(self.handle, &message));

@@ -13,6 +13,10 @@ pub struct Flags {
     #[arg(long, env = "MQGATE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
 
+    /// A scenario, in place of the TOML file: its definitions, stubs and faults are served
+    #[arg(long, value_name = "FILE", conflicts_with = "config")]
+    pub scenario: Option<PathBuf>,
+
     /// An MQSC script, or a directory of them, to apply after those that the file names; may be repeated
     #[arg(long, env = "MQGATE_MQSC", value_name = "FILE")]
     pub mqsc: Vec<PathBuf>,

@@ -5,6 +5,7 @@
 mod catalog;
 mod diagnostics;
 mod endpoint;
+pub(crate) mod fields;
 mod file;
 mod flags;
 mod image;
@@ -12,6 +13,7 @@ mod model;
 mod mqsc;
 mod presets;
 mod report_paths;
+mod scenario;
 mod secrets;
 mod source;
 pub(crate) mod template;
@@ -27,9 +29,10 @@ use self::catalog::Catalog;
 use self::diagnostics::Report;
 pub use self::diagnostics::{Diagnostic, Mistakes};
 pub use self::endpoint::{Endpoint, HOSTS_MAX, Host, Protocol};
-use self::file::{File, Settings};
+use self::file::{File, Settings, Surroundings};
 pub use self::flags::Flags;
 pub use self::model::*;
+pub use self::scenario::ScenarioFile;
 use self::source::{Place, Source};
 pub(crate) use self::values::{duration, object_name};
 pub use self::weblogic::{Binding, Directory};
@@ -42,10 +45,13 @@ const HTTP_PORT_DEFAULT: u16 = 9157;
 
 /// The configuration, and warnings about what in it has no effect.
 pub fn load(flags: &Flags) -> Result<(Config, Vec<Diagnostic>), Mistakes> {
+    if let Some(path) = &flags.scenario {
+        return ScenarioFile::read(path)?.config(flags);
+    }
     let mut report = Report::default();
     let config = match &flags.config {
         Some(path) => resolve_file(path, flags, &mut report),
-        None => Some(resolve(None, Path::new(""), flags, &mut report)),
+        None => Some(resolve(None, None, Path::new(""), flags, &mut report)),
     };
     match config {
         Some(config) => Ok((config, report.finish()?)),
@@ -59,6 +65,7 @@ fn resolve_file(path: &Path, flags: &Flags, report: &mut Report) -> Option<Confi
     let directory = path.parent().unwrap_or(Path::new(""));
     Some(resolve(
         Some(File::new(&source, &document)),
+        None,
         directory,
         flags,
         report,
@@ -67,14 +74,20 @@ fn resolve_file(path: &Path, flags: &Flags, report: &mut Report) -> Option<Confi
 
 fn resolve(
     mut file: Option<File<'_>>,
+    scenario: Option<&ScenarioFile>,
     directory: &Path,
     flags: &Flags,
     report: &mut Report,
 ) -> Config {
     let mut settings = match &mut file {
-        Some(file) => file.settings(directory, report),
+        Some(file) => file.settings(directory, scenario.is_some(), report),
         None => settings_without_file(flags),
     };
+    if scenario.is_some() {
+        let defaults = settings_without_file(flags);
+        settings.listen_mq = settings.listen_mq.or(defaults.listen_mq);
+        settings.listen_http = settings.listen_http.or(defaults.listen_http);
+    }
     apply_flags(&mut settings, flags, report);
     if settings.dev {
         image::apply(&mut settings, report);
@@ -92,6 +105,9 @@ fn resolve(
         if let Some(source) = read(&descriptor.value, &descriptor.place, report) {
             modules.apply(&source, &mut catalog, report);
         }
+    }
+    if let Some(scenario) = scenario {
+        mqsc::apply(&scenario.mqsc, &mut catalog, report);
     }
     for script in &settings.scripts {
         for path in image::scripts_at(&script.value, &script.place, report) {
@@ -114,8 +130,15 @@ fn resolve(
     }
     let jndi = modules.finish(&mut catalog, report);
     let (definitions, security) = catalog.finish(report);
+    let around = Surroundings {
+        directory: Some(directory),
+        definitions: Some(&definitions),
+    };
 
     Config {
+        testing: (file.as_mut())
+            .map(|file| file.testing(settings.dev, around, report))
+            .unwrap_or_default(),
         dev: settings.dev,
         listen: listen(&settings, &security, report),
         data_dir: settings

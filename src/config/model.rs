@@ -13,6 +13,8 @@ use mqgate_codecs::jms::Selector;
 
 use super::Directory;
 use super::Endpoint;
+use super::fields::Field;
+use crate::broker::Fault;
 use crate::broker::definitions::Definitions;
 use crate::security::Policy;
 
@@ -28,6 +30,43 @@ pub struct Config {
     pub security: Policy,
     /// In order of name.
     pub peers: Vec<Peer>,
+    /// Empty outside dev mode.
+    pub testing: Testing,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Testing {
+    pub faults: Vec<Fault>,
+    pub stubs: Vec<Stub>,
+}
+
+/// Answers the requests on a queue that meet all of its conditions.
+#[derive(Clone, Debug)]
+pub struct Stub {
+    pub queue: String,
+    pub selector: Option<Selector>,
+    pub body: Vec<Field>,
+    pub contains: Option<String>,
+    pub delay: Option<Duration>,
+    pub times: Option<u32>,
+    pub replies: Vec<Reply>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    /// In place of the request's reply queue.
+    pub to: Option<String>,
+    pub correlate: Correlate,
+    pub fields: Vec<Field>,
+}
+
+/// Where a reply's correlation id comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Correlate {
+    ReportOptions,
+    MessageId,
+    CorrelationId,
+    None,
 }
 
 /// The ports to open. Port 0 asks the system for a free one.

@@ -135,7 +135,7 @@ fn every_toml_mistake_is_reported_at_its_line() {
          incomplete_work_expiration = '1h'  <- error: only with unit_of_work
          expiration_policy = 'keep'       <- error: discard, log, redirect
          [peers.b]                        <- error: url is missing
-         [[faults]]                       <- error: not supported
+         [[faults]]                       <- error: only with dev = true
          [cluster]                        <- error: not supported",
     );
     assert_diagnostics(

@@ -8,6 +8,7 @@ mod routes;
 mod rules;
 mod security;
 mod table;
+mod testing;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -16,10 +17,11 @@ use std::rc::Rc;
 use toml::de::DeTable;
 
 use self::table::{Entry, Table};
+pub(super) use self::testing::Surroundings;
 use super::catalog::Catalog;
 use super::diagnostics::{Report, quoted, unsupported};
 use super::source::{Placed, Source};
-use super::{Peer, values};
+use super::{Peer, Testing, values};
 use crate::broker::definitions::Definitions;
 
 /// The settings that flags can override or add to.
@@ -58,7 +60,12 @@ impl<'a> File<'a> {
         Self(Table::new(source, document, source.place(0..0)))
     }
 
-    pub fn settings(&mut self, directory: &Path, report: &mut Report) -> Settings {
+    pub fn settings(
+        &mut self,
+        directory: &Path,
+        implies_dev: bool,
+        report: &mut Report,
+    ) -> Settings {
         let root = &mut self.0;
         let path = |text: &str| values::path(directory, text);
         let mut paths = |key| -> Vec<_> {
@@ -72,11 +79,14 @@ impl<'a> File<'a> {
                 .read("name", report, values::object_name)
                 .map(|name| name.value),
             data_dir: root.read("data_dir", report, path).map(|path| path.value),
-            dev: root.switch("dev", report),
+            dev: root.switch("dev", report) || (implies_dev && !root.has("dev")),
             allow_anonymous: root.switch("allow_anonymous", report),
             allow_foreign_partners: root.switch("experimental_foreign_partners", report),
             ..Settings::default()
         };
+        if implies_dev && !settings.dev {
+            root.refuse("dev", report, "a scenario always runs in dev mode");
+        }
         if settings.dev {
             settings.strict_rights = root.switch("strict_rights", report);
         } else {
@@ -140,6 +150,17 @@ impl<'a> File<'a> {
         }
     }
 
+    pub fn testing(&mut self, dev: bool, around: Surroundings<'_>, report: &mut Report) -> Testing {
+        if dev {
+            return testing::read(&mut self.0, around, report);
+        }
+        for key in ["faults", "stubs"] {
+            self.0
+                .refuse(key, report, format!("{key} go only with dev = true"));
+        }
+        Testing::default()
+    }
+
     /// Reads the peers and routes, and reports every key that no step has used.
     pub fn finish(
         mut self,
@@ -149,7 +170,7 @@ impl<'a> File<'a> {
     ) -> Vec<Peer> {
         let peers = peers::read(&mut self.0, directory, report);
         let peers = routes::read(&mut self.0, peers, definitions, report);
-        self.0.refuse_unsupported(&["faults", "cluster"], report);
+        self.0.refuse_unsupported(&["cluster"], report);
         self.0.finish(report);
         peers
     }

@@ -164,6 +164,24 @@ impl<'a> Entry<'a> {
         report.accept(&self.place(), value)
     }
 
+    /// Parses any single value. `parse` also gets the JMS type that its form implies.
+    pub fn read_scalar<T>(
+        &self,
+        report: &mut Report,
+        parse: impl FnOnce(&str, &str) -> Result<T, String>,
+    ) -> Option<Placed<T>> {
+        let value = match self.value.get_ref() {
+            DeValue::Boolean(switch) => parse(&switch.to_string(), "boolean"),
+            DeValue::Float(number) => parse(number.as_str(), "double"),
+            DeValue::Integer(_) => {
+                let kind = |text: &str| text.parse::<i32>().map_or("long", |_| "int");
+                return self.read(report, |text| parse(text, kind(text)));
+            }
+            _ => return self.read(report, |text| parse(text, "string")),
+        };
+        report.accept(&self.place(), value)
+    }
+
     pub fn as_table(&self) -> Option<Table<'a>> {
         let entries = self.value.get_ref().as_table()?;
         Some(Table::new(self.source, entries, self.place()))
