@@ -19,6 +19,7 @@ use crate::config::{Config, Listen};
 use crate::engine::{self, Client, Engine};
 use crate::listeners;
 use crate::listeners::mq::{Partner, Receivers};
+use crate::listeners::openwire;
 use crate::security::Gate;
 use crate::store::file::{FileJournal, OpenError, Options};
 use crate::testkit::Testkit;
@@ -86,18 +87,35 @@ async fn start(
         config.definitions.message_channels.clone(),
         &config.security,
     );
-    if let Some((listener, address)) = bind("mq", &mut opened.mq).await?.zip(config.listen.mq) {
-        let gate = Gate::new(
+    let gate = |address: SocketAddr| {
+        Gate::new(
             &config.security,
             &config.definitions.authority,
             address.ip(),
-        );
+        )
+    };
+    if let Some((listener, address)) = bind("mq", &mut opened.mq).await?.zip(config.listen.mq) {
         tasks.spawn(listeners::mq::serve(
             listener,
             engine.clone(),
             config.definitions.channels.clone(),
             Arc::clone(&channels) as _,
-            gate,
+            gate(address),
+        ));
+    }
+    if let Some((listener, address)) = bind("openwire", &mut opened.openwire)
+        .await?
+        .zip(config.listen.openwire)
+    {
+        let settings = openwire::Settings {
+            channel: config.definitions.channels.get(openwire::CHANNEL).cloned(),
+            creates_queues: config.creates_queues,
+        };
+        tasks.spawn(openwire::serve(
+            listener,
+            engine.clone(),
+            settings,
+            gate(address),
         ));
     }
     if let Some(listener) = bind("http", &mut opened.http).await? {

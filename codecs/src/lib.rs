@@ -5,6 +5,7 @@ mod error;
 pub mod jms;
 pub mod mq;
 pub mod mqsc;
+pub mod openwire;
 pub mod wildcard;
 mod wire;
 

@@ -12,6 +12,8 @@ const MESSAGE_LENGTH_DEFAULT: u32 = 4 * 1024 * 1024;
 pub const SYSTEM_DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";
 /// What JMS clients make their temporary queues from.
 pub const SYSTEM_MODEL: &str = "SYSTEM.DEFAULT.MODEL.QUEUE";
+/// What queues are made from that are created on first use.
+pub const SYSTEM_AUTO_MODEL: &str = "SYSTEM.AUTO.MODEL.QUEUE";
 /// What the queues of subscriptions are made from.
 pub const SYSTEM_DURABLE_MODEL: &str = "SYSTEM.DURABLE.MODEL.QUEUE";
 pub const SYSTEM_NON_DURABLE_MODEL: &str = "SYSTEM.NDURABLE.MODEL.QUEUE";
@@ -53,6 +55,7 @@ impl Definitions {
         let models = BTreeMap::from([
             model(SYSTEM_MODEL, &QueueDefinition::default(), false),
             model("SYSTEM.JMS.TEMPQ.MODEL", &QueueDefinition::default(), true),
+            model(SYSTEM_AUTO_MODEL, &roomy, true),
             model(SYSTEM_DURABLE_MODEL, &roomy, true),
             model(SYSTEM_NON_DURABLE_MODEL, &roomy, true),
         ]);

@@ -56,6 +56,8 @@ pub struct Delivery {
     pub backout_count: u32,
     /// False if it was only browsed. Another handle of the session may hold the same message.
     pub(super) is_held: bool,
+    /// Whether `message` lacks its content.
+    pub(super) is_light: bool,
     pub unit: Option<Unit>,
     /// The message's own, or else that of its unit of work.
     pub grouping: Grouping,
@@ -265,7 +267,14 @@ impl Broker {
 
     fn attempt(&mut self, id: HandleId, search: &mut Search) -> Result<Attempt, Refusal> {
         let (mut found, mut bytes) = (Vec::new(), 0);
-        while found.len() < search.get.count_max.max(1) && bytes < search.get.bytes_max.max(1) {
+        let mut count_max = search.get.count_max;
+        if search.get.prefetches
+            && let Some(queue) = self.queue_behind(id)
+        {
+            // Buffers that wait together share what comes together.
+            count_max = count_max.min(queue.available_count().div_ceil(queue.waiting.len().max(1)));
+        }
+        while found.len() < count_max.max(1) && bytes < search.get.bytes_max.max(1) {
             // Only a get that has nothing yet is woken by the read, or fails.
             match self.find_next(id, search, found.is_empty()) {
                 Ok(Found::Message(places, message)) => {
@@ -383,6 +392,7 @@ impl Broker {
             place,
             backout_count: self.backout_count(place.id),
             is_held,
+            is_light: false,
             unit: membership.map(|(unit, _)| unit),
             grouping: match membership {
                 Some((Unit::Work { .. }, grouping)) => grouping,

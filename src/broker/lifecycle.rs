@@ -1,6 +1,6 @@
 //! Queues that are made, changed and deleted while the broker runs.
 
-use super::definitions::QueueDefinition;
+use super::definitions::{QueueDefinition, SYSTEM_AUTO_MODEL, SYSTEM_MODEL};
 use super::queue::{QueueId, QueueKind};
 use super::records::Head;
 use super::session::Target;
@@ -67,6 +67,48 @@ impl Broker {
             .entry(queue)
             .and_modify(|queue| (queue.kind, queue.owner) = (kind, owner));
         Ok((handle, self.submit(work, Some(session))))
+    }
+
+    /// Makes a permanent queue that a client has named. Unlike one from a model, it has no owner.
+    pub fn create_queue(&mut self, session: SessionId, name: &str) -> Result<Progress, Refusal> {
+        let (name, model) = (self.dynamic_name(name)?, SYSTEM_AUTO_MODEL);
+        let definition = self.models.get(model).map(|model| model.queue.clone());
+        let queue = self.add_dynamic_queue(&name, definition.unwrap_or_default())?;
+        let entry = self.ledger.stage_head(&Head::DynamicQueue {
+            name: &name,
+            model,
+            owner: None,
+        });
+        self.queues
+            .entry(queue)
+            .and_modify(|queue| queue.kind = QueueKind::Permanent { entry });
+        let work = Work {
+            added: vec![entry],
+            ..Work::default()
+        };
+        Ok(self.submit(work, Some(session)))
+    }
+
+    /// Makes a queue that ends with the handle. As in JMS, and unlike MQ's, it takes any message.
+    pub fn create_temporary_queue(
+        &mut self,
+        session: SessionId,
+        name: &str,
+    ) -> Result<HandleId, Refusal> {
+        let name = self.dynamic_name(name)?;
+        self.check_handle_count(session, 1)?;
+        let definition = self
+            .models
+            .get(SYSTEM_MODEL)
+            .map(|model| model.queue.clone());
+        let queue = self.add_dynamic_queue(&name, definition.unwrap_or_default())?;
+        let creator = self.attach(session, Target::Queue(queue), Access::default())?;
+        let owner = self.user_of(session).map(str::to_owned);
+        self.queues.entry(queue).and_modify(|queue| {
+            (queue.kind, queue.owner) = (QueueKind::Temporary { creator }, owner);
+            queue.takes_persistent = true;
+        });
+        Ok(creator)
     }
 
     pub(super) fn dynamic_name(&mut self, pattern: &str) -> Result<String, Refusal> {

@@ -21,9 +21,11 @@ mod get;
 mod history;
 mod history_records;
 mod history_search;
+mod id_stems;
 mod lanes;
 mod ledger;
 mod lifecycle;
+mod loans;
 mod matching;
 mod put;
 mod queue;
@@ -125,6 +127,8 @@ pub struct Broker {
     space: Space,
     bodies: Bodies,
     backouts: Backouts,
+    loans: loans::Loans,
+    id_stems: id_stems::IdStems,
     expiry: Expiry,
     evictions: evictions::Evictions,
     repeats: repeats::Repeats,

@@ -100,6 +100,8 @@ impl Viewer {
 pub(super) struct Queue {
     pub kind: QueueKind,
     pub is_deleted: bool,
+    /// Though it is temporary. They still end with it.
+    pub takes_persistent: bool,
     /// Who made it from a model, and so has every right on it.
     pub owner: Option<String>,
     pub name: String,
@@ -145,6 +147,7 @@ impl Queue {
             scans: HashMap::default(),
             kind: QueueKind::Defined,
             is_deleted: false,
+            takes_persistent: false,
             owner: None,
         }
     }
@@ -186,7 +189,10 @@ impl Queue {
                 length,
                 length_max,
             })
-        } else if persistent && matches!(self.kind, QueueKind::Temporary { .. }) {
+        } else if persistent
+            && !self.takes_persistent
+            && matches!(self.kind, QueueKind::Temporary { .. })
+        {
             Err(Refusal::PersistentOnTemporary(self.name.clone()))
         } else if self.depth.saturating_add(count) > depth_max {
             Err(Refusal::QueueFull {

@@ -70,6 +70,8 @@ pub(super) enum Head<'a> {
     /// Of a put that must not be repeated.
     Mark(MarkKey),
     Conversation(Box<Conversation>),
+    /// The start of a sender's long message ids.
+    IdStem(&'a str),
 }
 
 /// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.

@@ -79,6 +79,8 @@ impl Recovery {
             space: Space::Available,
             bodies: Bodies::new(limits),
             backouts: HashMap::default(),
+            loans: HashMap::default(),
+            id_stems: Default::default(),
             expiry: Default::default(),
             evictions: Default::default(),
             repeats: Default::default(),
@@ -148,6 +150,7 @@ impl Recovery {
                 self.begun_units
                     .push((id, queue.to_owned(), name.to_owned()))
             }
+            Head::IdStem(stem) => broker.id_stems.insert(id, stem),
             Head::Mark(key) => broker.repeats.insert(key, id, true),
             Head::AwaitedReceipt {
                 peer,

@@ -86,6 +86,10 @@ impl Repeats {
 }
 
 impl Broker {
+    pub fn has_mark(&self, mark: Mark) -> bool {
+        self.repeats.seen.contains(&mark.key)
+    }
+
     /// As [`Self::put`], unless the mark has been committed before or is in the same transaction.
     /// The answer to a repeat waits until the first is durable. An XA branch keeps no marks.
     pub fn put_once(

@@ -228,7 +228,9 @@ impl Broker {
 
 fn is_at_or_below(string: &str, ancestor: &str) -> bool {
     let rest = string.strip_prefix(ancestor);
-    ancestor.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    ancestor.is_empty()
+        || rest
+            .is_some_and(|rest| rest.is_empty() || ancestor.ends_with('.') || rest.starts_with('/'))
 }
 
 /// `**` stands for any number of qualifiers; `*` and `?` stay within one.

@@ -75,6 +75,7 @@ pub(super) struct Session {
     pub last_commit: CommitId,
 }
 
+#[derive(Clone)]
 pub(super) struct Held {
     pub handle: HandleId,
     pub queue: QueueId,

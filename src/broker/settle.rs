@@ -60,6 +60,21 @@ impl Broker {
             Settlement::Returned { delay } => {
                 return Ok(self.take_back(session, &held, delivery, delay));
             }
+            Settlement::Poison | Settlement::Expired if delivery.is_light => {
+                let cause = if settlement == Settlement::Poison {
+                    Cause::Redelivered
+                } else {
+                    Cause::Expired
+                };
+                for &place in &held.places {
+                    self.queues
+                        .entry(held.queue)
+                        .and_modify(|queue| queue.hide(place));
+                    self.evictions.add(held.queue, place, cause);
+                }
+                self.stir(held.queue);
+                return Ok(Progress::Done);
+            }
             Settlement::Consumed(scope) => scope,
             _ => Scope::Alone,
         };

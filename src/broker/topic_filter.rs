@@ -9,6 +9,8 @@ pub enum Wildcards {
     Levels,
     /// `?` is one character and `*` any number; `%` escapes them and itself.
     Characters,
+    /// As whole segments between dots, `*` is one segment and `>` all that follow.
+    Segments,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +27,10 @@ impl TopicFilter {
                 .text
                 .split('/')
                 .all(|level| level != "+" && level != "#"),
+            Wildcards::Segments => self
+                .text
+                .split('.')
+                .all(|segment| segment != "*" && segment != ">"),
             Wildcards::Characters => !self.text.contains(['*', '?', '%']),
         }
     }
@@ -38,6 +44,14 @@ impl TopicFilter {
                     _ => Part::Literal(level),
                 };
                 matches(self.text.split('/').map(part), topic.split('/'))
+            }
+            Wildcards::Segments => {
+                let part = |segment| match segment {
+                    "*" => Part::One,
+                    ">" => Part::Any,
+                    _ => Part::Literal(segment),
+                };
+                matches(self.text.split('.').map(part), topic.split('.'))
             }
             Wildcards::Characters => {
                 let mut characters = self.text.chars();
@@ -57,7 +71,7 @@ impl TopicFilter {
 
 #[cfg(test)]
 mod tests {
-    use super::Wildcards::{Characters, Levels};
+    use super::Wildcards::{Characters, Levels, Segments};
     use super::*;
 
     #[test]
@@ -79,6 +93,8 @@ mod tests {
             ),
             (Levels, "USA#", &["USA#"], &["USA", "USA/x"]),
             (Levels, "#", &["", "a", "/a/"], &[]),
+            (Segments, "a.*", &["a.b", "a.b/c"], &["a", "a.b.c", "a/b"]),
+            (Segments, "a.>", &["a", "a.b.c"], &["ab", "b.a"]),
             (Characters, "a*z?", &["az1", "a/b/zz"], &["az", "bz1"]),
             (Characters, "50%%%*", &["50%*"], &["50%x"]),
         ] {

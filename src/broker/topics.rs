@@ -60,7 +60,10 @@ impl Topics {
     pub fn above(&self, topic: &str) -> Vec<(&str, &TopicDefinition)> {
         let is_above = |node: &str| {
             topic.strip_prefix(node).is_some_and(|rest| {
-                node.is_empty() || node.ends_with('/') || rest.is_empty() || rest.starts_with('/')
+                node.is_empty()
+                    || node.ends_with(['/', '.'])
+                    || rest.is_empty()
+                    || rest.starts_with('/')
             })
         };
         let definitions = self

@@ -87,6 +87,9 @@ impl Broker {
         }
         let mut work = Work::default();
         for (queue, place) in undone.removals {
+            if self.repay(place) {
+                continue;
+            }
             self.count_backout(&mut work, (queue, place), None);
             self.release(queue, place);
         }
@@ -168,6 +171,7 @@ impl Broker {
                 .map(|(_, place, _)| place.id),
         );
         for &(queue, place) in &work.removals {
+            self.loans.remove(&place.id);
             remove.extend(self.is_persistent(queue, place).then_some(place.id));
             remove.extend(
                 self.backouts

@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mqgate_codecs::jms::Xid;
+use mqgate_codecs::mq::XaCode;
 
 use super::history_records::{Record, of_stored_messages};
 use super::lanes::Holder;
 use super::queue::{Place, QueueId};
 use super::records::{Head, PreparedRecord};
 use super::work::Work;
-use super::{Broker, Progress, SessionId};
+use super::{Broker, Mark, Progress, SessionId};
 use crate::message::Message;
 use crate::store::EntryId;
 
@@ -33,6 +34,20 @@ pub enum XaRefusal {
     RolledBack,
     #[error("{BRANCHES_MAX} branches are open already")]
     TooMany,
+}
+
+impl XaRefusal {
+    /// X/Open's number for it.
+    pub fn code(self) -> XaCode {
+        match self {
+            Self::Unknown => XaCode::UNKNOWN_BRANCH,
+            Self::Duplicate => XaCode::DUPLICATE_BRANCH,
+            Self::OutOfOrder => XaCode::PROTOCOL_ERROR,
+            Self::LocalWork => XaCode::OUTSIDE_WORK,
+            Self::RolledBack => XaCode::ROLLED_BACK,
+            Self::TooMany => XaCode::MANAGER_ERROR,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,6 +199,16 @@ impl Broker {
             let work = self.take_ended(xid)?;
             return Ok(self.submit(work, Some(session)));
         }
+        self.xa_commit_prepared(session, xid, None)
+    }
+
+    /// The mark is stored with the commit, for a transport that repeats whole branches.
+    pub fn xa_commit_prepared(
+        &mut self,
+        session: SessionId,
+        xid: &Xid,
+        mark: Option<Mark>,
+    ) -> Result<Progress, XaRefusal> {
         let PreparedBranch {
             entry,
             puts,
@@ -191,7 +216,7 @@ impl Broker {
             retained,
             history,
         } = self.take_prepared(xid)?;
-        let work = Work {
+        let mut work = Work {
             releases: puts,
             removals: gets,
             retained,
@@ -199,6 +224,7 @@ impl Broker {
             removed: vec![entry],
             ..Work::default()
         };
+        work.mark(mark);
         Ok(self.submit(work, Some(session)))
     }
 
@@ -207,7 +233,7 @@ impl Broker {
             let PreparedBranch {
                 entry,
                 puts,
-                gets,
+                mut gets,
                 retained,
                 history,
             } = self.take_prepared(xid)?;
@@ -218,6 +244,7 @@ impl Broker {
                 removed: vec![entry],
                 ..Work::default()
             };
+            gets.retain(|(_, place)| !self.repay(*place));
             gets.iter()
                 .for_each(|got| self.count_backout(&mut work, *got, None));
             // Not before the sync: a crash would bring the branch back, with messages that are gone.

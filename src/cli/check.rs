@@ -102,7 +102,11 @@ fn merged(first: Value, second: Value) -> Value {
 
 fn items(config: &Config) -> Vec<Item> {
     let mut items = vec![manager(config)];
-    for (protocol, address) in [("mq", config.listen.mq), ("http", config.listen.http)] {
+    for (protocol, address) in [
+        ("mq", config.listen.mq),
+        ("openwire", config.listen.openwire),
+        ("http", config.listen.http),
+    ] {
         items.extend(address.map(|address| Item {
             kind: "listener",
             summary: format!("{protocol} on {address}"),

@@ -138,6 +138,9 @@ fn variables(config: &Config, opened: Listen) -> Vec<(&'static str, String)> {
             variables.push(("MQSERVER", format!("{DEV_CHANNEL}/TCP/{host}({port})")));
         }
     }
+    if let Some(address) = opened.openwire.map(reachable) {
+        variables.push(("MQGATE_OPENWIRE_URL", format!("tcp://{address}")));
+    }
     if let Some(address) = opened.http.map(reachable) {
         variables.push(("MQGATE_URL", format!("http://{address}")));
     }

@@ -41,6 +41,9 @@ pub struct Flags {
     #[arg(long, env = "MQGATE_LISTEN_MQ", value_name = "ADDR")]
     pub listen_mq: Option<String>,
 
+    /// The address for ActiveMQ clients [default without a file: 127.0.0.1:61616]
+    #[arg(long, env = "MQGATE_LISTEN_OPENWIRE", value_name = "ADDR")]
+    pub listen_openwire: Option<String>,
     /// The address for HTTP [default without a file: 127.0.0.1:9157]
     #[arg(long, env = "MQGATE_LISTEN_HTTP", value_name = "ADDR")]
     pub listen_http: Option<String>,

@@ -41,6 +41,7 @@ use crate::security::Policy;
 const NAME_DEFAULT: &str = "QM1";
 const DATA_DIR_DEFAULT: &str = "mqgate-data";
 const MQ_PORT_DEFAULT: u16 = 1414;
+const OPENWIRE_PORT_DEFAULT: u16 = 61616;
 const HTTP_PORT_DEFAULT: u16 = 9157;
 
 /// The configuration, and warnings about what in it has no effect.
@@ -140,6 +141,7 @@ fn resolve(
             .map(|file| file.testing(settings.dev, around, report))
             .unwrap_or_default(),
         dev: settings.dev,
+        creates_queues: !settings.defined_queues_only,
         listen: listen(&settings, &security, report),
         data_dir: settings
             .data_dir
@@ -170,6 +172,7 @@ fn settings_without_file(flags: &Flags) -> Settings {
     Settings {
         dev: true,
         listen_mq: loopback("--listen-mq", MQ_PORT_DEFAULT),
+        listen_openwire: loopback("--listen-openwire", OPENWIRE_PORT_DEFAULT),
         listen_http: loopback("--listen-http", HTTP_PORT_DEFAULT),
         ..Settings::default()
     }
@@ -185,6 +188,11 @@ fn apply_flags(settings: &mut Settings, flags: &Flags, report: &mut Report) {
     }
     for (flag, text, setting) in [
         ("--listen-mq", &flags.listen_mq, &mut settings.listen_mq),
+        (
+            "--listen-openwire",
+            &flags.listen_openwire,
+            &mut settings.listen_openwire,
+        ),
         (
             "--listen-http",
             &flags.listen_http,
@@ -209,11 +217,11 @@ fn apply_flags(settings: &mut Settings, flags: &Flags, report: &mut Report) {
 
 fn listen(settings: &Settings, security: &Policy, report: &mut Report) -> Listen {
     let (mq, http) = (settings.listen_mq.as_ref(), settings.listen_http.as_ref());
+    let openwire = settings.listen_openwire.as_ref();
+    let no_proofs = "no user has a password and [tls] has no client_ca";
     let unguarded = [
-        (
-            mq.filter(|_| !security.has_proofs()),
-            "no user has a password and [tls] has no client_ca",
-        ),
+        (mq.filter(|_| !security.has_proofs()), no_proofs),
+        (openwire.filter(|_| !security.has_proofs()), no_proofs),
         (http, "HTTP has no logins and bypasses all rights"),
     ];
     for (address, lack) in unguarded {
@@ -229,17 +237,24 @@ fn listen(settings: &Settings, security: &Policy, report: &mut Report) -> Listen
             report.error(&address.place, message);
         }
     }
-    if let (Some(mq), Some(http)) = (mq, http)
-        && collide(mq.value, http.value)
-    {
-        let message = format!(
-            "the MQ and HTTP listeners cannot share port {}",
-            mq.value.port()
-        );
-        report.error(&http.place, message);
+    for (names, first, second) in [
+        ("MQ and HTTP", mq, http),
+        ("MQ and OpenWire", mq, openwire),
+        ("OpenWire and HTTP", openwire, http),
+    ] {
+        if let (Some(first), Some(second)) = (first, second)
+            && collide(first.value, second.value)
+        {
+            let message = format!(
+                "the {names} listeners cannot share port {}",
+                first.value.port()
+            );
+            report.error(&second.place, message);
+        }
     }
     Listen {
         mq: mq.map(|address| address.value),
+        openwire: openwire.map(|address| address.value),
         http: http.map(|address| address.value),
     }
 }

@@ -25,6 +25,8 @@ pub struct Config {
     pub dev: bool,
     pub data_dir: PathBuf,
     pub listen: Listen,
+    /// Whether an OpenWire client creates a queue by using it.
+    pub creates_queues: bool,
     pub definitions: Definitions,
     pub jndi: Directory,
     pub security: Policy,
@@ -73,6 +75,7 @@ pub enum Correlate {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Listen {
     pub mq: Option<SocketAddr>,
+    pub openwire: Option<SocketAddr>,
     pub http: Option<SocketAddr>,
 }
 

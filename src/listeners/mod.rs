@@ -1,6 +1,8 @@
 //! The servers that applications connect to. Each is a client of the broker, and knows no other.
 
 pub mod mq;
+pub mod openwire;
+mod transport;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -9,6 +11,8 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tracing::warn;
+
+use transport::{HANDSHAKE_TIME, Transport, TransportFault, Writer};
 
 /// For each listener.
 const CONNECTIONS_MAX: usize = 4096;

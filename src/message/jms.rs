@@ -9,7 +9,7 @@ use mqgate_codecs::jms::{GROUP_ID, GROUP_SEQUENCE, Value};
 use mqgate_codecs::mq::{Coding, Format, Id, MessageFlags, Reason};
 use serde::{Deserialize, Serialize};
 
-use super::{Content, Envelope, Message, Timestamp, mq_jms};
+use super::{Content, Envelope, Message, Timestamp, long_id, mq_jms};
 
 /// What a JMS client would see of a message, beside its envelope.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct JmsContent {
     pub correlation_id: Option<String>,
     pub jms_type: Option<String>,
     pub timestamp: Option<Timestamp>,
+    /// In place of a reply queue. It comes only from content that is stored in another form.
+    #[serde(skip)]
+    pub reply_topic: Option<String>,
     /// The application's, with `JMSXGroupID`, `JMSXGroupSeq` and `JMS_BEA_*` under those names.
     pub properties: Vec<(String, Value)>,
     /// How the bytes of the body are coded.
@@ -43,6 +46,8 @@ pub enum Body {
 pub enum ConversionError {
     #[error("a header is malformed: {0}")]
     Header(#[from] DecodeError),
+    #[error("the body is malformed: {0}")]
+    Body(DecodeError),
     #[error("the body is not text: {0}")]
     Text(#[from] TextError),
 }
@@ -54,6 +59,7 @@ impl ConversionError {
             Self::Header(_) => Reason::RFH_ERROR,
             Self::Text(TextError::Unsupported(_)) => Reason::SOURCE_CCSID_ERROR,
             Self::Text(_) => Reason::NOT_CONVERTED,
+            Self::Body(_) => Reason::FORMAT_ERROR,
         }
     }
 }
@@ -66,6 +72,7 @@ impl JmsContent {
             correlation_id: None,
             jms_type: None,
             timestamp: None,
+            reply_topic: None,
             properties: Vec::new(),
             coding: Coding::utf8(match body {
                 Body::Text(_) | Body::Map(_) | Body::Stream(_) => Format::STRING,
@@ -156,8 +163,9 @@ impl Message {
     /// What the content leaves unsaid is filled in from the envelope, so `message_id` is always set.
     pub fn to_jms(&self) -> Result<JmsContent, ConversionError> {
         let mut content = match &self.content {
-            Content::Mq { coding, data } => mq_jms::read(*coding, data)?,
+            Content::Mq { coding, data } => mq_jms::read(&self.envelope, *coding, data)?,
             Content::Jms(content) => content.clone(),
+            Content::OpenWire(content) => content.to_jms()?,
         };
         let Envelope {
             message_id,
@@ -194,8 +202,13 @@ pub fn id_to_text(id: &Id) -> String {
     format!("ID:{}", hex::encode(id.0))
 }
 
-/// The reverse of [`id_to_text`].
+/// The id that a message id of MQ's or of ActiveMQ's stands for.
 pub fn parse_id(text: &str) -> Option<Id> {
+    parse_hex_id(text).or_else(|| long_id::fold(text))
+}
+
+/// The reverse of [`id_to_text`].
+pub(super) fn parse_hex_id(text: &str) -> Option<Id> {
     let mut id = Id::NONE;
     hex::decode_to_slice(text.strip_prefix("ID:")?, &mut id.0).ok()?;
     Some(id)

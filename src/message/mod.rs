@@ -6,9 +6,12 @@
 
 mod dead_letter;
 mod delivery_id;
+mod destination;
 mod jms;
+pub mod long_id;
 mod mq;
 mod mq_jms;
+mod openwire;
 mod property_name;
 mod report;
 mod segments;
@@ -29,8 +32,10 @@ use mqgate_codecs::mq::{
 use serde::{Deserialize, Serialize};
 
 pub use delivery_id::DeliveryId;
+pub use destination::{queue_address, topic_string};
 pub use jms::{Body, ConversionError, JmsContent, id_from_text, id_to_text, parse_id};
 pub use mq::{MqView, Properties};
+pub use openwire::{OpenWireContent, OpenWireView, Sender};
 pub use report::{Report, Reporter};
 pub use timestamp::Timestamp;
 pub use units::{Part, Units};
@@ -142,6 +147,7 @@ pub enum Content {
         data: Bytes,
     },
     Jms(JmsContent),
+    OpenWire(Box<OpenWireContent>),
 }
 
 impl Message {
@@ -150,6 +156,7 @@ impl Message {
         match &self.content {
             Content::Mq { data, .. } => data.len(),
             Content::Jms(content) => content.length(),
+            Content::OpenWire(content) => content.length(),
         }
     }
 

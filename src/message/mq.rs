@@ -79,6 +79,9 @@ impl Message {
         let (mut coding, mut data) = match &self.content {
             Content::Mq { coding, data } => (*coding, data.clone()),
             Content::Jms(content) => mq_jms::write(envelope, content, view.queue).join(),
+            Content::OpenWire(content) => {
+                mq_jms::write(envelope, &content.to_jms_or_bytes(), view.queue).join()
+            }
         };
         if let Some(marked) = envelope
             .publication

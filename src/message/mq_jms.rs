@@ -6,10 +6,14 @@ use mqgate_codecs::jms::{GROUP_ID, GROUP_SEQUENCE, Value};
 use mqgate_codecs::mq::markup::Element;
 use mqgate_codecs::mq::{Chain, Coding, Folder, Format, Rfh2};
 
-use super::{Body, ConversionError, Envelope, JmsContent, Timestamp, parse_id, property_name};
+use super::jms::parse_hex_id;
+use super::{
+    Body, ConversionError, Envelope, JmsContent, Timestamp, id_to_text, long_id, property_name,
+};
 
 /// The folder for what MQ has no field for. Clients pass over it.
 pub(super) const OWN_FOLDER: &str = "mqgate";
+const TOPIC_SCHEME: &str = "topic://";
 
 /// Takes the leading RFH2 headers off. Any other header belongs to the application's data.
 pub(super) fn split_folders(
@@ -29,7 +33,11 @@ pub(super) fn split_folders(
     Ok((folders, chain))
 }
 
-pub(super) fn read(coding: Coding, data: &Bytes) -> Result<JmsContent, ConversionError> {
+pub(super) fn read(
+    envelope: &Envelope,
+    coding: Coding,
+    data: &Bytes,
+) -> Result<JmsContent, ConversionError> {
     let (folders, rest) = split_folders(coding, data)?;
     let (coding, data) = rest.join();
     let mut content = JmsContent {
@@ -45,6 +53,15 @@ pub(super) fn read(coding: Coding, data: &Bytes) -> Result<JmsContent, Conversio
             "mcd" => (domain, content.jms_type) = (text("Msd"), text("Type")),
             "jms" => {
                 content.correlation_id = text("Cid");
+                content.reply_topic = text("Rto").and_then(|uri| {
+                    let topic = uri.strip_prefix(TOPIC_SCHEME)?;
+                    Some(
+                        topic
+                            .split_once('?')
+                            .map_or(topic, |(name, _)| name)
+                            .to_owned(),
+                    )
+                });
                 content.timestamp = number("Tms")
                     .and_then(|time| time.try_into().ok())
                     .map(Timestamp);
@@ -56,7 +73,14 @@ pub(super) fn read(coding: Coding, data: &Bytes) -> Result<JmsContent, Conversio
                     .properties
                     .extend(sequence.map(|number| (GROUP_SEQUENCE.into(), Value::Int(number))));
             }
-            OWN_FOLDER => content.message_id = text("Mid"),
+            // An application that forwards the message keeps this folder, and may change the ids.
+            OWN_FOLDER => {
+                content.message_id =
+                    text("Mid").filter(|_| text("For") == Some(id_to_text(&envelope.message_id)));
+                let long =
+                    text("Cid").filter(|id| long_id::fold(id) == Some(envelope.correlation_id));
+                content.correlation_id = content.correlation_id.take().or(long);
+            }
             "mqext" | "mqps" => {}
             "usr" | "mq_usr" => flatten("", folder.children(), &mut content.properties),
             name => flatten(
@@ -135,13 +159,30 @@ pub(super) fn write(envelope: &Envelope, content: &JmsContent, queue: &str) -> C
         Element::group(name, present.collect())
     };
     // An id in MQ's own form is whole in the descriptor.
-    let foreign = |id: &Option<String>| id.clone().filter(|id| parse_id(id).is_none());
+    let foreign = |id: &Option<String>| id.clone().filter(|id| parse_hex_id(id).is_none());
+    let (message_id, mut correlation_id) = (
+        foreign(&content.message_id),
+        foreign(&content.correlation_id),
+    );
+    // IBM's client takes whatever follows `ID:` for hex, and so could not copy this to a reply.
+    let long_correlation_id = correlation_id.take_if(|id| long_id::fold(id).is_some());
+    let destination = match &envelope.publication {
+        Some(publication) => format!("{TOPIC_SCHEME}{}", publication.topic),
+        None => format!("queue:///{queue}"),
+    };
     let milliseconds = |time: Option<Timestamp>| time.map(|time| time.0.to_string());
     let jms = [
-        ("Dst", Some(format!("queue:///{queue}"))),
+        ("Dst", Some(destination)),
+        (
+            "Rto",
+            content
+                .reply_topic
+                .as_ref()
+                .map(|topic| format!("{TOPIC_SCHEME}{topic}")),
+        ),
         ("Tms", milliseconds(content.timestamp)),
         ("Exp", milliseconds(envelope.expires_at)),
-        ("Cid", foreign(&content.correlation_id)),
+        ("Cid", correlation_id),
         (
             "Dlv",
             Some(if envelope.persistent { "2" } else { "1" }.to_owned()),
@@ -172,7 +213,19 @@ pub(super) fn write(envelope: &Envelope, content: &JmsContent, queue: &str) -> C
             own.map(|(name, value)| Element::leaf(&property_name::to_mq(name), value.clone()))
                 .collect(),
         ),
-        fields(OWN_FOLDER, &[("Mid", foreign(&content.message_id))]),
+        fields(
+            OWN_FOLDER,
+            &[
+                (
+                    "For",
+                    message_id
+                        .as_ref()
+                        .map(|_| id_to_text(&envelope.message_id)),
+                ),
+                ("Mid", message_id),
+                ("Cid", long_correlation_id),
+            ],
+        ),
     ];
     let folders = folders
         .iter()

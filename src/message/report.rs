@@ -147,6 +147,21 @@ impl Message {
         Some(message)
     }
 
+    /// The envelope, and as much of the content as its COD needs.
+    pub fn reduced_for_delivery(&self) -> Self {
+        self.reduced_for(Report::Delivery).unwrap_or_else(|| {
+            let mut envelope = self.envelope.clone();
+            if self.is_in_transit() {
+                // Its content may be all that says so.
+                envelope.reports -= ReportOptions::COD_WITH_FULL_DATA;
+            }
+            Self {
+                envelope,
+                content: Content::Jms(JmsContent::new(Body::Empty)),
+            }
+        })
+    }
+
     /// The least of this message from which [`Self::report`] still makes the same report.
     pub fn reduced_for(&self, report: Report) -> Option<Self> {
         let data = self.report_data(report)?;
@@ -160,6 +175,12 @@ impl Message {
                 data: bytes,
             } => reduce_mq(*coding, bytes, data, keeps_correlation),
             Content::Jms(content) => Content::Jms(reduce_jms(content, data)),
+            Content::OpenWire(content) if data == Data::None => {
+                Content::Jms(reduce_jms(&content.headers(), data))
+            }
+            Content::OpenWire(content) => {
+                Content::Jms(reduce_jms(&content.to_jms_or_bytes(), data))
+            }
         };
         let grouping = self.envelope.grouping;
         let is_unmeasured_segment =
@@ -223,8 +244,8 @@ fn reduce_mq(coding: Coding, bytes: &Bytes, data: Data, keeps_correlation: bool)
 /// A JMS client believes an RFH2 over the descriptor, so the original's values must not show.
 fn folder_for_report(folder: &Folder, keeps_correlation: bool, is_cut: bool) -> Folder {
     let is_stale = |field: &Element| match (folder.name(), field.name.as_str()) {
-        ("jms", "Cid") => !keeps_correlation,
-        ("jms", "Dst" | "Rto" | "Tms" | "Exp") | (OWN_FOLDER, "Mid") => true,
+        ("jms" | OWN_FOLDER, "Cid") => !keeps_correlation,
+        ("jms", "Dst" | "Rto" | "Tms" | "Exp") | (OWN_FOLDER, "Mid" | "For") => true,
         // Part of a map, stream or object cannot be read as one.
         ("mcd", "Msd") => {
             is_cut

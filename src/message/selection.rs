@@ -11,13 +11,31 @@ use mqgate_codecs::mq::markup::Element;
 use mqgate_codecs::mq::{Chain, Coding, Folder, Format, MessageFlags, ReportOptions, Rfh2};
 use mqgate_codecs::{Chars, length_field};
 
-use super::{Content, JmsContent, Message, Timestamp, id_to_text, mq_jms, property_name};
+use super::{
+    Content, JmsContent, Message, Timestamp, id_to_text, long_id, mq_jms, parse_id, property_name,
+};
 
 impl Message {
     pub fn matches(&self, selector: &Selector, backout_count: u32) -> bool {
         let subject = Subject::of(self, backout_count);
-        selector.matches(|name| subject.value(name))
+        selector.matches(|name| {
+            let value = subject.value(name)?;
+            let is_id = matches!(name, "JMSMessageID" | "JMSCorrelationID");
+            let wanted = is_id.then(|| selector.required_id(name)).flatten();
+            let is_alias = |wanted: &&str| {
+                value
+                    .as_str()
+                    .is_some_and(|own| is_same_long_id(own, wanted))
+            };
+            Some(wanted.filter(is_alias).map(Value::from).unwrap_or(value))
+        })
     }
+}
+
+/// ActiveMQ's clients know a long id as it is, and MQ's as it is folded.
+fn is_same_long_id(left: &str, right: &str) -> bool {
+    let folded = long_id::fold(left).or_else(|| long_id::fold(right));
+    folded.is_some() && parse_id(left) == parse_id(right)
 }
 
 pub(super) struct Subject<'a> {
@@ -51,7 +69,10 @@ impl<'a> Subject<'a> {
             "JMSDeliveryMode" if envelope.persistent => "PERSISTENT".into(),
             "JMSDeliveryMode" => "NON_PERSISTENT".into(),
             "JMSPriority" => Value::Int(envelope.priority),
-            "JMSMessageID" => id(envelope.message_id),
+            "JMSMessageID" => match &self.message.content {
+                Content::OpenWire(content) => content.message_id.as_str().into(),
+                _ => id(envelope.message_id),
+            },
             "JMSCorrelationID" => self
                 .property("jms.Cid")
                 .or_else(|| envelope.correlation_id.some().map(id))?,
@@ -65,6 +86,9 @@ impl<'a> Subject<'a> {
             GROUP_ID => self
                 .property("jms.Gid")
                 .or_else(|| is_in_group.then(|| id(grouping.group_id)))?,
+            GROUP_SEQUENCE if matches!(self.message.content, Content::OpenWire(_)) => {
+                self.property(name)?
+            }
             GROUP_SEQUENCE if is_in_group => Value::Int(grouping.sequence),
             GROUP_SEQUENCE => Value::Int(self.property("jms.Seq")?.to_i64()?.try_into().ok()?),
             "JMS_IBM_Last_Msg_In_Group" => {
@@ -98,6 +122,7 @@ impl<'a> Subject<'a> {
         let coding = || match &self.message.content {
             Content::Mq { coding, data } => self.headers(*coding, data).data_coding,
             Content::Jms(content) => content.coding,
+            Content::OpenWire(content) => content.headers().coding,
         };
         Some(match field {
             "Report" => bits(envelope.reports.bits()),
@@ -136,6 +161,15 @@ impl<'a> Subject<'a> {
         match &self.message.content {
             Content::Mq { coding, data } => self.headers(*coding, data).property(name).cloned(),
             Content::Jms(content) => jms_property(content, name),
+            Content::OpenWire(content) => match name {
+                "jms.Gid" => content.property(GROUP_ID),
+                _ if name.starts_with("jms.") || name.starts_with("mcd.") => {
+                    jms_property(&content.headers(), name)
+                }
+                _ => content
+                    .property(name)
+                    .or_else(|| content.property(&property_name::from_mq(name))),
+            },
         }
     }
 
@@ -152,7 +186,7 @@ fn bits(bits: u32) -> Value {
     Value::Int(bits.cast_signed())
 }
 
-fn report_mask(kind: &str) -> Option<ReportOptions> {
+pub(super) fn report_mask(kind: &str) -> Option<ReportOptions> {
     Some(match kind {
         "COA" => ReportOptions::COA_WITH_FULL_DATA,
         "COD" => ReportOptions::COD_WITH_FULL_DATA,

@@ -9,6 +9,7 @@
   <properties>
     <ibm.client.artifact>com.ibm.mq.allclient</ibm.client.artifact>
     <ibm.client.version>10.0.1.0</ibm.client.version>
+    <activemq.version>5.19.1</activemq.version>
     <test.sources>${project.basedir}/src/test/java</test.sources>
     <output>${project.basedir}/target</output>
     <!-- They need the adapter's jar: see the profile weblogic. -->
@@ -66,6 +67,13 @@
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-nop</artifactId>
       <version>1.7.36</version>
+      <scope>test</scope>
+    </dependency>
+    <!-- With its client. -->
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-broker</artifactId>
+      <version>${activemq.version}</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
@@ -166,6 +174,7 @@
       <id>jakarta</id>
       <properties>
         <ibm.client.artifact>com.ibm.mq.jakarta.client</ibm.client.artifact>
+        <activemq.version>6.3.3</activemq.version>
         <output>${project.basedir}/target/jakarta</output>
         <test.sources>${output}/sources</test.sources>
       </properties>

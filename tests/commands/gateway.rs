@@ -20,7 +20,13 @@ pub fn mqgate(arguments: &[&str]) -> Command {
 }
 
 pub fn serve(directory: &Path, http: &str) -> Command {
-    let mut command = mqgate(&["serve", "--listen-mq=127.0.0.1:0", "--listen-http", http]);
+    let mut command = mqgate(&[
+        "serve",
+        "--listen-mq=127.0.0.1:0",
+        "--listen-openwire=127.0.0.1:0",
+        "--listen-http",
+        http,
+    ]);
     command
         .args(["--config", "mqgate.toml"])
         .current_dir(directory);

@@ -10,7 +10,7 @@ fn without_a_file_it_is_qm1_in_dev_mode_on_loopback() {
     assert_eq!(manager["dead_letter_queue"], "DEV.DEAD.LETTER.QUEUE");
     assert_eq!(
         checked.fields("listener", "address"),
-        ["127.0.0.1:1414", "127.0.0.1:9157"]
+        ["127.0.0.1:1414", "127.0.0.1:61616", "127.0.0.1:9157"]
     );
     assert_eq!(
         checked.fields("queue", "name").join(" "),
@@ -124,7 +124,7 @@ fn every_toml_mistake_is_reported_at_its_line() {
          [listen]
          mq = '0.0.0.0:1414'              <- error: allow_anonymous
          http = '127.0.0.1:1414'          <- error: cannot share port
-         openwire = '127.0.0.1:61616'     <- warning: not opened
+         openwire = '0.0.0.0:61616'       <- error: allow_anonymous
          allow_anonymous = true           <- error: top of the file
          [queues.ORDERS.OUT.EU]           <- error: [queues.\"ORDERS.OUT.EU\"]
          [queues.A]

@@ -19,7 +19,7 @@ use toml::de::DeTable;
 use self::table::{Entry, Table};
 pub(super) use self::testing::Surroundings;
 use super::catalog::Catalog;
-use super::diagnostics::{Report, quoted, unsupported};
+use super::diagnostics::{Report, quoted};
 use super::source::{Placed, Source};
 use super::{Peer, Testing, values};
 use crate::broker::definitions::Definitions;
@@ -33,10 +33,12 @@ pub(super) struct Settings {
     pub omits_dev_objects: bool,
     pub strict_rights: bool,
     pub allow_anonymous: bool,
+    pub defined_queues_only: bool,
     pub allow_foreign_partners: bool,
     pub scripts: Vec<Placed<PathBuf>>,
     pub descriptors: Vec<Placed<PathBuf>>,
     pub listen_mq: Option<Placed<SocketAddr>>,
+    pub listen_openwire: Option<Placed<SocketAddr>>,
     pub listen_http: Option<Placed<SocketAddr>>,
 }
 
@@ -81,6 +83,7 @@ impl<'a> File<'a> {
             data_dir: root.read("data_dir", report, path).map(|path| path.value),
             dev: root.switch("dev", report) || (implies_dev && !root.has("dev")),
             allow_anonymous: root.switch("allow_anonymous", report),
+            defined_queues_only: root.switch("defined_queues_only", report),
             allow_foreign_partners: root.switch("experimental_foreign_partners", report),
             ..Settings::default()
         };
@@ -99,13 +102,7 @@ impl<'a> File<'a> {
         if let Some(mut listen) = root.entry("listen").and_then(|entry| entry.table(report)) {
             settings.listen_mq = listen.read("mq", report, values::listen_address);
             settings.listen_http = listen.read("http", report, values::listen_address);
-            if let Some(openwire) = listen.read("openwire", report, values::listen_address) {
-                let reason = unsupported("OpenWire");
-                report.warn(
-                    &openwire.place,
-                    format!("this port is not opened: {reason}"),
-                );
-            }
+            settings.listen_openwire = listen.read("openwire", report, values::listen_address);
             listen.finish(report);
         }
         settings

@@ -7,6 +7,7 @@ use mqgate_codecs::DecodeError;
 use mqgate_codecs::mq::{Reason, SegmentType};
 
 use crate::broker::Refusal;
+use crate::listeners::TransportFault;
 
 /// A call's reason code, and the words for the log that the client never sees.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,10 +65,8 @@ pub(super) fn require_known(options: impl bitflags::Flags) -> Result<(), Failure
 pub(super) enum Fault {
     #[error("malformed input: {0}")]
     Malformed(#[from] DecodeError),
-    #[error("the client speaks TLS, and the configuration has no [tls]")]
-    NoTls,
-    #[error("the TLS handshake failed: {0}")]
-    TlsHandshake(io::Error),
+    #[error(transparent)]
+    Transport(#[from] TransportFault),
     #[error("channel {channel:?} has {setting}, and the client has {offer}")]
     TlsMismatch {
         channel: String,
@@ -86,8 +85,6 @@ pub(super) enum Fault {
     NotAClient(String),
     #[error("the client's terms cannot be met: {0}")]
     Negotiation(&'static str),
-    #[error("the handshake was not finished within {0:?}")]
-    HandshakeStalled(Duration),
     #[error("the client has been silent for {0:?}, and does not answer heartbeats")]
     Silent(Duration),
     #[error("the client went away without disconnecting")]

@@ -8,10 +8,10 @@ use std::time::Duration;
 use bytes::BytesMut;
 use futures_util::future::OptionFuture;
 use mqgate_codecs::mq::{Flow, Segment};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tracing::{debug, warn};
 
 use super::channel::Channel;
@@ -20,11 +20,9 @@ use super::output::Framing;
 use super::{Partner, Server};
 use crate::broker::definitions::silence_max;
 use crate::engine;
-use crate::security::{self, Remote, Stream};
+use crate::listeners::{HANDSHAKE_TIME, Transport, TransportFault, Writer};
+use crate::security::{Remote, Stream};
 
-const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-/// For last words, such as why a channel is refused.
-const FAREWELL_TIME: Duration = Duration::from_secs(1);
 const READ_SIZE: usize = 16 * 1024;
 /// Input is left unread while the client leaves this much output unread.
 const OUTPUT_MAX: usize = 1024 * 1024;
@@ -45,29 +43,20 @@ async fn choose_transport(
 ) -> Result<(), Fault> {
     let liveness = Liveness::new();
     let limit = liveness.opened + HANDSHAKE_TIME;
-    let stalled = |_| Fault::HandshakeStalled(HANDSHAKE_TIME);
-    stream.set_nodelay(true)?;
-    if timeout_at(limit, security::starts_tls(&stream))
-        .await
-        .map_err(stalled)??
-    {
-        let handshake = server.gate.tls().ok_or(Fault::NoTls)?.accept(stream);
-        // Boxed, so that plain connections do not pay for the state of TLS.
-        let secured = timeout_at(limit, Box::pin(handshake))
-            .await
-            .map_err(stalled)?;
-        let (stream, secured) = secured.map_err(Fault::TlsHandshake)?;
-        debug!("TLS with {secured}");
-        let remote = Remote::new(address, Some(secured));
-        if let Some((stream, input)) = offer_to_receivers(stream, &server, &remote, limit).await? {
-            converse(tokio::io::split(stream), input, server, remote, liveness).await;
+    match Transport::choose(stream, address, &server.gate, liveness.opened).await? {
+        (Transport::Tls(stream), remote) => {
+            if let Some((stream, input)) =
+                offer_to_receivers(stream, &server, &remote, limit).await?
+            {
+                converse(tokio::io::split(stream), input, server, remote, liveness).await;
+            }
         }
-    } else {
-        let remote = Remote::new(address, None);
-        if let Some((mut stream, input)) =
-            offer_to_receivers(stream, &server, &remote, limit).await?
-        {
-            converse(stream.split(), input, server, remote, liveness).await;
+        (Transport::Plain(stream), remote) => {
+            if let Some((mut stream, input)) =
+                offer_to_receivers(stream, &server, &remote, limit).await?
+            {
+                converse(stream.split(), input, server, remote, liveness).await;
+            }
         }
     }
     Ok(())
@@ -88,7 +77,7 @@ async fn offer_to_receivers<S: Stream + 'static>(
         }
         match timeout_at(limit, stream.read_buf(&mut input))
             .await
-            .map_err(|_| Fault::HandshakeStalled(HANDSHAKE_TIME))?
+            .map_err(|_| TransportFault::Stalled)?
         {
             Ok(1..) => {}
             Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => return Err(cause.into()),
@@ -117,11 +106,7 @@ async fn converse(
     remote: Arc<Remote>,
     liveness: Liveness,
 ) {
-    let mut writer = Writer {
-        stream: writer,
-        is_buffered: remote.tls.is_some(),
-        needs_flush: false,
-    };
+    let mut writer = Writer::new(writer, &remote);
     let (mailbox, events) = mpsc::unbounded_channel();
     let mut channel = Channel::new(server, remote, mailbox);
     match run(
@@ -137,34 +122,9 @@ async fn converse(
         Ok(()) => debug!("connection ended"),
         Err(fault) => warn!("connection closed: {fault}"),
     }
-    let mut last_words = std::mem::take(&mut channel.output);
+    let last_words = std::mem::take(&mut channel.output);
     drop(channel);
-    let farewell = async {
-        writer.stream.write_all_buf(&mut last_words).await?;
-        writer.stream.shutdown().await
-    };
-    _ = timeout(FAREWELL_TIME, farewell).await;
-}
-
-struct Writer<W> {
-    stream: W,
-    /// TLS keeps what the socket has no room for, and sends it only when asked again.
-    is_buffered: bool,
-    needs_flush: bool,
-}
-
-impl<W: AsyncWrite + Unpin> Writer<W> {
-    /// Makes one step, and loses nothing if it is cancelled.
-    async fn send(&mut self, output: &mut BytesMut) -> io::Result<()> {
-        if output.is_empty() {
-            self.stream.flush().await?;
-            self.needs_flush = false;
-        } else {
-            self.stream.write_buf(output).await?;
-            self.needs_flush = self.is_buffered;
-        }
-        Ok(())
-    }
+    writer.finish(last_words).await;
 }
 
 async fn run(
@@ -188,7 +148,7 @@ async fn run(
         let is_client_slow = channel.output.len() > OUTPUT_MAX;
         let is_disk_slow = channel.is_ahead_of_disk();
         let is_admitting = channel.admission.is_some();
-        let has_output = !channel.output.is_empty() || writer.needs_flush;
+        let has_output = writer.has_work(&channel.output);
         input.reserve(READ_SIZE);
         tokio::select! {
             biased;
@@ -268,7 +228,7 @@ impl Liveness {
     fn check(&mut self, channel: &mut Channel) -> Result<(), Fault> {
         let now = Instant::now();
         if !channel.has_connected() {
-            return Err(Fault::HandshakeStalled(HANDSHAKE_TIME));
+            return Err(TransportFault::Stalled.into());
         }
         channel.handle_deadline();
         let Some(interval) = channel.heartbeat() else {

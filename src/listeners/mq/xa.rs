@@ -29,7 +29,7 @@ impl Conversation {
                     warn!(channel = self.terms.channel, call = ?kind, ?xid, "refused: {refusal}");
                     // "Unknown" may mean that its commit is under way, and must not be said before that is durable.
                     self.output.wait_for(broker.flush(self.session), 0);
-                    code(refusal)
+                    refusal.code()
                 }),
             _ => XaCode::INVALID_ARGUMENTS,
         };
@@ -91,16 +91,5 @@ impl Conversation {
         self.last_recovered = branches.last().cloned().or(last);
         self.output.wait_for(broker.flush(self.session), 0);
         branches
-    }
-}
-
-fn code(refusal: XaRefusal) -> XaCode {
-    match refusal {
-        XaRefusal::Unknown => XaCode::UNKNOWN_BRANCH,
-        XaRefusal::Duplicate => XaCode::DUPLICATE_BRANCH,
-        XaRefusal::OutOfOrder => XaCode::PROTOCOL_ERROR,
-        XaRefusal::LocalWork => XaCode::OUTSIDE_WORK,
-        XaRefusal::RolledBack => XaCode::ROLLED_BACK,
-        XaRefusal::TooMany => XaCode::MANAGER_ERROR,
     }
 }

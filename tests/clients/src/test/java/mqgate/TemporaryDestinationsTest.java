@@ -38,7 +38,8 @@ class TemporaryDestinationsTest extends WithGateway {
     void oneFlagIsEnoughForARequestAndItsReply(@TempDir Path directory) throws Exception {
         int port = Ports.free();
         Child run = Child.start("mqgate", directory,
-                Map.of("MQGATE_LISTEN_MQ", Ports.HOST + ":" + port, "MQGATE_LISTEN_HTTP", Ports.HOST + ":0"),
+                Map.of("MQGATE_LISTEN_MQ", Ports.HOST + ":" + port, "MQGATE_LISTEN_HTTP", Ports.HOST + ":0",
+                        "MQGATE_LISTEN_OPENWIRE", Ports.HOST + ":0"),
                 List.of(Gateway.binary().toString(), "serve", "--queue", "ORDERS.IN"));
         run.awaitReady(() -> run.log().contains("INFO ready"));
         Endpoint fresh = () -> port;

@@ -19,6 +19,7 @@ public final class Gateway implements Endpoint, AutoCloseable {
     private final Path directory = Scratch.create("gateway");
     private final int mqPort = Ports.free();
     private final int httpPort = Ports.free();
+    private final int openWirePort = Ports.free();
     private final List<Child> runs = new ArrayList<>();
     private final Map<String, String> environment = new HashMap<>();
 
@@ -87,7 +88,8 @@ public final class Gateway implements Endpoint, AutoCloseable {
                     "-e", "trace=fdatasync", "-e", "inject=fdatasync:" + syncs.injection()));
         }
         command.addAll(List.of(binary().toString(), "serve", "--config", "mqgate.toml",
-                "--listen-mq", Ports.HOST + ":" + mqPort, "--listen-http", Ports.HOST + ":" + httpPort));
+                "--listen-mq", Ports.HOST + ":" + mqPort, "--listen-http", Ports.HOST + ":" + httpPort,
+                "--listen-openwire", Ports.HOST + ":" + openWirePort));
         Child run = Child.start("mqgate", directory, environment, command);
         runs.add(run);
         run.awaitReady(() -> READY.matcher(run.log()).find());
@@ -122,6 +124,10 @@ public final class Gateway implements Endpoint, AutoCloseable {
 
     public int httpPort() {
         return httpPort;
+    }
+
+    public int openWirePort() {
+        return openWirePort;
     }
 
     public Path directory() {

@@ -1,0 +1,400 @@
+//! What a client sends. Fields that a gateway has no use for are passed over.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use super::fields::{Reader, Result};
+use super::ids::{read_connection_id, skip_path};
+use super::{
+    BodyKind, Destination, Member, Message, MessageId, ProducerId, TransactionId, code, primitive,
+};
+
+pub(super) const MAGIC: &[u8; 8] = b"ActiveMQ";
+pub(super) const INACTIVITY: &str = "MaxInactivityDuration";
+const BLOB_MESSAGE: u8 = 29;
+
+/// The first frame. Of the client's offers, the server declines all that change the encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WireFormat {
+    pub version: i32,
+    /// For how long either side may be silent. Zero is for ever.
+    pub inactivity: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    pub id: i32,
+    pub wants_response: bool,
+}
+
+/// Any later frame.
+#[derive(Debug, PartialEq)]
+pub struct Request<'a> {
+    pub header: Header,
+    pub command: Command<'a>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Command<'a> {
+    Connection(ConnectionInfo),
+    Consumer(ConsumerInfo),
+    Producer {
+        id: Member,
+        destination: Option<Destination>,
+        has_window: bool,
+    },
+    Transaction(TransactionStep, TransactionId),
+    Recover,
+    Destination {
+        destination: Destination,
+        is_added: bool,
+    },
+    Unsubscribe {
+        name: String,
+    },
+    /// With the broker's sequence number of the last message that the application was given: -1
+    /// for none, and -2 if that is unknown.
+    Remove(Removal, i64),
+    Prefetch {
+        consumer: Member,
+        size: i32,
+    },
+    /// The timeout is in milliseconds: 0 is for ever, and below that not at all.
+    Pull {
+        consumer: Member,
+        timeout: i64,
+    },
+    Ack(Ack<'a>),
+    Send(Box<Message<'a>>, Option<TransactionId>),
+    /// A message that can be read only in part, and why.
+    Unsendable(Box<Message<'a>>, Option<TransactionId>, &'static str),
+    KeepAlive,
+    Shutdown,
+    /// It needs no more than an answer.
+    Formality,
+    Unknown(u8),
+}
+
+#[derive(PartialEq, Eq)]
+pub struct ConnectionInfo {
+    pub id: String,
+    pub client_id: String,
+    pub user: String,
+    pub password: String,
+    /// Whether the client reconnects by itself, and then repeats what had no answer.
+    pub is_fault_tolerant: bool,
+    pub is_reconnect: bool,
+}
+
+/// Without the password.
+impl std::fmt::Debug for ConnectionInfo {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            out,
+            "{:?} as {:?} of user {:?}",
+            self.id, self.client_id, self.user
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConsumerInfo {
+    pub id: Member,
+    pub is_browser: bool,
+    pub destination: Destination,
+    pub prefetch: i32,
+    pub selector: String,
+    pub subscription: Option<String>,
+    pub no_local: bool,
+    pub is_exclusive: bool,
+    pub is_retroactive: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    Connection,
+    Session(i64),
+    Consumer(Member),
+    Producer(Member),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransactionStep {
+    Begin,
+    Prepare,
+    CommitOnePhase,
+    CommitTwoPhase,
+    Rollback,
+    Forget,
+    End,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ack<'a> {
+    pub consumer: Member,
+    pub transaction: Option<TransactionId>,
+    pub kind: AckKind,
+    pub first: Option<MessageId<'a>>,
+    pub last: Option<MessageId<'a>>,
+    pub count: i32,
+    /// The text of a poison acknowledgement's exception.
+    pub cause: Cow<'a, str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AckKind {
+    Delivered,
+    Poison,
+    Standard,
+    Redelivered,
+    Individual,
+    Unmatched,
+    Expired,
+}
+
+impl WireFormat {
+    /// `frame` is without its length.
+    pub fn parse(frame: &[u8]) -> Result<Self> {
+        let mut reader = Reader::new("WireFormatInfo", frame);
+        if reader.u8("type")? != code::WIRE_FORMAT || reader.take("magic", MAGIC.len())? != MAGIC {
+            return Err(reader.invalid("magic", "this is not OpenWire"));
+        }
+        let version = reader.i32("version")?;
+        let options = reader.bytes("properties")?.unwrap_or_default();
+        let milliseconds = primitive::find(options, INACTIVITY).and_then(|value| value.to_i64());
+        let inactivity = Duration::from_millis(milliseconds.unwrap_or(0).max(0).cast_unsigned());
+        Ok(Self {
+            version,
+            inactivity,
+        })
+    }
+}
+
+impl<'a> Request<'a> {
+    /// `frame` is without its length. If it is not `whole`, only a message is accepted, and that as
+    /// [`Command::Unsendable`].
+    pub fn parse(frame: &'a [u8], is_whole: bool) -> Result<Self> {
+        let reader = &mut Reader::new("command", frame);
+        let code = reader.u8("type")?;
+        let header = Header {
+            id: reader.i32("commandId")?,
+            wants_response: reader.bool("responseRequired")?,
+        };
+        let kind = BodyKind::of_code(code);
+        let command = if kind.is_some() || code == BLOB_MESSAGE {
+            send(reader, kind, is_whole)?
+        } else if is_whole {
+            command(reader, code)?
+        } else {
+            return Err(reader.invalid("length", "only a message may be this long"));
+        };
+        Ok(Self { header, command })
+    }
+}
+
+fn send<'a>(
+    reader: &mut Reader<'a>,
+    kind: Option<BodyKind>,
+    is_whole: bool,
+) -> Result<Command<'a>> {
+    reader.structure = "Message";
+    let (message, transaction) = Message::read_start(reader)?;
+    let mut message = Box::new(message);
+    let flaw = if !is_whole {
+        "the message is longer than the queue manager's MAXMSGL"
+    } else if !message.read_rest(reader, kind.unwrap_or_default())? {
+        "a message with a dataStructure is not passed on"
+    } else if kind.is_none() {
+        "blob messages are not supported"
+    } else {
+        return Ok(Command::Send(message, transaction));
+    };
+    Ok(Command::Unsendable(message, transaction, flaw))
+}
+
+fn command<'a>(reader: &mut Reader<'a>, code: u8) -> Result<Command<'a>> {
+    type Read = for<'a> fn(&mut Reader<'a>) -> Result<Command<'a>>;
+    let (structure, read): (_, Read) = match code {
+        code::CONNECTION_INFO => ("ConnectionInfo", connection),
+        code::CONSUMER_INFO => ("ConsumerInfo", consumer),
+        code::PRODUCER_INFO => ("ProducerInfo", producer),
+        code::TRANSACTION_INFO => ("TransactionInfo", transaction),
+        code::DESTINATION_INFO => ("DestinationInfo", destination),
+        code::REMOVE_SUBSCRIPTION => ("RemoveSubscriptionInfo", unsubscribe),
+        code::REMOVE => ("RemoveInfo", remove),
+        code::CONSUMER_CONTROL => ("ConsumerControl", prefetch),
+        code::PULL => ("MessagePull", pull),
+        code::ACK => ("MessageAck", ack),
+        code::KEEP_ALIVE => return Ok(Command::KeepAlive),
+        code::SHUTDOWN => return Ok(Command::Shutdown),
+        code::SESSION_INFO | code::FLUSH | code::CONNECTION_CONTROL => {
+            return Ok(Command::Formality);
+        }
+        other => return Ok(Command::Unknown(other)),
+    };
+    reader.structure = structure;
+    read(reader)
+}
+
+fn connection<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    let id = reader
+        .required("connectionId", read_connection_id)?
+        .into_owned();
+    let client_id = reader.string("clientId")?;
+    let (password, user) = (reader.string("password")?, reader.string("userName")?);
+    skip_path(reader, "brokerPath")?;
+    reader.take("flags", 3)?;
+    Ok(Command::Connection(ConnectionInfo {
+        id,
+        client_id,
+        user,
+        password,
+        is_fault_tolerant: reader.bool("faultTolerant")?,
+        is_reconnect: reader.bool("failoverReconnect")?,
+    }))
+}
+
+fn consumer<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    let id = reader.required("consumerId", Member::read_consumer)?;
+    let is_browser = reader.bool("browser")?;
+    let destination = reader.required("destination", Destination::read)?;
+    let prefetch = reader.i32("prefetchSize")?;
+    reader.i32("maximumPendingMessageLimit")?;
+    reader.bool("dispatchAsync")?;
+    let selector = reader.string("selector")?;
+    reader.skip_text("clientId")?;
+    Ok(Command::Consumer(ConsumerInfo {
+        id,
+        is_browser,
+        destination,
+        prefetch,
+        selector,
+        subscription: reader.text("subscriptionName")?.map(Cow::into_owned),
+        no_local: reader.bool("noLocal")?,
+        is_exclusive: reader.bool("exclusive")?,
+        is_retroactive: reader.bool("retroactive")?,
+    }))
+}
+
+fn producer<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    let id = reader.required("producerId", ProducerId::read)?.member;
+    let destination = reader.optional("destination", Destination::read)?;
+    skip_path(reader, "brokerPath")?;
+    reader.bool("dispatchAsync")?;
+    Ok(Command::Producer {
+        id,
+        destination,
+        has_window: reader.i32("windowSize")? > 0,
+    })
+}
+
+fn transaction<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    reader.optional("connectionId", read_connection_id)?;
+    let id = reader.optional("transactionId", TransactionId::read)?;
+    let step = match reader.u8("type")? {
+        0 => TransactionStep::Begin,
+        1 => TransactionStep::Prepare,
+        2 => TransactionStep::CommitOnePhase,
+        3 => TransactionStep::CommitTwoPhase,
+        4 => TransactionStep::Rollback,
+        5 => return Ok(Command::Recover),
+        6 => TransactionStep::Forget,
+        7 => TransactionStep::End,
+        other => return Err(reader.invalid("type", format!("there is no step {other}"))),
+    };
+    let id = id.ok_or_else(|| reader.invalid("transactionId", "it is missing"))?;
+    Ok(Command::Transaction(step, id))
+}
+
+fn destination<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    reader.optional("connectionId", read_connection_id)?;
+    Ok(Command::Destination {
+        destination: reader.required("destination", Destination::read)?,
+        is_added: reader.u8("operationType")? == 0,
+    })
+}
+
+fn unsubscribe<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    reader.optional("connectionId", read_connection_id)?;
+    Ok(Command::Unsubscribe {
+        name: reader.string("subscriptionName")?,
+    })
+}
+
+fn remove<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    let removal = reader.required("objectId", |reader, field| {
+        let code = reader.u8(field)?;
+        reader.skip_text(field)?;
+        let mut number = || reader.i64(field);
+        Ok(match code {
+            code::CONNECTION_ID => Removal::Connection,
+            code::SESSION_ID => Removal::Session(number()?),
+            code::CONSUMER_ID => Removal::Consumer(Member {
+                session: number()?,
+                value: number()?,
+            }),
+            code::PRODUCER_ID => Removal::Producer(Member {
+                value: number()?,
+                session: number()?,
+            }),
+            other => return Err(reader.unexpected(field, other)),
+        })
+    })?;
+    Ok(Command::Remove(
+        removal,
+        reader.i64("lastDeliveredSequenceId")?,
+    ))
+}
+
+fn prefetch<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    reader.optional("destination", Destination::read)?;
+    reader.bool("close")?;
+    Ok(Command::Prefetch {
+        consumer: reader.required("consumerId", Member::read_consumer)?,
+        size: reader.i32("prefetch")?,
+    })
+}
+
+fn pull<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    let consumer = reader.required("consumerId", Member::read_consumer)?;
+    reader.optional("destination", Destination::read)?;
+    Ok(Command::Pull {
+        consumer,
+        timeout: reader.i64("timeout")?,
+    })
+}
+
+fn ack<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    use AckKind::*;
+    reader.optional("destination", Destination::read)?;
+    let transaction = reader.optional("transactionId", TransactionId::read)?;
+    let consumer = reader.required("consumerId", Member::read_consumer)?;
+    let kinds = [
+        Delivered,
+        Poison,
+        Standard,
+        Redelivered,
+        Individual,
+        Unmatched,
+        Expired,
+    ];
+    let kind = kinds.get(usize::from(reader.u8("ackType")?));
+    let kind = *kind.ok_or_else(|| reader.invalid("ackType", "there is no such kind"))?;
+    let first = reader.optional("firstMessageId", MessageId::read)?;
+    let last = reader.optional("lastMessageId", MessageId::read)?;
+    let count = reader.i32("messageCount")?;
+    let cause = reader.optional("poisonCause", |reader, field| {
+        reader.skip_text(field)?;
+        reader.text(field)
+    })?;
+    let cause = cause.flatten().unwrap_or_default();
+    Ok(Command::Ack(Ack {
+        consumer,
+        transaction,
+        kind,
+        first,
+        last,
+        count,
+        cause,
+    }))
+}

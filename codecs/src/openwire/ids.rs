@@ -1,0 +1,225 @@
+//! The small structures that name things.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use bytes::{BufMut, BytesMut};
+use serde::{Deserialize, Serialize};
+
+use super::code;
+use super::fields::{Put, Reader, Result};
+use crate::jms::Xid;
+
+/// Stored by position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum DestinationKind {
+    Queue,
+    Topic,
+    TemporaryQueue,
+    TemporaryTopic,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Destination {
+    pub kind: DestinationKind,
+    pub name: String,
+}
+
+/// A producer or consumer, within its connection.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Member {
+    pub session: i64,
+    pub value: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ProducerId<'a> {
+    pub connection: Cow<'a, str>,
+    pub member: Member,
+}
+
+/// Clients tell messages apart by producer and sequence number alone.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MessageId<'a> {
+    /// What the application sees in place of the other fields.
+    pub text: Option<Cow<'a, str>>,
+    pub producer: ProducerId<'a>,
+    pub sequence: i64,
+    pub broker_sequence: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TransactionId {
+    /// Numbered within its connection.
+    Local(i64),
+    Xa(Xid),
+}
+
+const FIRST_DESTINATION_CODE: u8 = 100;
+
+impl Destination {
+    pub fn new(kind: DestinationKind, name: impl Into<String>) -> Self {
+        Self {
+            kind,
+            name: name.into(),
+        }
+    }
+
+    pub fn is_topic(&self) -> bool {
+        matches!(
+            self.kind,
+            DestinationKind::Topic | DestinationKind::TemporaryTopic
+        )
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        matches!(
+            self.kind,
+            DestinationKind::TemporaryQueue | DestinationKind::TemporaryTopic
+        )
+    }
+
+    pub(super) fn read(reader: &mut Reader, field: &'static str) -> Result<Self> {
+        use DestinationKind::*;
+        let code = reader.u8(field)?;
+        let kinds = [Queue, Topic, TemporaryQueue, TemporaryTopic];
+        let kind = kinds.get(usize::from(code.wrapping_sub(FIRST_DESTINATION_CODE)));
+        let kind = *kind.ok_or_else(|| reader.unexpected(field, code))?;
+        Ok(Self::new(kind, reader.string(field)?))
+    }
+
+    pub(super) fn put(out: &mut BytesMut, destination: Option<&Self>) {
+        out.put_optional(destination, |out, Self { kind, name }| {
+            out.put_u8(FIRST_DESTINATION_CODE + *kind as u8);
+            out.put_text(Some(name));
+        });
+    }
+}
+
+impl Member {
+    pub(super) fn read_consumer(reader: &mut Reader, field: &'static str) -> Result<Self> {
+        reader.expect(field, code::CONSUMER_ID)?;
+        reader.skip_text(field)?;
+        Ok(Self {
+            session: reader.i64(field)?,
+            value: reader.i64(field)?,
+        })
+    }
+
+    pub(super) fn put_consumer(self, out: &mut BytesMut, connection: &str) {
+        out.put_code(code::CONSUMER_ID);
+        out.put_text(Some(connection));
+        out.put_i64(self.session);
+        out.put_i64(self.value);
+    }
+}
+
+impl<'a> ProducerId<'a> {
+    pub(super) fn read(reader: &mut Reader<'a>, field: &'static str) -> Result<Self> {
+        reader.expect(field, code::PRODUCER_ID)?;
+        Ok(Self {
+            connection: reader.text(field)?.unwrap_or_default(),
+            member: Member {
+                value: reader.i64(field)?,
+                session: reader.i64(field)?,
+            },
+        })
+    }
+
+    pub(super) fn put(&self, out: &mut BytesMut) {
+        out.put_code(code::PRODUCER_ID);
+        out.put_text(Some(&self.connection));
+        out.put_i64(self.member.value);
+        out.put_i64(self.member.session);
+    }
+}
+
+impl fmt::Display for ProducerId<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Member { session, value } = self.member;
+        write!(out, "{}:{session}:{value}", self.connection)
+    }
+}
+
+impl<'a> MessageId<'a> {
+    pub(super) fn read(reader: &mut Reader<'a>, field: &'static str) -> Result<Self> {
+        reader.expect(field, code::MESSAGE_ID)?;
+        Ok(Self {
+            text: reader.text(field)?,
+            producer: reader
+                .optional(field, ProducerId::read)?
+                .unwrap_or_default(),
+            sequence: reader.i64(field)?,
+            broker_sequence: reader.i64(field)?,
+        })
+    }
+
+    pub(super) fn put(&self, out: &mut BytesMut) {
+        out.put_code(code::MESSAGE_ID);
+        out.put_text(self.text.as_deref());
+        self.producer.put(out);
+        out.put_i64(self.sequence);
+        out.put_i64(self.broker_sequence);
+    }
+}
+
+/// As `JMSMessageID`.
+impl fmt::Display for MessageId<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.text {
+            Some(text) => write!(out, "ID:{}", text.strip_prefix("ID:").unwrap_or(text)),
+            None => write!(out, "{}:{}", self.producer, self.sequence),
+        }
+    }
+}
+
+impl TransactionId {
+    pub(super) fn read(reader: &mut Reader, field: &'static str) -> Result<Self> {
+        match reader.u8(field)? {
+            code::LOCAL_TRANSACTION_ID => {
+                let number = reader.i64(field)?;
+                reader.optional(field, read_connection_id)?;
+                Ok(Self::Local(number))
+            }
+            code::XA_TRANSACTION_ID => {
+                let format = reader.i32(field)?;
+                let mut part = || match reader.bytes(field)?.unwrap_or_default() {
+                    part if part.len() <= Xid::PART_LENGTH_MAX => Ok(part.to_vec()),
+                    _ => Err(reader.invalid(field, "a part of the XID is longer than XA allows")),
+                };
+                Ok(Self::Xa(Xid {
+                    format,
+                    global: part()?,
+                    branch: part()?,
+                }))
+            }
+            other => Err(reader.unexpected(field, other)),
+        }
+    }
+}
+
+pub(super) fn put_xid(out: &mut BytesMut, xid: &Xid) {
+    out.put_code(code::XA_TRANSACTION_ID);
+    out.put_i32(xid.format);
+    out.put_data(Some(&xid.global));
+    out.put_data(Some(&xid.branch));
+}
+
+pub(super) fn read_connection_id<'a>(
+    reader: &mut Reader<'a>,
+    field: &'static str,
+) -> Result<Cow<'a, str>> {
+    reader.expect(field, code::CONNECTION_ID)?;
+    Ok(reader.text(field)?.unwrap_or_default())
+}
+
+/// The brokers that something has passed through.
+pub(super) fn skip_path(reader: &mut Reader, field: &'static str) -> Result<()> {
+    for _ in 0..reader.optional(field, Reader::i16)?.unwrap_or(0) {
+        reader.optional(field, |reader, field| {
+            reader.expect(field, code::BROKER_ID)?;
+            reader.skip_text(field)
+        })?;
+    }
+    Ok(())
+}

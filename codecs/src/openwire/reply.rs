@@ -1,0 +1,201 @@
+//! What a server sends. Each function appends one frame.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use bytes::{BufMut, BytesMut};
+
+use super::command::{INACTIVITY, MAGIC};
+use super::fields::{BLANK_HEADER, Put, frame};
+use super::ids::put_xid;
+use super::{
+    Destination, DestinationKind, Member, Message, MessageId, ProducerId, VERSION, code, primitive,
+};
+use crate::jms::{Value, Xid};
+use crate::length_field;
+
+pub const TEMPORARY_QUEUE_ADVISORIES: &str = "ActiveMQ.Advisory.TempQueue";
+pub const TEMPORARY_TOPIC_ADVISORIES: &str = "ActiveMQ.Advisory.TempTopic";
+
+/// The only classes that a client is ever told to instantiate. Version 6 renames them to Jakarta's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exception {
+    General,
+    IllegalState,
+    InvalidClientId,
+    InvalidDestination,
+    InvalidSelector,
+    MessageFormat,
+    ResourceAllocation,
+    Security,
+    TransactionRolledBack,
+    /// With XA's code for the error.
+    Xa(i32),
+}
+
+impl Exception {
+    fn put(self, out: &mut BytesMut, text: &str) {
+        let class = match self {
+            Self::General => "javax.jms.JMSException",
+            Self::IllegalState => "javax.jms.IllegalStateException",
+            Self::InvalidClientId => "javax.jms.InvalidClientIDException",
+            Self::InvalidDestination => "javax.jms.InvalidDestinationException",
+            Self::InvalidSelector => "javax.jms.InvalidSelectorException",
+            Self::MessageFormat => "javax.jms.MessageFormatException",
+            Self::ResourceAllocation => "javax.jms.ResourceAllocationException",
+            Self::Security => "java.lang.SecurityException",
+            Self::TransactionRolledBack => "javax.jms.TransactionRolledBackException",
+            Self::Xa(_) => "javax.transaction.xa.XAException",
+        };
+        out.put_bool(true);
+        out.put_text(Some(class));
+        match self {
+            Self::Xa(code) => out.put_text(Some(&format!("{text}, xaErrorCode:{code}"))),
+            _ => out.put_text(Some(text)),
+        }
+    }
+}
+
+/// Whom a dispatch is for.
+#[derive(Clone, Copy, Debug)]
+pub struct Recipient<'a> {
+    pub connection: &'a str,
+    pub consumer: Member,
+}
+
+fn command(out: &mut BytesMut, code: u8, fields: impl FnOnce(&mut BytesMut)) {
+    frame(out, code, |out| {
+        out.put_blanks(BLANK_HEADER);
+        fields(out);
+    });
+}
+
+/// An option that is left out counts as declined.
+pub fn wire_format(out: &mut BytesMut, inactivity: Duration) {
+    let milliseconds = Value::Long(inactivity.as_millis().try_into().unwrap_or(i64::MAX));
+    let options = [
+        (INACTIVITY, milliseconds.clone()),
+        ("MaxInactivityDurationInitalDelay", milliseconds),
+        ("TcpNoDelayEnabled", Value::Boolean(true)),
+        ("ProviderName", "mqgate".into()),
+    ];
+    let options = primitive::write_map(&options.map(|(name, value)| (name.to_owned(), value)));
+    frame(out, code::WIRE_FORMAT, |out| {
+        out.put_slice(MAGIC);
+        out.put_i32(VERSION);
+        out.put_data(Some(&options));
+    });
+}
+
+/// Two XA resources are the same if their brokers' ids are.
+pub fn broker_info(out: &mut BytesMut, id: &str, name: &str) {
+    command(out, code::BROKER_INFO, |out| {
+        out.put_code(code::BROKER_ID);
+        out.put_text(Some(id));
+        out.put_blanks(2); // brokerURL, peers
+        out.put_text(Some(name));
+        out.put_blanks(5 + 8 + 2); // five flags, connectionId, uploadUrl, networkProperties
+    });
+}
+
+pub fn keep_alive(out: &mut BytesMut) {
+    command(out, code::KEEP_ALIVE, |_| {});
+}
+
+pub fn response(out: &mut BytesMut, request: i32) {
+    command(out, code::RESPONSE, |out| out.put_i32(request));
+}
+
+pub fn integer_response(out: &mut BytesMut, request: i32, result: i32) {
+    command(out, code::INTEGER_RESPONSE, |out| {
+        out.put_i32(request);
+        out.put_i32(result);
+    });
+}
+
+/// Holds the first 32,767 at most.
+pub fn branches_response(out: &mut BytesMut, request: i32, branches: &[Xid]) {
+    command(out, code::ARRAY_RESPONSE, |out| {
+        let count = i16::try_from(branches.len()).unwrap_or(i16::MAX);
+        out.put_i32(request);
+        out.put_bool(true);
+        out.put_i16(count);
+        branches
+            .iter()
+            .take(count as usize)
+            .for_each(|xid| put_xid(out, xid));
+    });
+}
+
+pub fn exception_response(out: &mut BytesMut, request: i32, exception: Exception, text: &str) {
+    command(out, code::EXCEPTION_RESPONSE, |out| {
+        out.put_i32(request);
+        exception.put(out, text);
+    });
+}
+
+/// For the connection's `ExceptionListener`. The connection stays open.
+pub fn connection_error(out: &mut BytesMut, exception: Exception, text: &str) {
+    command(out, code::CONNECTION_ERROR, |out| {
+        exception.put(out, text);
+        out.put_blanks(1); // connectionId
+    });
+}
+
+pub fn producer_ack(out: &mut BytesMut, producer: &ProducerId, size: usize) {
+    command(out, code::PRODUCER_ACK, |out| {
+        producer.put(out);
+        out.put_i32(length_field(size));
+    });
+}
+
+fn dispatch_of(
+    out: &mut BytesMut,
+    to: Recipient,
+    destination: &Destination,
+    redeliveries: i32,
+    message: impl FnOnce(&mut BytesMut),
+) {
+    command(out, code::DISPATCH, |out| {
+        to.consumer.put_consumer(out, to.connection);
+        Destination::put(out, Some(destination));
+        message(out);
+        out.put_i32(redeliveries);
+    });
+}
+
+pub fn dispatch(out: &mut BytesMut, to: Recipient, message: &Message, redeliveries: i32) {
+    dispatch_of(out, to, &message.destination, redeliveries, |out| {
+        message.put(out, redeliveries, |out| out.put_blanks(1));
+    });
+}
+
+/// Ends a browse, or a pull that found nothing.
+pub fn empty_dispatch(out: &mut BytesMut, to: Recipient, destination: &Destination) {
+    dispatch_of(out, to, destination, 0, |out| out.put_blanks(1));
+}
+
+/// Tells an advisory consumer that a temporary destination has come or gone.
+pub fn advisory(
+    out: &mut BytesMut,
+    to: Recipient,
+    id: MessageId,
+    about: &Destination,
+    is_added: bool,
+) {
+    let name = if about.is_topic() {
+        TEMPORARY_TOPIC_ADVISORIES
+    } else {
+        TEMPORARY_QUEUE_ADVISORIES
+    };
+    let topic = Destination::new(DestinationKind::Topic, name);
+    dispatch_of(out, to, &topic, 0, |out| {
+        Message::new(id, Cow::Borrowed(&topic)).put(out, 0, |out| {
+            out.put_code(code::DESTINATION_INFO);
+            out.put_blanks(BLANK_HEADER + 1); // and connectionId
+            Destination::put(out, Some(about));
+            out.put_bool(!is_added);
+            out.put_blanks(8 + 1); // timeout, brokerPath
+        });
+    });
+}

@@ -1,0 +1,59 @@
+//! The stems of senders' long message ids. An MQ application replies with an id in its folded form,
+//! and the requester must see the long one, even after both it and the gateway have restarted.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use mqgate_codecs::mq::Id;
+
+use super::Broker;
+use super::records::Head;
+use super::work::Work;
+use crate::message::long_id::{StemKey, stem_key, stem_of, unfold};
+use crate::store::{EntryId, Space};
+
+/// A client process has one for each of its connection factories. The oldest go first.
+const STEMS_MAX: usize = 65_536;
+
+#[derive(Default)]
+pub(super) struct IdStems {
+    texts: HashMap<StemKey, String>,
+    by_age: BTreeMap<EntryId, StemKey>,
+}
+
+impl IdStems {
+    pub fn insert(&mut self, entry: EntryId, stem: &str) {
+        self.texts.insert(stem_key(stem), stem.to_owned());
+        self.by_age.insert(entry, stem_key(stem));
+    }
+}
+
+impl Broker {
+    /// It is durable before any later put is.
+    pub fn remember_id(&mut self, long_id: &str) {
+        let is_new = |stem: &&str| !self.id_stems.texts.contains_key(&stem_key(stem));
+        let Some(stem) = stem_of(long_id)
+            .filter(is_new)
+            .filter(|_| self.space != Space::Full)
+        else {
+            return;
+        };
+        let mut work = Work::default();
+        let entry = self.ledger.stage_head(&Head::IdStem(stem));
+        work.added.push(entry);
+        let stems = &mut self.id_stems;
+        stems.insert(entry, stem);
+        if stems.by_age.len() > STEMS_MAX
+            && let Some((oldest, key)) = stems.by_age.pop_first()
+        {
+            stems.texts.remove(&key);
+            work.removed.push(oldest);
+        }
+        _ = self.submit(work, None);
+    }
+
+    /// The long id that this one was folded from.
+    pub fn spell_id(&self, id: &Id) -> Option<String> {
+        unfold(id, |key| self.id_stems.texts.get(key).map(String::as_str))
+    }
+}

@@ -1,0 +1,148 @@
+//! What each kind of acknowledgement does to the messages that it covers.
+
+use mqgate_codecs::openwire::{Ack, AckKind, TransactionId};
+use tracing::warn;
+
+use super::connection::Connection;
+use super::failure::Failure;
+use super::window::Window;
+use crate::broker::{Broker, Delivery, Scope, SessionId, Settlement};
+
+/// A client that is set never to redeliver by itself names that policy in each poison
+/// acknowledgement, and means no more than a rollback. Without the second setting it would turn
+/// down the redelivery too, so it means what ActiveMQ takes it to mean.
+fn means_put_back(cause: &str) -> bool {
+    let policy = cause.split_once('}').map_or(cause, |(policy, _)| policy);
+    let has = |setting| policy.split(", ").any(|found| found == setting);
+    has("maximumRedeliveries = 0") && has("preDispatchCheck = false")
+}
+
+/// The dispatches that it covers, and whether they are all that the client means.
+fn covered(window: &Window, ack: &Ack) -> (Vec<i64>, bool) {
+    let Some(last) = window.find(ack.last.as_ref()) else {
+        return (Vec::new(), false);
+    };
+    let count = usize::try_from(ack.count).unwrap_or(0);
+    if count <= 1 || ack.kind == AckKind::Individual {
+        return (vec![last], true);
+    }
+    let first = window.find(ack.first.as_ref());
+    let range: Vec<_> = window.between(first, last).take(count + 1).collect();
+    if range.len() > count {
+        // After a failover, the range may hold messages that the application has never had.
+        return (first.into_iter().chain([last]).collect(), false);
+    }
+    let is_whole = range.len() == count;
+    (range, is_whole)
+}
+
+impl Connection {
+    /// What matches no dispatch is from before a failover, and has been taken back already.
+    pub fn acknowledge(&mut self, broker: &mut Broker, ack: &Ack) {
+        let Some(consumer) = self.consumers.get_mut(&ack.consumer) else {
+            if let (Some(id), AckKind::Standard | AckKind::Individual) =
+                (&ack.transaction, ack.kind)
+            {
+                self.spoil(id, "it has received from a consumer that is closed");
+            }
+            return;
+        };
+        self.hungry.insert(ack.consumer);
+        let last = ack.last.as_ref().map_or(0, |id| id.broker_sequence);
+        let settlement = match (ack.kind, &ack.transaction) {
+            _ if consumer.browse.is_some() => return consumer.window.remove_through(last),
+            (AckKind::Delivered | AckKind::Redelivered, _) => {
+                return consumer.window.see_through(last.min(self.last_dispatch));
+            }
+            (AckKind::Unmatched, _) => return,
+            (AckKind::Standard | AckKind::Individual, Some(id)) => {
+                if let Err(failure) = self.acknowledge_in(broker, ack, id) {
+                    self.spoil(id, &failure.text);
+                }
+                return;
+            }
+            (AckKind::Standard | AckKind::Individual, None) => Settlement::Consumed(Scope::Alone),
+            (AckKind::Expired, _) => Settlement::Expired,
+            (AckKind::Poison, _) if means_put_back(&ack.cause) => {
+                Settlement::Returned { delay: None }
+            }
+            (AckKind::Poison, _) => {
+                let cause: String = ack.cause.chars().take(60).collect();
+                warn!(destination = ?consumer.destination.name, ?cause, "a consumer gives up on a message");
+                Settlement::Poison
+            }
+        };
+        let (window, session) = (&mut consumer.window, consumer.session);
+        let mut deliveries = Vec::new();
+        for dispatch in covered(window, ack).0 {
+            if window
+                .get_mut(dispatch)
+                .is_some_and(|entry| !entry.is_in_transaction)
+            {
+                deliveries.extend(window.remove(dispatch));
+            }
+        }
+        deliveries
+            .iter()
+            .for_each(|delivery| _ = self.settle(broker, session, delivery, settlement));
+    }
+
+    /// False if the broker refuses, and so has released the message.
+    pub fn settle(
+        &mut self,
+        broker: &mut Broker,
+        session: SessionId,
+        delivery: &Delivery,
+        settlement: Settlement,
+    ) -> bool {
+        let settled = broker.settle(session, delivery, settlement);
+        match &settled {
+            Ok(progress) => self.output.wait_for(*progress, 0),
+            Err(refusal) => {
+                warn!(id = %delivery.id, ?settlement, "a message stays on its queue: {refusal}")
+            }
+        }
+        settled.is_ok()
+    }
+
+    /// The messages stay in the window: after a rollback the client redelivers them by itself.
+    fn acknowledge_in(
+        &mut self,
+        broker: &mut Broker,
+        ack: &Ack,
+        id: &TransactionId,
+    ) -> Result<(), Failure> {
+        let Some(payer) = self.session_for(broker, id, ack.consumer.session)? else {
+            return Ok(());
+        };
+        let (Some(consumer), Some(transaction)) = (
+            self.consumers.get_mut(&ack.consumer),
+            self.transactions.get_mut(id),
+        ) else {
+            return Ok(());
+        };
+        let (dispatches, is_whole) = covered(&consumer.window, ack);
+        // A range also counts what earlier XA branches have taken, until the client hears of their end.
+        let may_be_short = matches!(id, TransactionId::Xa(_)) && !self.client.is_reconnect;
+        let is_sound = is_whole || (may_be_short && !dispatches.is_empty());
+        for dispatch in dispatches {
+            consumer.window.see(dispatch);
+            if let Some(entry) = consumer
+                .window
+                .get_mut(dispatch)
+                .filter(|entry| !entry.is_in_transaction)
+            {
+                broker.consume_on_loan(consumer.session, &entry.delivery, payer)?;
+                entry.is_in_transaction = true;
+                transaction.received.push((ack.consumer, dispatch));
+            }
+        }
+        if !is_sound {
+            self.spoil(
+                id,
+                "it has received messages that are no longer this consumer's",
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,371 @@
+//! One client's state, and the way from its frames to the broker.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Buf, BytesMut};
+use foldhash::HashMap;
+use mqgate_codecs::jms::Xid;
+use mqgate_codecs::openwire::reply::{self, Exception};
+use mqgate_codecs::openwire::{
+    Command, Destination, Header, LENGTH_SIZE, Member, Removal, Request, TransactionId,
+    VERSION_MIN, WireFormat,
+};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tracing::warn;
+
+use super::Server;
+use super::consumers::{Consumer, LAST_SEEN_UNKNOWN};
+use super::destinations::Watch;
+use super::directory::{Inbox, Notice};
+use super::failure::{Failure, Fault};
+use super::login::{Admission, Client};
+use super::output::Output;
+use super::send::Producers;
+use super::sessions::Sessions;
+use super::transactions::Transaction;
+use crate::broker::{Broker, Event, HandleId};
+use crate::engine::{self, Mailbox};
+use crate::security::Remote;
+
+/// ActiveMQ's own default. A client may ask for less.
+pub(super) const INACTIVITY_MAX: Duration = Duration::from_secs(30);
+/// Of a stranger's frame, and of all that a message's frame holds beside the message.
+const SMALL_FRAME_MAX: usize = 256 * 1024;
+/// So that a connection's dispatches are numbered above those of any that it replaces.
+const DISPATCHES_PER_MILLISECOND: i64 = 1 << 20;
+
+pub(super) enum Answer {
+    Done,
+    Integer(i32),
+    Branches(Vec<Xid>),
+    /// It has been given, or will be.
+    Later,
+}
+
+pub(super) struct Connection {
+    pub server: Arc<Server>,
+    pub remote: Arc<Remote>,
+    pub inbox: Inbox,
+    pub notices: mpsc::UnboundedReceiver<Notice>,
+    pub output: Output,
+    /// As agreed. `None` until the client's first frame.
+    pub inactivity: Option<Duration>,
+    pub admission: Option<Admission>,
+    pub client: Client,
+    pub sessions: Sessions,
+    pub producers: Producers,
+    pub consumers: BTreeMap<Member, Consumer>,
+    pub consumers_by_handle: HashMap<HandleId, Member>,
+    /// Those that may be ready for more messages.
+    pub hungry: BTreeSet<Member>,
+    pub timers: BTreeSet<(Instant, Member)>,
+    pub watches: BTreeMap<Member, Watch>,
+    /// The connection's own, each queue with the handle that keeps it.
+    pub temporaries: HashMap<Destination, Option<HandleId>>,
+    pub transactions: HashMap<TransactionId, Transaction>,
+    pub last_dispatch: i64,
+    /// A close that waits until the connection's messages have found room.
+    closing: Option<(Header, i64)>,
+    /// What remains of a frame that is too long to be read.
+    unwanted: usize,
+    pub is_closed: bool,
+}
+
+impl Connection {
+    pub fn new(server: Arc<Server>, remote: Arc<Remote>, mailbox: Mailbox) -> Self {
+        let (inbox, notices) = mpsc::unbounded_channel();
+        let mut output = Output::default();
+        reply::wire_format(output.notice(), INACTIVITY_MAX);
+        Self {
+            sessions: Sessions::new(&server.engine, mailbox),
+            server,
+            remote,
+            inbox,
+            notices,
+            output,
+            inactivity: None,
+            admission: None,
+            client: Client::default(),
+            producers: Producers::default(),
+            consumers: BTreeMap::new(),
+            consumers_by_handle: HashMap::default(),
+            hungry: BTreeSet::new(),
+            timers: BTreeSet::new(),
+            watches: BTreeMap::new(),
+            temporaries: HashMap::default(),
+            transactions: HashMap::default(),
+            last_dispatch: engine::now()
+                .0
+                .cast_signed()
+                .saturating_mul(DISPATCHES_PER_MILLISECOND),
+            closing: None,
+            unwanted: 0,
+            is_closed: false,
+        }
+    }
+
+    /// One step of the engine, however many calls are made in it.
+    pub fn step<T>(&mut self, calls: impl FnOnce(&mut Self, &mut Broker) -> T) -> T {
+        let engine = self.server.engine.clone();
+        self.sessions.restock(&engine);
+        engine.with(|broker| {
+            let result = calls(self, broker);
+            self.feed_consumers(broker);
+            result
+        })
+    }
+
+    /// Whether the gateway itself is the reason for reading nothing.
+    pub fn is_busy(&self) -> bool {
+        self.admission.is_some() || self.output.is_ahead_of_disk() || self.producers.is_clogged()
+    }
+
+    /// Takes all whole frames from `input`.
+    pub fn handle_input(&mut self, input: &mut BytesMut) -> Result<(), Fault> {
+        loop {
+            let is_exhausted = self.step(|this, broker| {
+                while this.sessions.is_stocked() {
+                    if this.admission.is_some()
+                        || this.is_closed
+                        || !this.take_frame(broker, input)?
+                    {
+                        return Ok::<_, Fault>(true);
+                    }
+                }
+                Ok(false)
+            })?;
+            if is_exhausted {
+                return Ok(());
+            }
+        }
+    }
+
+    /// False if more input is needed.
+    fn take_frame(&mut self, broker: &mut Broker, input: &mut BytesMut) -> Result<bool, Fault> {
+        let skipped = self.unwanted.min(input.len());
+        input.advance(skipped);
+        self.unwanted -= skipped;
+        let Some((claimed, rest)) = input.split_first_chunk() else {
+            return Ok(false);
+        };
+        let claimed = i32::from_be_bytes(*claimed);
+        let length = usize::try_from(claimed).ok();
+        let length = length.filter(|length| *length <= SMALL_FRAME_MAX || self.is_logged_in());
+        let length = length.ok_or(Fault::Length(claimed))?;
+        let is_whole = length <= broker.manager().message_length_max as usize + SMALL_FRAME_MAX;
+        let Some(frame) = rest.get(..if is_whole { length } else { SMALL_FRAME_MAX }) else {
+            return Ok(false);
+        };
+        self.unwanted = LENGTH_SIZE + length;
+        if self.inactivity.is_none() {
+            self.negotiate(broker, WireFormat::parse(frame)?)?;
+        } else {
+            let Request { header, command } = Request::parse(frame, is_whole)?;
+            self.output.begin_command();
+            let outcome = self.perform(broker, header, command, length);
+            self.answer(header, outcome);
+        }
+        Ok(true)
+    }
+
+    fn negotiate(&mut self, broker: &Broker, offer: WireFormat) -> Result<(), Fault> {
+        if offer.version < VERSION_MIN {
+            return Err(Fault::Version(offer.version));
+        }
+        self.inactivity = Some(offer.inactivity.min(INACTIVITY_MAX));
+        let id = format!("ID:mqgate-{:016x}", broker.store().0);
+        reply::broker_info(self.output.notice(), &id, &broker.manager().name);
+        Ok(())
+    }
+
+    fn perform(
+        &mut self,
+        broker: &mut Broker,
+        header: Header,
+        command: Command,
+        length: usize,
+    ) -> Result<Answer, Failure> {
+        match command {
+            Command::Connection(info) => return self.begin_login(header, info),
+            Command::KeepAlive if header.wants_response => {
+                reply::keep_alive(self.output.answer());
+                return Ok(Answer::Later);
+            }
+            Command::Shutdown => self.is_closed = true,
+            Command::KeepAlive | Command::Formality => {}
+            Command::Remove(Removal::Connection, last_seen) => {
+                self.closing = Some((header, last_seen));
+                self.close_if_sent(broker);
+                return Ok(Answer::Later);
+            }
+            _ if !self.is_logged_in() => {
+                return Err(Failure::new(
+                    Exception::Security,
+                    "the client has not logged in",
+                ));
+            }
+            Command::Send(message, transaction) => {
+                self.send(broker, header, &message, transaction.as_ref());
+                return Ok(Answer::Later);
+            }
+            Command::Unsendable(message, transaction, flaw) => {
+                self.refuse_send(header, &message, transaction.as_ref(), flaw, length);
+                return Ok(Answer::Later);
+            }
+            Command::Ack(ack) => self.acknowledge(broker, &ack),
+            Command::Pull { consumer, timeout } => self.pull(broker, consumer, timeout),
+            Command::Transaction(step, id) => return self.transact(broker, header, step, id),
+            Command::Recover => return Ok(self.recover(broker)),
+            Command::Producer {
+                id,
+                destination,
+                has_window,
+            } => self.add_producer(broker, id, destination.as_ref(), has_window)?,
+            Command::Consumer(info) => self.add_consumer(broker, info)?,
+            Command::Prefetch { consumer, size } => self.set_prefetch(consumer, size),
+            Command::Unsubscribe { name } => self.unsubscribe(broker, &name)?,
+            Command::Destination {
+                destination,
+                is_added: true,
+            } => self.add_destination(broker, destination)?,
+            Command::Destination { destination, .. } => {
+                self.remove_destination(broker, &destination)?
+            }
+            Command::Remove(Removal::Producer(id), _) => self.producers.remove(id),
+            Command::Remove(Removal::Consumer(id), last_seen) => {
+                self.remove_consumer(broker, id, last_seen)
+            }
+            Command::Remove(Removal::Session(number), last_seen) => {
+                self.remove_session(broker, number, last_seen)
+            }
+            Command::Unknown(code) => {
+                return Err(Failure::new(
+                    Exception::General,
+                    format!("command {code} is not supported"),
+                ));
+            }
+        }
+        Ok(Answer::Done)
+    }
+
+    pub fn answer(&mut self, header: Header, outcome: Result<Answer, Failure>) {
+        match outcome {
+            Err(Failure { exception, text }) => {
+                warn!(user = ?self.client.user, "refused: {text}");
+                if header.wants_response {
+                    reply::exception_response(self.output.answer(), header.id, exception, &text);
+                } else {
+                    reply::connection_error(self.output.answer(), exception, &text);
+                }
+            }
+            Ok(Answer::Later) => {}
+            Ok(_) if !header.wants_response => {}
+            Ok(Answer::Done) => reply::response(self.output.answer(), header.id),
+            Ok(Answer::Integer(result)) => {
+                reply::integer_response(self.output.answer(), header.id, result)
+            }
+            Ok(Answer::Branches(branches)) => {
+                reply::branches_response(self.output.answer(), header.id, &branches)
+            }
+        }
+    }
+
+    pub fn handle_event(&mut self, broker: &mut Broker, event: Event) {
+        match event {
+            Event::Done => self.output.release(),
+            Event::Got(handle, answer) => self.deliver(broker, handle, answer),
+        }
+    }
+
+    pub fn handle_notice(&mut self, broker: &mut Broker, notice: Notice) -> Result<(), Fault> {
+        match notice {
+            Notice::Temporary {
+                destination,
+                is_added,
+            } => self.advise(&destination, is_added),
+            Notice::Branch { xid, is_committed } => {
+                self.conclude(broker, &TransactionId::Xa(xid), is_committed)
+            }
+            Notice::Replaced => return Err(Fault::Replaced),
+        }
+        if self.output.is_hopeless() {
+            Err(Fault::Deaf)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let consumer = self.timers.first().map(|(time, _)| *time);
+        consumer
+            .into_iter()
+            .chain(self.producers.next_attempt)
+            .min()
+    }
+
+    pub fn handle_deadline(&mut self, broker: &mut Broker) {
+        self.wake_consumers(broker);
+        self.retry_parked(broker);
+        self.close_if_sent(broker);
+    }
+
+    fn remove_session(&mut self, broker: &mut Broker, number: i64, last_seen: i64) {
+        let member = |value| Member {
+            session: number,
+            value,
+        };
+        let members = member(i64::MIN)..=member(i64::MAX);
+        let own: Vec<_> = self.consumers.range(members).map(|(id, _)| *id).collect();
+        own.into_iter()
+            .for_each(|id| self.remove_consumer(broker, id, last_seen));
+        self.producers.remove_session(number);
+        if let Some(session) = self.sessions.find(number) {
+            self.leave_transaction(broker, session);
+        }
+        self.sessions.end(broker, number);
+    }
+
+    /// When the answer comes, all that the connection has sent or acknowledged is durable.
+    fn close_if_sent(&mut self, broker: &mut Broker) {
+        if let Some((header, last_seen)) = self
+            .closing
+            .take_if(|_| self.producers.next_attempt.is_none())
+        {
+            self.log_out(broker, last_seen);
+            self.output.wait_for_all();
+            self.answer(header, Ok(Answer::Done));
+        }
+    }
+
+    /// The socket may carry another connection afterwards.
+    fn log_out(&mut self, broker: &mut Broker, last_seen: i64) {
+        self.abandon_parked(broker);
+        for number in self.sessions.numbers() {
+            self.remove_session(broker, number, last_seen);
+        }
+        self.abandon_transactions(broker);
+        self.watches.clear();
+        self.sessions.close_handles(broker, self.sessions.control);
+        let own: Vec<_> = self.temporaries.keys().cloned().collect();
+        own.iter()
+            .for_each(|destination| self.delete_temporary(broker, destination));
+        if self.is_logged_in() {
+            let client = std::mem::take(&mut self.client);
+            self.server
+                .directory
+                .lock()
+                .leave(&client.id, &client.client_id);
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let engine = self.server.engine.clone();
+        engine.with(|broker| self.log_out(broker, LAST_SEEN_UNKNOWN));
+        self.sessions.disconnect_all(&engine);
+    }
+}

@@ -1,0 +1,102 @@
+//! What connections know of each other.
+
+use foldhash::{HashMap, HashSet};
+use mqgate_codecs::jms::Xid;
+use mqgate_codecs::openwire::{ConnectionInfo, Destination};
+use tokio::sync::mpsc;
+
+pub(super) enum Notice {
+    Temporary {
+        destination: Destination,
+        is_added: bool,
+    },
+    /// Another connection has ended a branch that this one has worked in.
+    Branch { xid: Xid, is_committed: bool },
+    /// The client is back on another socket.
+    Replaced,
+}
+
+/// A connection drops its end only when it has given up all that it held.
+pub(super) type Inbox = mpsc::UnboundedSender<Notice>;
+
+pub(super) enum Claim {
+    Granted,
+    /// The same connection is still open on this inbox, and has been told to end.
+    After(Inbox),
+    Taken,
+}
+
+#[derive(Default)]
+pub(super) struct Directory {
+    /// By connection id, with the user.
+    connections: HashMap<String, (String, Inbox)>,
+    client_ids: HashSet<String>,
+    temporaries: HashSet<Destination>,
+    branches: HashMap<Xid, Vec<Inbox>>,
+}
+
+impl Directory {
+    pub fn claim(&mut self, info: &ConnectionInfo, user: &str, inbox: &Inbox) -> Claim {
+        match self.connections.get(&info.id) {
+            Some((owner, old)) if owner == user && info.is_reconnect => {
+                _ = old.send(Notice::Replaced);
+                Claim::After(old.clone())
+            }
+            None if self.client_ids.insert(info.client_id.clone()) => {
+                self.connections
+                    .insert(info.id.clone(), (user.to_owned(), inbox.clone()));
+                Claim::Granted
+            }
+            _ => Claim::Taken,
+        }
+    }
+
+    pub fn leave(&mut self, id: &str, client_id: &str) {
+        self.connections.remove(id);
+        self.client_ids.remove(client_id);
+    }
+
+    pub fn temporaries(&self) -> &HashSet<Destination> {
+        &self.temporaries
+    }
+
+    pub fn announce(&mut self, destination: &Destination, is_added: bool) {
+        if is_added {
+            self.temporaries.insert(destination.clone());
+        } else {
+            self.temporaries.remove(destination);
+        }
+        for (_, inbox) in self.connections.values() {
+            _ = inbox.send(Notice::Temporary {
+                destination: destination.clone(),
+                is_added,
+            });
+        }
+    }
+
+    pub fn join_branch(&mut self, xid: &Xid, inbox: &Inbox) {
+        self.branches
+            .entry(xid.clone())
+            .or_default()
+            .push(inbox.clone());
+    }
+
+    pub fn leave_branch(&mut self, xid: &Xid, inbox: &Inbox) {
+        if let Some(inboxes) = self.branches.get_mut(xid) {
+            inboxes.retain(|other| !other.same_channel(inbox));
+            if inboxes.is_empty() {
+                self.branches.remove(xid);
+            }
+        }
+    }
+
+    pub fn end_branch(&mut self, xid: &Xid, is_committed: bool, by: &Inbox) {
+        let inboxes = self.branches.remove(xid).unwrap_or_default();
+        for inbox in inboxes.iter().filter(|inbox| !inbox.same_channel(by)) {
+            _ = inbox.send(Notice::Branch {
+                xid: xid.clone(),
+                is_committed,
+            });
+        }
+    }
+}

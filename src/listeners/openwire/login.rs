@@ -1,0 +1,138 @@
+//! Puts what a client says of itself before the gate, and claims its ids.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use mqgate_codecs::openwire::reply::Exception;
+use mqgate_codecs::openwire::{ConnectionInfo, Header};
+use tracing::debug;
+
+use super::connection::{Answer, Connection};
+use super::directory::{Claim, Inbox};
+use super::failure::{Failure, check_name};
+use super::{CHANNEL, Server};
+use crate::broker::{Broker, ObjectKind, Rights};
+use crate::message::Sender;
+use crate::security::{Applicant, Denied, Login, Remote, unmet_tls_setting};
+
+/// A login that awaits its verdict. No further command is read meanwhile.
+pub(super) type Admission = BoxFuture<'static, (Header, Result<Client, Failure>)>;
+
+/// Who is at the other end. Empty before the login.
+#[derive(Default)]
+pub(super) struct Client {
+    pub id: String,
+    pub client_id: String,
+    pub user: String,
+    pub sender: Sender,
+    pub is_fault_tolerant: bool,
+    pub is_reconnect: bool,
+}
+
+impl Connection {
+    pub fn is_logged_in(&self) -> bool {
+        !self.client.id.is_empty()
+    }
+
+    pub fn begin_login(&mut self, header: Header, info: ConnectionInfo) -> Result<Answer, Failure> {
+        check_name(&info.id, "a connection id", Exception::InvalidClientId)?;
+        check_name(&info.client_id, "a client id", Exception::InvalidClientId)?;
+        // A client that has failed over repeats a login that had no answer.
+        if self.client.id == info.id && self.client.client_id == info.client_id {
+            return Ok(Answer::Done);
+        } else if self.is_logged_in() {
+            return Err(Failure::new(
+                Exception::IllegalState,
+                "the socket has a connection already",
+            ));
+        }
+        let channel = self.server.settings.channel.as_ref();
+        if let Some((_, setting)) =
+            channel.and_then(|it| unmet_tls_setting(it, self.remote.tls.as_ref()))
+        {
+            let text = format!("the connection does not meet {setting} of channel {CHANNEL}");
+            return Err(Failure::new(Exception::Security, text));
+        }
+        let (server, remote, inbox) = (
+            Arc::clone(&self.server),
+            Arc::clone(&self.remote),
+            self.inbox.clone(),
+        );
+        self.admission = Some(Box::pin(async move {
+            (header, admit(&server, remote, inbox, info).await)
+        }));
+        Ok(Answer::Later)
+    }
+
+    pub fn finish_login(
+        &mut self,
+        broker: &mut Broker,
+        header: Header,
+        verdict: Result<Client, Failure>,
+    ) {
+        self.admission = None;
+        self.output.begin_command();
+        let outcome = verdict.map(|client| {
+            debug!(user = ?client.user, client_id = ?client.client_id, "connected");
+            broker.set_user(self.sessions.control, &client.user);
+            self.client = client;
+            Answer::Done
+        });
+        self.answer(header, outcome);
+    }
+}
+
+async fn admit(
+    server: &Server,
+    remote: Arc<Remote>,
+    inbox: Inbox,
+    mut info: ConnectionInfo,
+) -> Result<Client, Failure> {
+    let applicant = Applicant {
+        remote,
+        channel: CHANNEL.to_owned(),
+        channel_user: server
+            .settings
+            .channel
+            .as_ref()
+            .and_then(|channel| channel.user.clone()),
+        asserted_user: info.user.clone(),
+        login: Login {
+            user: info.user.clone(),
+            password: std::mem::take(&mut info.password),
+        },
+    };
+    let may_connect = |user: &str| {
+        (server.engine)
+            .with(|broker| broker.authorize_user(user, ObjectKind::Manager, "", Rights::CONNECT))
+    };
+    let user = server
+        .gate
+        .admit(applicant, may_connect)
+        .await
+        .map_err(|Denied| {
+            Failure::new(
+                Exception::Security,
+                "the login is refused; the gateway's log says why",
+            )
+        })?;
+    loop {
+        let claim = server.directory.lock().claim(&info, &user, &inbox);
+        match claim {
+            Claim::Granted => break,
+            Claim::After(old) => old.closed().await,
+            Claim::Taken => {
+                let text = format!("client {:?} is connected already", info.client_id);
+                return Err(Failure::new(Exception::InvalidClientId, text));
+            }
+        }
+    }
+    Ok(Client {
+        sender: Sender::new(&user, &info.client_id),
+        id: info.id,
+        client_id: info.client_id,
+        user,
+        is_fault_tolerant: info.is_fault_tolerant,
+        is_reconnect: info.is_reconnect,
+    })
+}

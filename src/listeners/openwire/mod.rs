@@ -1,0 +1,60 @@
+//! The server end of ActiveMQ's OpenWire. `docs/openwire.md` says what its clients can expect.
+//!
+//! A socket carries one JMS connection, and each of that connection's sessions is a broker
+//! session. Only `socket.rs` does I/O.
+
+mod acknowledge;
+mod connection;
+mod consumers;
+mod destinations;
+mod directory;
+mod dispatch;
+mod failure;
+mod login;
+mod output;
+mod send;
+mod sessions;
+mod socket;
+mod transactions;
+mod window;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tracing::{Instrument, info_span};
+
+use crate::broker::definitions::ChannelDefinition;
+use crate::engine::Engine;
+use crate::security::Gate;
+
+/// The name by which channel rules know these clients. A channel of this name need not exist.
+pub const CHANNEL: &str = "OPENWIRE";
+
+pub struct Settings {
+    /// If it is defined, its user and its demands on TLS apply.
+    pub channel: Option<ChannelDefinition>,
+    pub creates_queues: bool,
+}
+
+/// What every connection shares.
+struct Server {
+    engine: Engine,
+    settings: Settings,
+    gate: Gate,
+    directory: Mutex<directory::Directory>,
+}
+
+pub async fn serve(listener: TcpListener, engine: Engine, settings: Settings, gate: Gate) {
+    let server = Arc::new(Server {
+        engine,
+        settings,
+        gate,
+        directory: Mutex::default(),
+    });
+    super::accept(listener, |stream, client| {
+        socket::serve(stream, client.ip(), Arc::clone(&server))
+            .instrument(info_span!("openwire", %client))
+    })
+    .await;
+}

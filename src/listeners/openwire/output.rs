@@ -1,0 +1,89 @@
+//! What a connection has to send, and the rule that keeps an answer behind its sync.
+
+use std::collections::VecDeque;
+
+use bytes::BytesMut;
+
+use crate::broker::Progress;
+
+/// While this much is unsent, consumers get no more.
+const READY_MAX: usize = 1024 * 1024;
+/// How far a client that waits for no answer may run ahead of the disk, in bytes.
+const BACKLOG_MAX: usize = 8 * 1024 * 1024;
+const CALL_CHARGE: usize = 512;
+/// Of frames other than deliveries, that are added while the client is behind.
+const UNREAD_MAX: usize = 4096;
+const UNREAD_FATAL: usize = 16 * UNREAD_MAX;
+
+/// Only the answer to a command that awaits the journal waits with it. Calls end in the order in
+/// which they were made, whichever of the connection's sessions made them.
+#[derive(Default)]
+pub(super) struct Output {
+    pub ready: BytesMut,
+    /// For each pending call: its charge, and the answers that follow it.
+    held: VecDeque<(usize, BytesMut)>,
+    backlog: usize,
+    /// Whether the command in hand has made a pending call.
+    is_waiting: bool,
+    unread: usize,
+}
+
+impl Output {
+    pub fn begin_command(&mut self) {
+        self.is_waiting = false;
+    }
+
+    pub fn wait_for(&mut self, progress: Progress, message_length: usize) {
+        if progress == Progress::Pending {
+            let charge = message_length + CALL_CHARGE;
+            self.backlog += charge;
+            self.held.push_back((charge, BytesMut::new()));
+            self.is_waiting = true;
+        }
+    }
+
+    pub fn wait_for_all(&mut self) {
+        self.is_waiting = true;
+    }
+
+    /// Where the answer to the command in hand goes.
+    pub fn answer(&mut self) -> &mut BytesMut {
+        self.count_unread();
+        let held = self.held.back_mut().filter(|_| self.is_waiting);
+        held.map_or(&mut self.ready, |(_, answers)| answers)
+    }
+
+    /// Where a frame goes that the client has not asked for.
+    pub fn notice(&mut self) -> &mut BytesMut {
+        self.count_unread();
+        &mut self.ready
+    }
+
+    fn count_unread(&mut self) {
+        self.unread = if self.has_room() { 0 } else { self.unread + 1 };
+    }
+
+    /// The oldest pending call is done.
+    pub fn release(&mut self) {
+        if let Some((charge, answers)) = self.held.pop_front() {
+            self.backlog -= charge;
+            self.ready.extend_from_slice(&answers);
+        }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.ready.len() < READY_MAX
+    }
+
+    pub fn is_ahead_of_disk(&self) -> bool {
+        self.backlog > BACKLOG_MAX
+    }
+
+    pub fn is_ahead_of_client(&self) -> bool {
+        !self.has_room() && self.unread > UNREAD_MAX
+    }
+
+    pub fn is_hopeless(&self) -> bool {
+        !self.has_room() && self.unread > UNREAD_FATAL
+    }
+}

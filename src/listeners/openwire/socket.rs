@@ -1,0 +1,189 @@
+//! Moves one connection's bytes, and keeps its timers.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::BytesMut;
+use futures_util::future::OptionFuture;
+use mqgate_codecs::openwire::reply;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+use tracing::{debug, warn};
+
+use super::Server;
+use super::connection::{Connection, INACTIVITY_MAX};
+use super::failure::Fault;
+use crate::engine::Events;
+use crate::listeners::{HANDSHAKE_TIME, Transport, TransportFault, Writer};
+use crate::security::Remote;
+
+/// A client opens its socket when the connection is created, and logs in when that is first used.
+const LOGIN_TIME: Duration = Duration::from_secs(10 * 60);
+const CHECK_INTERVAL_MIN: Duration = Duration::from_millis(10);
+const READ_SIZE: usize = 32 * 1024;
+
+pub(super) async fn serve(stream: TcpStream, address: IpAddr, server: Arc<Server>) {
+    let opened = Instant::now();
+    let outcome = match Transport::choose(stream, address, &server.gate, opened).await {
+        Ok((Transport::Plain(mut stream), remote)) => {
+            converse(stream.split(), server, remote, opened).await
+        }
+        Ok((Transport::Tls(stream), remote)) => {
+            converse(tokio::io::split(stream), server, remote, opened).await
+        }
+        Err(fault) => Err(fault.into()),
+    };
+    match outcome {
+        Ok(()) => debug!("connection ended"),
+        Err(fault) => warn!("connection closed: {fault}"),
+    }
+}
+
+async fn converse(
+    (mut reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
+    server: Arc<Server>,
+    remote: Arc<Remote>,
+    opened: Instant,
+) -> Result<(), Fault> {
+    let mut writer = Writer::new(writer, &remote);
+    let (mailbox, events) = mpsc::unbounded_channel();
+    let mut connection = Connection::new(server, remote, mailbox);
+    let outcome = run(&mut reader, &mut writer, &mut connection, events, opened).await;
+    let last_words = std::mem::take(&mut connection.output.ready);
+    drop(connection);
+    writer.finish(last_words).await;
+    outcome
+}
+
+async fn run(
+    reader: &mut (impl AsyncRead + Unpin),
+    writer: &mut Writer<impl AsyncWrite + Unpin>,
+    connection: &mut Connection,
+    mut events: Events,
+    opened: Instant,
+) -> Result<(), Fault> {
+    let mut input = BytesMut::new();
+    let mut liveness = Liveness::new(opened);
+    let timer = sleep_until(opened + HANDSHAKE_TIME);
+    tokio::pin!(timer);
+    while !connection.is_closed {
+        // Traffic only postpones a check, so the timer is mostly left to ring early.
+        let next_check = liveness.next_check(connection);
+        if next_check < timer.deadline() {
+            timer.as_mut().reset(next_check);
+        }
+        let is_busy = connection.is_busy();
+        let is_client_slow = connection.output.is_ahead_of_client();
+        let has_output = writer.has_work(&connection.output.ready);
+        input.reserve(READ_SIZE);
+        tokio::select! {
+            biased;
+            // First, so that a client hears of a temporary destination before a message names it.
+            Some(notice) = connection.notices.recv() => {
+                connection.step(|connection, broker| connection.handle_notice(broker, notice))?;
+            }
+            Some((_, first)) = events.recv() => connection.step(|connection, broker| {
+                connection.handle_event(broker, first);
+                while let Ok((_, event)) = events.try_recv() {
+                    connection.handle_event(broker, event);
+                }
+            }),
+            Some((header, verdict)) = OptionFuture::from(connection.admission.as_mut()) => {
+                liveness.last_heard = Instant::now();
+                connection.step(|connection, broker| connection.finish_login(broker, header, verdict));
+                connection.handle_input(&mut input)?;
+            }
+            written = writer.send(&mut connection.output.ready), if has_output => {
+                written?;
+                liveness.last_sent = Instant::now();
+                if is_client_slow {
+                    liveness.last_heard = liveness.last_sent;
+                }
+                if !connection.hungry.is_empty() && connection.output.has_room() {
+                    connection.step(|_, _| ());
+                }
+            }
+            () = &mut timer => {
+                if is_busy {
+                    liveness.last_heard = Instant::now();
+                }
+                connection.step(Connection::handle_deadline);
+                liveness.check(connection)?;
+                timer.as_mut().reset(liveness.next_check(connection));
+            }
+            read = reader.read_buf(&mut input), if !is_busy && !is_client_slow => {
+                // Clients often close TLS without notice. Frames have lengths, so a cut shows anyway.
+                let is_cut = read.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::UnexpectedEof);
+                if is_cut || read? == 0 {
+                    return if connection.is_logged_in() { Err(Fault::Broken) } else { Ok(()) };
+                }
+                liveness.last_heard = Instant::now();
+                connection.handle_input(&mut input)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Liveness {
+    /// When the socket was opened, or last seen with a login.
+    anonymous_since: Instant,
+    last_heard: Instant,
+    last_sent: Instant,
+}
+
+impl Liveness {
+    fn new(opened: Instant) -> Self {
+        Self {
+            anonymous_since: opened,
+            last_heard: opened,
+            last_sent: opened,
+        }
+    }
+
+    /// Often enough for the client's own check. Without one, it serves the limit on the login.
+    fn keep_alive_due(&self, inactivity: Duration) -> Instant {
+        let period = if inactivity.is_zero() {
+            INACTIVITY_MAX
+        } else {
+            inactivity
+        };
+        self.last_sent + (period / 3).max(CHECK_INTERVAL_MIN)
+    }
+
+    fn next_check(&self, connection: &Connection) -> Instant {
+        let Some(inactivity) = connection.inactivity else {
+            return self.anonymous_since + HANDSHAKE_TIME;
+        };
+        let mut next = self.keep_alive_due(inactivity);
+        if !inactivity.is_zero() {
+            next = next.min(self.last_heard + 2 * inactivity);
+        }
+        connection.next_deadline().map_or(next, |own| own.min(next))
+    }
+
+    fn check(&mut self, connection: &mut Connection) -> Result<(), Fault> {
+        let now = Instant::now();
+        let inactivity = connection.inactivity.ok_or(TransportFault::Stalled)?;
+        if connection.is_logged_in() {
+            self.anonymous_since = now;
+        } else if now >= self.anonymous_since + LOGIN_TIME {
+            return Err(Fault::NoLogin(LOGIN_TIME));
+        }
+        // ActiveMQ looks once a period, and so allows up to two.
+        if !inactivity.is_zero() && now >= self.last_heard + 2 * inactivity {
+            return Err(Fault::Silent(2 * inactivity));
+        }
+        if now >= self.keep_alive_due(inactivity) {
+            self.last_sent = now;
+            if connection.output.ready.is_empty() {
+                reply::keep_alive(connection.output.notice());
+            }
+        }
+        Ok(())
+    }
+}

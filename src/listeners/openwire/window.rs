@@ -1,0 +1,142 @@
+//! The messages that a consumer has been sent and has not settled, in the order of their dispatch.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use mqgate_codecs::openwire::{Member, MessageId, ProducerId};
+
+use crate::broker::Delivery;
+use crate::message::DeliveryId;
+
+/// For a consumer that reads on and never acknowledges.
+const WEIGHT_MAX: usize = 128 * 1024 * 1024;
+const ENTRY_WEIGHT: usize = 1024;
+/// A client's filter for repeats takes time by the distance between sequence numbers.
+const SEQUENCE_BITS: u32 = 16;
+
+/// A client knows a message by its delivery id, which is the same after a restart and differs for
+/// each copy. The application sees the sender's id, which is added as text.
+pub(super) fn wire_id(id: DeliveryId, dispatch: i64) -> MessageId<'static> {
+    let member = Member {
+        session: id.store.cast_signed(),
+        value: (id.number >> SEQUENCE_BITS).cast_signed(),
+    };
+    MessageId {
+        text: None,
+        producer: ProducerId {
+            connection: "ID:mqgate".into(),
+            member,
+        },
+        sequence: (id.number % (1 << SEQUENCE_BITS)).cast_signed(),
+        broker_sequence: dispatch,
+    }
+}
+
+fn delivery_id(id: &MessageId) -> DeliveryId {
+    let Member { session, value } = id.producer.member;
+    DeliveryId {
+        store: session.cast_unsigned(),
+        number: value.cast_unsigned() << SEQUENCE_BITS | id.sequence.cast_unsigned(),
+    }
+}
+
+pub(super) struct Entry {
+    pub delivery: Delivery,
+    /// The application has had it, so it takes no room in the client's buffer.
+    pub is_seen: bool,
+    pub is_in_transaction: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Window {
+    entries: BTreeMap<i64, Entry>,
+    dispatches: HashMap<DeliveryId, i64>,
+    unseen: usize,
+    seen_through: i64,
+    weight: usize,
+}
+
+fn weight(delivery: &Delivery) -> usize {
+    ENTRY_WEIGHT + delivery.message.length()
+}
+
+impl Window {
+    /// How many more messages a buffer of this size can take.
+    pub fn room(&self, size: usize) -> usize {
+        if self.weight < WEIGHT_MAX {
+            size.saturating_sub(self.unseen)
+        } else {
+            0
+        }
+    }
+
+    pub fn insert(&mut self, dispatch: i64, delivery: Delivery) {
+        self.weight += weight(&delivery);
+        self.unseen += 1;
+        self.dispatches.insert(delivery.id, dispatch);
+        self.entries.insert(
+            dispatch,
+            Entry {
+                delivery,
+                is_seen: false,
+                is_in_transaction: false,
+            },
+        );
+    }
+
+    pub fn get_mut(&mut self, dispatch: i64) -> Option<&mut Entry> {
+        self.entries.get_mut(&dispatch)
+    }
+
+    pub fn remove(&mut self, dispatch: i64) -> Option<Delivery> {
+        let Entry {
+            delivery, is_seen, ..
+        } = self.entries.remove(&dispatch)?;
+        self.weight -= weight(&delivery);
+        self.unseen -= usize::from(!is_seen);
+        if self.dispatches.get(&delivery.id) == Some(&dispatch) {
+            self.dispatches.remove(&delivery.id);
+        }
+        Some(delivery)
+    }
+
+    pub fn remove_through(&mut self, last: i64) {
+        while let Some((&first, _)) = self.entries.first_key_value()
+            && first <= last
+        {
+            self.remove(first);
+        }
+    }
+
+    pub fn see(&mut self, dispatch: i64) {
+        if let Some(entry) = self.entries.get_mut(&dispatch) {
+            self.unseen -= usize::from(!std::mem::replace(&mut entry.is_seen, true));
+        }
+    }
+
+    pub fn see_through(&mut self, last: i64) {
+        if last > self.seen_through {
+            for (_, entry) in self.entries.range_mut(self.seen_through..=last) {
+                self.unseen -= usize::from(!std::mem::replace(&mut entry.is_seen, true));
+            }
+            self.seen_through = last;
+        }
+    }
+
+    /// After a failover, an id may come from an earlier dispatch of the same message.
+    pub fn find(&self, id: Option<&MessageId>) -> Option<i64> {
+        self.dispatches.get(&delivery_id(id?)).copied()
+    }
+
+    /// From the oldest, if there is no first.
+    pub fn between(&self, first: Option<i64>, last: i64) -> impl Iterator<Item = i64> {
+        let first = first.unwrap_or(i64::MIN).min(last);
+        self.entries
+            .range(first..=last)
+            .map(|(dispatch, _)| *dispatch)
+    }
+
+    pub fn into_entries(self) -> BTreeMap<i64, Entry> {
+        self.entries
+    }
+}
