@@ -9,20 +9,25 @@ use super::definitions::ExpirationPolicy;
 use super::evictions::Cause;
 use super::queue::{Place, QueueId, Slot};
 use super::work::Work;
+use crate::dense_map::DenseMap;
 use crate::message::Timestamp;
 
 #[derive(Default)]
 pub(super) struct Expiry {
-    due: BTreeSet<(Timestamp, QueueId, Place)>,
+    due: DenseMap<(Timestamp, QueueId, Place), ()>,
     /// When each queue next has a unit of work to give up.
     units_due: BTreeSet<(Timestamp, QueueId)>,
     unit_times: HashMap<QueueId, Timestamp>,
 }
 
 impl Expiry {
+    fn first_due(&self) -> Option<(Timestamp, QueueId, Place)> {
+        self.due.keys().next().copied()
+    }
     pub fn schedule(&mut self, queue: QueueId, place: Place, slot: &Slot) {
-        self.due
-            .extend(slot.expires_at().map(|time| (time, queue, place)));
+        if let Some(time) = slot.expires_at() {
+            self.due.insert((time, queue, place), ());
+        }
     }
 
     pub fn cancel(&mut self, queue: QueueId, place: Place, slot: &Slot) {
@@ -40,7 +45,7 @@ impl Expiry {
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        let message = self.due.first().map(|(time, ..)| *time);
+        let message = self.first_due().map(|(time, ..)| time);
         let unit = self.units_due.first().map(|(time, _)| *time);
         message.into_iter().chain(unit).min()
     }
@@ -54,10 +59,10 @@ impl Broker {
             self.give_up_units(queue);
         }
         let mut work = Work::default();
-        while let Some(&(time, id, place)) = self.expiry.due.first()
+        while let Some((time, id, place)) = self.expiry.first_due()
             && time <= self.now
         {
-            self.expiry.due.pop_first();
+            self.expiry.due.remove(&(time, id, place));
             let Some(queue) = self.queues.get_mut(&id) else {
                 continue;
             };

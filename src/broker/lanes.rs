@@ -2,7 +2,7 @@
 //! is on offer: to the holder of those that are out, or to anyone if none is. A get looks only at
 //! the offers, so a blocked lane costs the others nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use slab::Slab;
 
 use super::queue::Place;
 use super::units::Assembly;
+use crate::dense_map::DenseMap;
 use crate::message::Timestamp;
 use crate::store::EntryId;
 
@@ -94,7 +95,7 @@ pub(super) struct Lanes {
     lanes: Slab<Lane>,
     by_key: HashMap<Arc<LaneKey>, u32>,
     /// The messages that are not out, with their ranks and whether they are available.
-    line: BTreeMap<(Seat, EntryId), (u8, bool)>,
+    line: DenseMap<(Seat, EntryId), (u8, bool)>,
     offers: BTreeSet<(Audience, Place)>,
     /// When units of work are to be given up.
     deadlines: BTreeSet<(Timestamp, u32)>,

@@ -15,6 +15,7 @@ pub(super) use super::slot::Slot;
 use super::slot::{Digest, digest};
 use super::units::Terms;
 use super::{HandleId, Matching, Refusal, Route, RouteOrder};
+use crate::dense_map::DenseMap;
 use crate::message::PRIORITY_MAX;
 use crate::store::EntryId;
 
@@ -115,9 +116,9 @@ pub(super) struct Queue {
     /// Gets that found nothing, oldest first.
     pub waiting: VecDeque<HandleId>,
     /// Available, and in no lane.
-    ready: BTreeMap<Place, Slot>,
+    ready: DenseMap<Place, Slot>,
     /// Available when their lanes offer them.
-    in_lanes: BTreeMap<Place, Slot>,
+    in_lanes: DenseMap<Place, Slot>,
     taken: BTreeMap<Place, Slot>,
     pub lanes: Lanes,
     pub owners: Owners,
@@ -138,8 +139,8 @@ impl Queue {
             output_handles: 0,
             is_exclusive: false,
             waiting: VecDeque::new(),
-            ready: BTreeMap::new(),
-            in_lanes: BTreeMap::new(),
+            ready: DenseMap::default(),
+            in_lanes: DenseMap::default(),
             owners: Owners::default(),
             taken: BTreeMap::new(),
             lanes: Lanes::default(),
@@ -324,9 +325,9 @@ impl Queue {
     }
 
     pub fn slot(&self, place: Place) -> Option<&Slot> {
-        [&self.ready, &self.in_lanes, &self.taken]
-            .into_iter()
-            .find_map(|slots| slots.get(&place))
+        (self.ready.get(&place))
+            .or_else(|| self.in_lanes.get(&place))
+            .or_else(|| self.taken.get(&place))
     }
 
     /// Hides an available message until it is removed or released. `None` if it is not available.
@@ -453,7 +454,11 @@ impl Queue {
 
     fn build_index(&mut self, which: usize) {
         self.indexes[which].get_or_insert_with(|| {
-            let all = self.ready.iter().chain(&self.in_lanes).chain(&self.taken);
+            let all = self
+                .ready
+                .iter()
+                .chain(self.in_lanes.iter())
+                .chain(&self.taken);
             all.filter_map(|(place, slot)| Some((slot.keys()[which]?, *place)))
                 .collect()
         });

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 
 use super::format::SegmentHeader;
+use crate::dense_map::DenseMap;
 use crate::store::{Entry, EntryId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,7 @@ pub(super) enum Source {
 
 #[derive(Default)]
 pub(super) struct Index {
-    first_parts: BTreeMap<EntryId, Slot>,
+    first_parts: DenseMap<EntryId, Slot>,
     later_parts: BTreeMap<(EntryId, u32), Place>,
     /// Bodies that were submitted and are not yet wholly in a file.
     unwritten: HashMap<EntryId, Bytes>,
