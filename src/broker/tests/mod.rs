@@ -8,6 +8,7 @@ mod dynamic;
 mod expiry;
 mod history;
 mod journal;
+mod loans;
 mod memory;
 mod model;
 mod queues;

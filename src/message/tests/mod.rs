@@ -1,6 +1,7 @@
 //! Conversion between MQ and JMS, and what reports contain.
 
 mod conversion;
+mod openwire;
 mod reports;
 
 use bytes::Bytes;

@@ -13,9 +13,11 @@ import java.util.Map;
 import javax.jms.DeliveryMode;
 import javax.jms.Message;
 import javax.jms.MessageProducer;
+import javax.jms.Session;
 import mqgate.bridges.Bridge.DeadLetter;
 import mqgate.support.Jms;
 import mqgate.support.RabbitMq;
+import org.apache.activemq.ActiveMQConnectionFactory;
 import org.junit.jupiter.api.Test;
 
 class RabbitMqBridgeTest extends BridgeContract<RabbitMqPeer> {
@@ -44,6 +46,26 @@ class RabbitMqBridgeTest extends BridgeContract<RabbitMqPeer> {
             assertNull(properties.getPriority());
             long left = Long.parseLong(properties.getExpiration());
             assertTrue(left > 400_000 && left <= 600_000, properties.getExpiration());
+        }
+    }
+
+    @Test
+    void anOpenWireTextArrivesWithoutFramingAndItsReceiptMakesItsCod() throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer); var connection = new ActiveMQConnectionFactory(
+                "tcp://127.0.0.1:" + bridge.gateway.openWirePort()).createConnection()) {
+            connection.start();
+            var session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+            Message message = session.createTextMessage("hello");
+            message.setIntProperty("JMS_IBM_Report_COD", CMQC.MQRO_COD);
+            message.setJMSReplyTo(session.createTemporaryQueue());
+            session.createProducer(session.createQueue("OUT")).send(message);
+            Letter letter = peer.take();
+            assertEquals(List.of("hello", "text/plain; charset=utf-8", message.getJMSMessageID()),
+                    List.of(letter.text(), letter.contentType(), letter.messageId()));
+            peer.sendReceipt(letter);
+            Message report = Jms.receive(session.createConsumer(message.getJMSReplyTo()));
+            assertEquals(message.getJMSMessageID(), report.getJMSCorrelationID());
         }
     }
 

@@ -7,9 +7,11 @@ import java.security.KeyStore;
 import java.security.cert.CertificateFactory;
 import java.util.ArrayList;
 import java.util.List;
+import javax.net.ssl.KeyManager;
 import javax.net.ssl.KeyManagerFactory;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLSocketFactory;
+import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
 
 /** Authorities and the certificates that they issue, as NAME.crt, NAME.key and NAME.p12 in a directory. */
@@ -56,6 +58,12 @@ public record Certificates(Path directory) {
 
     /** Trusts the authority, and presents the holder's certificate unless that is null. */
     public SSLSocketFactory sockets(String authority, String holder) throws Exception {
+        SSLContext context = SSLContext.getInstance("TLS");
+        context.init(keys(holder), trust(authority), null);
+        return context.getSocketFactory();
+    }
+
+    public TrustManager[] trust(String authority) throws Exception {
         KeyStore trusted = KeyStore.getInstance("PKCS12");
         trusted.load(null, null);
         try (var pem = Files.newInputStream(directory.resolve(authority + ".crt"))) {
@@ -63,12 +71,14 @@ public record Certificates(Path directory) {
         }
         TrustManagerFactory trust = TrustManagerFactory.getInstance("PKIX");
         trust.init(trusted);
+        return trust.getTrustManagers();
+    }
+
+    public KeyManager[] keys(String holder) throws Exception {
         KeyManagerFactory keys = KeyManagerFactory.getInstance("SunX509");
         char[] password = STORE_PASSWORD.toCharArray();
         File store = directory.resolve(holder + ".p12").toFile();
         keys.init(holder == null ? null : KeyStore.getInstance(store, password), password);
-        SSLContext context = SSLContext.getInstance("TLS");
-        context.init(keys.getKeyManagers(), trust.getTrustManagers(), null);
-        return context.getSocketFactory();
+        return keys.getKeyManagers();
     }
 }
