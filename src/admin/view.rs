@@ -7,7 +7,9 @@ use mqgate_codecs::mq::{MessageType, Reason};
 use super::api;
 use crate::bridges::{Direction, RouteStatus, State};
 use crate::broker::Delivery;
-use crate::message::{Body, Content, DeadLetter, Envelope, JmsContent, Timestamp, id_to_text};
+use crate::message::{
+    Body, Content, DeadLetter, Envelope, JmsContent, Timestamp, id_to_text, parse_id,
+};
 
 pub(super) fn route(route: RouteStatus) -> api::Route {
     let direction = match route.direction {
@@ -106,6 +108,13 @@ fn add_content(view: &mut api::Message, content: JmsContent) {
         }
     }
     view.properties = named(&content.properties);
+    // Commands take a long id as well as the one that it folds to.
+    if let Some(id) = content
+        .message_id
+        .filter(|id| parse_id(id) == parse_id(&view.message_id))
+    {
+        view.message_id = id;
+    }
     view.correlation_id = content.correlation_id;
     view.jms_type = content.jms_type;
     view.put_at = content.timestamp.map(|at| at.to_string());

@@ -10,19 +10,19 @@ const HASH_LENGTH: usize = 8;
 /// As IBM's client writes the address of a queue at another queue manager.
 const REMOTE_PREFIX: &str = "queue://";
 
-/// A name that MQ can hold stays. In any other, a byte that MQ lacks becomes `%XX`, and the end of
-/// one that is still too long becomes a hash.
+/// A name that MQ can hold stays. In any other, a byte that MQ lacks becomes `_xHH`, and the end of
+/// one that is still too long becomes a hash. IBM's JMS client would undo a `%HH`.
 pub fn queue_name(name: &str) -> String {
     let mut held = String::with_capacity(name.len());
     for byte in name.bytes() {
         if byte.is_ascii_alphanumeric() || b"./_%".contains(&byte) {
             held.push(byte.into());
         } else {
-            held.push_str(&format!("%{byte:02X}"));
+            held.push_str(&format!("_x{byte:02X}"));
         }
     }
     if held.len() > NAME_LENGTH_MAX {
-        let end = format!("%{}", hex::encode_upper(hash::<HASH_LENGTH>(&held)));
+        let end = format!("_{}", hex::encode_upper(hash::<HASH_LENGTH>(&held)));
         held.replace_range(NAME_LENGTH_MAX - end.len().., &end);
     }
     held
@@ -79,11 +79,11 @@ mod tests {
     #[test]
     fn every_queue_gets_a_name_that_mq_can_hold_and_that_names_the_same_queue() {
         assert_eq!(queue_name("DEV.QUEUE.1"), "DEV.QUEUE.1");
-        assert_eq!(queue_name("order-events é"), "order%2Devents%20%C3%A9");
+        assert_eq!(queue_name("order-events é"), "order_x2Devents_x20_xC3_xA9");
         let long = |end| queue_name(&format!("{}.{end}", "com.example.".repeat(5)));
         assert_ne!(long(1), long(2));
         assert_eq!(long(1).len(), NAME_LENGTH_MAX);
-        assert!(long(1).starts_with("com.example.com.example.com.exa%"));
+        assert!(long(1).starts_with("com.example.com.example.com.exa_"));
         assert_eq!(queue_name(&long(1)), long(1));
     }
 

@@ -8,7 +8,8 @@ use mqgate_codecs::mq::{Chain, Coding, Folder, Format, Rfh2};
 
 use super::jms::parse_hex_id;
 use super::{
-    Body, ConversionError, Envelope, JmsContent, Timestamp, id_to_text, long_id, property_name,
+    Body, ConversionError, Envelope, JmsContent, Timestamp, id_to_text, long_id, parse_id,
+    property_name,
 };
 
 /// The folder for what MQ has no field for. Clients pass over it.
@@ -164,8 +165,13 @@ pub(super) fn write(envelope: &Envelope, content: &JmsContent, queue: &str) -> C
         foreign(&content.message_id),
         foreign(&content.correlation_id),
     );
-    // IBM's client takes whatever follows `ID:` for hex, and so could not copy this to a reply.
+    // MQ applications know this one only folded, as they do the message id that it answers.
     let long_correlation_id = correlation_id.take_if(|id| long_id::fold(id).is_some());
+    // A subscription puts its own in the descriptor.
+    let meant = content.correlation_id.as_deref().and_then(parse_id);
+    if let Some(id) = meant.filter(|id| *id != envelope.correlation_id) {
+        correlation_id = Some(id_to_text(&id));
+    }
     let destination = match &envelope.publication {
         Some(publication) => format!("{TOPIC_SCHEME}{}", publication.topic),
         None => format!("queue:///{queue}"),

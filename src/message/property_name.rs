@@ -22,7 +22,7 @@ pub(super) fn to_mq(name: &str) -> String {
             _ if is_first && is_reserved => false,
             '_' => !looks_like_escape(&rest[offset..]),
             '0'..='9' | '.' => !is_first,
-            _ => character == '$' || character.is_alphabetic(),
+            _ => character == '$' || (character.is_alphabetic() && character <= '\u{FFFF}'),
         };
         if stands {
             out.push(character);

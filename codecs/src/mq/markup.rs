@@ -251,6 +251,8 @@ fn escape(text: &str, out: &mut String) {
             '"' => out.push_str("&quot;"),
             // A raw NUL would end the folder.
             '\0' => out.push_str("&#x0;"),
+            // IBM's JMS client takes a message for poison if a property holds one as it is.
+            '\u{10000}'.. => out.push_str(&format!("&#x{:x};", u32::from(character))),
             _ => out.push(character),
         }
     }

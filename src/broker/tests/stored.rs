@@ -8,6 +8,7 @@ use mqgate_codecs::Chars;
 use mqgate_codecs::ccsid::Ccsid;
 use mqgate_codecs::jms::{GROUP_ID, UNIT_OF_ORDER, UNIT_OF_WORK, Value, Xid};
 use mqgate_codecs::mq::*;
+use mqgate_codecs::openwire::{self, Destination, DestinationKind, primitive};
 use tempfile::TempDir;
 
 use super::receipts::receipt_for;
@@ -19,8 +20,8 @@ use crate::broker::{
 };
 use crate::broker::{ChannelKey, Mark};
 use crate::message::{
-    Address, Body, Content, DeadLetter, Envelope, JmsContent, Message, Publication, Reporter,
-    Timestamp,
+    Address, Body, Content, DeadLetter, Envelope, JmsContent, Message, OpenWireContent,
+    Publication, Reporter, Timestamp, parse_id,
 };
 use crate::store::file::{FileJournal, Options};
 use crate::store::{Commit, CommitId, Completion, Entry, Journal, Request};
@@ -120,7 +121,35 @@ fn local_messages() -> Vec<Message> {
             };
             named("jms", Message::from_jms(Envelope::default(), content))
         });
-    [mq_message()].into_iter().chain(jms).collect()
+    [mq_message()]
+        .into_iter()
+        .chain(jms)
+        .chain([openwire_message()])
+        .collect()
+}
+
+const LONG_ID: &str = "ID:host-1-2-3:4:5:6:7";
+
+fn openwire_message() -> Message {
+    let content = OpenWireContent {
+        message_id: LONG_ID.into(),
+        correlation_id: Some("correlation".into()),
+        jms_type: Some("type".into()),
+        timestamp: 1,
+        group_id: Some("group".into()),
+        group_sequence: 2,
+        reply_to: Some(Destination::new(DestinationKind::TemporaryTopic, "replies")),
+        sender: 3,
+        properties: primitive::write_map(&[("key".into(), Value::Int(4))]).into(),
+        body: openwire::Body::of_text("text"),
+    };
+    named(
+        "openwire",
+        Message {
+            envelope: Envelope::default(),
+            content: Content::OpenWire(Box::new(content)),
+        },
+    )
 }
 
 pub fn xid() -> Xid {
@@ -145,6 +174,7 @@ fn filled_rig() -> Rig {
         setup.definitions.manager.history.bytes = 4000;
         define_batches(setup);
     });
+    rig.step(|broker| broker.remember_id(LONG_ID));
     let user = rig.user(BATCHES);
     for (body, sequence) in [("consumed", 1), ("rest", 2)] {
         let part = named(body, text(body)).part_of("batch", sequence, sequence == 2);
@@ -401,8 +431,10 @@ fn the_first_format_keeps_every_field_of_its_messages() {
     );
     assert_eq!(
         Vec::from_iter(local.iter().map(|one| one.backout_count)),
-        [2, 0, 0, 0, 0, 0, 0]
+        [2, 0, 0, 0, 0, 0, 0, 0]
     );
+    let spelt = rig.broker.spell_id(&parse_id(LONG_ID).unwrap());
+    assert_eq!(spelt.as_deref(), Some(LONG_ID));
 
     let letter = DeadLetter {
         reason: Reason::NOT_CONVERTED,

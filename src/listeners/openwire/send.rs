@@ -22,6 +22,7 @@ const PRODUCERS_MAX: usize = 100_000;
 /// Past it, the socket is not read. Only a producer that waits for nothing gets that far.
 const PARKED_BYTES_MAX: usize = 8 * 1024 * 1024;
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
+const LOG_INTERVAL: Duration = Duration::from_secs(60);
 /// How many of a producer's latest messages are known again if it repeats them. As ActiveMQ's.
 const REPEAT_WINDOW: u32 = 2048;
 
@@ -34,6 +35,7 @@ pub(super) struct Producers {
     /// Set while any message is parked.
     pub next_attempt: Option<Instant>,
     has_sent: bool,
+    last_logged: Option<Instant>,
 }
 
 impl Producers {
@@ -43,6 +45,16 @@ impl Producers {
 
     pub fn remove_session(&mut self, number: i64) {
         self.windowed.retain(|id| id.session != number);
+    }
+
+    fn log_wait(&mut self, cause: &Refusal) {
+        if self
+            .last_logged
+            .is_none_or(|time| time.elapsed() > LOG_INTERVAL)
+        {
+            self.last_logged = Some(Instant::now());
+            info!("a producer waits: {cause}");
+        }
     }
 
     pub fn is_clogged(&self) -> bool {
@@ -195,7 +207,7 @@ impl Connection {
             let converted = self.convert(broker, message)?;
             match self.put(broker, session, destination, send, converted)? {
                 None => return Ok(Answer::Done),
-                Some(full) => info!("a producer waits: {full}"),
+                Some(full) => self.producers.log_wait(&full),
             }
         }
         let converted = self.convert(broker, message)?;

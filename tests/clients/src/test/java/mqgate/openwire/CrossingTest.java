@@ -118,7 +118,10 @@ class CrossingTest extends WithOpenWire {
         for (Message request : requests) {
             request.setJMSReplyTo(replies);
             Jms.send(asking, queue, request);
-            consumers.add(asking.createConsumer(replies, "JMSCorrelationID = '" + request.getJMSMessageID() + "'"));
+            // An MQ subscriber's selector on an id in hex matches nothing, whoever publishes.
+            String selector = toMq || kind.endsWith("queue")
+                    ? "JMSCorrelationID = '" + request.getJMSMessageID() + "'" : "number = " + consumers.size();
+            consumers.add(asking.createConsumer(replies, selector));
         }
 
         List<Message> received = Jms.receive(answering, queue, 2);
@@ -126,6 +129,7 @@ class CrossingTest extends WithOpenWire {
         for (Message request : received) {
             Message reply = answering.createTextMessage(((TextMessage) request).getText());
             reply.setJMSCorrelationID(request.getJMSMessageID());
+            reply.setIntProperty("number", Integer.parseInt(((TextMessage) request).getText()));
             // MQ's temporary queues take no persistent message.
             int mode = toMq ? DeliveryMode.PERSISTENT : DeliveryMode.NON_PERSISTENT;
             answering.createProducer(request.getJMSReplyTo()).send(reply, mode, 4, 0);
@@ -218,7 +222,10 @@ class CrossingTest extends WithOpenWire {
         Message copy = mq.createTextMessage("copy");
         Enumeration<?> names = got.getPropertyNames();
         for (Object name : Collections.list(names)) {
-            copy.setObjectProperty((String) name, got.getObjectProperty((String) name));
+            // The client lists this one on any message, and refuses to set it.
+            if (!name.equals("JMS_IBM_MsgToken")) {
+                copy.setObjectProperty((String) name, got.getObjectProperty((String) name));
+            }
         }
         copy.setJMSCorrelationID(got.getJMSCorrelationID());
         Jms.send(mq, queue, copy);
