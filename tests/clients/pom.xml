@@ -15,6 +15,7 @@
     <!-- They need the adapter's jar: see the profile weblogic. -->
     <left.out.tests>mqgate/weblogic/**</left.out.tests>
     <adapter.jar>${project.basedir}/../../adapters/weblogic/target/mqgate-weblogic.jar</adapter.jar>
+    <forks>3</forks>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
@@ -114,7 +115,7 @@
           <!-- As in applications, its own assertions are off: one can fail when a read-ahead consumer gains a listener. -->
           <argLine>-da:com.ibm... -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
           <!-- Many tests wait for a timer, so one JVM would leave the cores idle. -->
-          <forkCount>3</forkCount>
+          <forkCount>${forks}</forkCount>
           <!-- AllBridgesTest runs these, and starts first since it is the longest. -->
           <excludes>
             <exclude>mqgate/bridges/**</exclude>

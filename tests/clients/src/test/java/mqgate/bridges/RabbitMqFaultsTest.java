@@ -1,5 +1,6 @@
 package mqgate.bridges;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static mqgate.bridges.BridgeContract.numbers;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -14,6 +15,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
 import javax.jms.Message;
 import mqgate.bridges.Bridge.DeadLetter;
 import mqgate.support.Await;
@@ -28,6 +30,9 @@ import org.junit.jupiter.api.Test;
 /** The ways in which RabbitMQ and lapin can lose, block or reorder messages. */
 class RabbitMqFaultsTest {
     private static final Map<String, Object> QUORUM = Map.of("x-queue-type", "quorum");
+    private static final int FRAME_HEADER = 7;
+    /** Its class and method numbers. */
+    private static final String BASIC_ACK = new String(new char[] {0, 60, 0, 80});
     private static final String TOO_LONG = "x".repeat(100_000);
 
     private RabbitMqPeer peer;
@@ -46,15 +51,20 @@ class RabbitMqFaultsTest {
     void aKillBetweenAConfirmAndItsCommitLosesNothingAndGivesOneCodEach() throws Exception {
         peer.listen();
         try (Bridge bridge = new Bridge(peer)) {
-            bridge.gateway.awaitLog("a route is running", "Outbound");
-            bridge.gateway.awaitLog("a route is running", "Receipts");
             bridge.relay.stall();
             List<String> ids = bridge.send(1000, Map.of());
-            // A confirm takes 21 bytes. The first message goes alone, so this one is for a whole window.
-            Future<Void> killed = bridge.relay.after(40, Direction.TO_CLIENT, bridge.gateway::kill);
+            // The first message goes alone, so the second confirm is for a window.
+            AtomicInteger confirms = new AtomicInteger();
+            bridge.relay.edit(chunk -> {
+                if (new String(chunk.bytes(), ISO_8859_1).startsWith(BASIC_ACK, FRAME_HEADER)
+                        && confirms.incrementAndGet() == 2) {
+                    bridge.gateway.kill();
+                }
+            });
             bridge.relay.resume();
-            Await.result(killed);
+            bridge.gateway.awaitExit();
             bridge.restart("IN", Syncs.NORMAL);
+            bridge.reports.await(ids.size(), 0);
 
             Map<String, String> seen = new HashMap<>();
             int copies = 0;
