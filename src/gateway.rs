@@ -14,15 +14,19 @@ use tracing::info;
 use crate::admin;
 use crate::bridges;
 use crate::bridges::channel::Channels;
-use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
+use crate::broker::definitions::{Definitions, SYSTEM_COMMAND_QUEUE};
+use crate::broker::{Family, Limits, Object, Recovery, Refusal, StoreFailure};
 use crate::config::{Config, Listen};
 use crate::engine::{self, Client, Engine};
 use crate::listeners;
 use crate::listeners::mq::{Partner, Receivers};
 use crate::listeners::openwire;
 use crate::security::Gate;
+use crate::store::Completion;
 use crate::store::file::{FileJournal, OpenError, Options};
 use crate::testkit::Testkit;
+
+type Completions = mpsc::UnboundedReceiver<Vec<Completion>>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GatewayError {
@@ -48,16 +52,7 @@ pub async fn serve(
     ready: impl FnOnce(Listen),
     stop: impl Future<Output = ()>,
 ) -> Result<(), GatewayError> {
-    let (completed, mut completions) = mpsc::unbounded_channel();
-    let routes = bridges::routes(&config.peers);
-    let mut recovery = Recovery::new(&config.definitions, &routes, Limits::default());
-    let mut journal = FileJournal::open(
-        &config.data_dir,
-        Options::default(),
-        |id, head| recovery.restore(id, head),
-        move |batch| _ = completed.send(batch),
-    )?;
-    let engine = Engine::new(recovery.finish(journal.store_id(), engine::now())?);
+    let (engine, mut journal, mut completions) = recover(config)?;
 
     let mut tasks = JoinSet::new();
     let outcome = tokio::select! {
@@ -71,6 +66,39 @@ pub async fn serve(
     drop(journal);
     info!("stopped");
     outcome
+}
+
+/// Messages are placed by their queues' definitions as they are read. So a journal whose run-time
+/// definitions turn out to change those of the files is read a second time.
+fn recover(config: &Config) -> Result<(Engine, FileJournal, Completions), GatewayError> {
+    let routes = bridges::routes(&config.peers);
+    let read = |definitions: &Definitions| {
+        let (completed, completions) = mpsc::unbounded_channel();
+        let mut recovery = Recovery::new(definitions, &routes, Limits::default());
+        let journal = FileJournal::open(
+            &config.data_dir,
+            Options::default(),
+            |id, head| recovery.restore(id, head),
+            move |batch| _ = completed.send(batch),
+        )?;
+        Ok::<_, OpenError>((recovery, journal, completions))
+    };
+    let mut of_files = config.definitions.clone();
+    if of_files
+        .object(Family::Queue, SYSTEM_COMMAND_QUEUE)
+        .is_none()
+    {
+        of_files.insert(SYSTEM_COMMAND_QUEUE, Object::Queue(Default::default()));
+    }
+    let (mut all, mut found) = (of_files.clone(), read(&of_files)?);
+    config.baseline.restore(&mut all, found.0.objects());
+    if all != of_files {
+        drop(found);
+        found = read(&all)?;
+    }
+    let (recovery, journal, completions) = found;
+    let broker = recovery.finish(journal.store_id(), engine::now())?;
+    Ok((Engine::new(broker), journal, completions))
 }
 
 async fn start(
@@ -98,7 +126,6 @@ async fn start(
         tasks.spawn(listeners::mq::serve(
             listener,
             engine.clone(),
-            config.definitions.channels.clone(),
             Arc::clone(&channels) as _,
             gate(address),
         ));
@@ -108,7 +135,6 @@ async fn start(
         .zip(config.listen.openwire)
     {
         let settings = openwire::Settings {
-            channel: config.definitions.channels.get(openwire::CHANNEL).cloned(),
             creates_queues: config.creates_queues,
         };
         tasks.spawn(openwire::serve(
@@ -118,14 +144,18 @@ async fn start(
             gate(address),
         ));
     }
-    if let Some(listener) = bind("http", &mut opened.http).await? {
-        tasks.spawn(admin::serve(
-            listener,
-            engine.clone(),
-            routes,
-            Arc::clone(&channels),
-            config.definitions.channels.clone(),
-        ));
+    let commands = Arc::new(admin::Commands {
+        engine: engine.clone(),
+        routes,
+        channels: Arc::clone(&channels),
+        baseline: config.baseline.clone(),
+    });
+    tasks.spawn(admin::pcf::serve(Arc::clone(&commands)));
+    if let Some((listener, address)) = bind("http", &mut opened.http)
+        .await?
+        .zip(config.listen.http)
+    {
+        tasks.spawn(admin::serve(listener, commands, gate(address)));
     }
     channels.spawn_senders(tasks);
     log_security(config);

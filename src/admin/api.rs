@@ -79,6 +79,8 @@ pub struct MqscAnswer {
 pub struct MqscResult {
     pub line: usize,
     pub ok: bool,
+    /// Of a failure.
+    pub reason: Option<i32>,
     pub message: Option<String>,
     pub objects: Vec<Attributes>,
 }
@@ -86,7 +88,9 @@ pub struct MqscResult {
 /// By MQSC keyword.
 pub type Attributes = BTreeMap<String, serde_json::Value>;
 /// These say which object it is, and are always given.
-pub const LEADING_ATTRIBUTES: [&str; 4] = ["CHANNEL", "CHLTYPE", "RQMNAME", "STATUS"];
+pub const LEADING_ATTRIBUTES: [&str; 8] = [
+    "QMNAME", "QUEUE", "TOPIC", "TYPE", "CHANNEL", "CHLTYPE", "RQMNAME", "STATUS",
+];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Route {
@@ -340,7 +344,7 @@ fn string_type() -> String {
     "string".to_owned()
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Error {
     pub error: String,
     pub reason: i32,

@@ -1,5 +1,6 @@
 //! Accepts HTTP connections, and bounds their number and how long each may stall.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use axum::Router;
@@ -30,7 +31,7 @@ pub(super) async fn serve(listener: TcpListener, router: Router) {
         tokio::select! {
             Some(_) = connections.join_next() => {}
             accepted = listener.accept(), if connections.len() < CONNECTIONS_MAX => match accepted {
-                Ok((stream, _)) => _ = connections.spawn(converse(stream, router.clone())),
+                Ok((stream, client)) => _ = connections.spawn(converse(stream, client.ip(), router.clone())),
                 Err(cause) => {
                     warn!(%cause, "cannot accept an HTTP connection");
                     tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -41,11 +42,12 @@ pub(super) async fn serve(listener: TcpListener, router: Router) {
 }
 
 /// When the client closes the connection, hyper drops the handler, and with it any waiting get.
-async fn converse(stream: TcpStream, router: Router) {
+async fn converse(stream: TcpStream, client: IpAddr, router: Router) {
     _ = stream.set_nodelay(true);
     let router = TowerToHyperService::new(router);
     let request_began = Notify::new();
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: hyper::Request<_>| {
+        request.extensions_mut().insert(client);
         request_began.notify_one();
         router.call(request)
     });

@@ -1,15 +1,13 @@
 //! The dead-letter queue: each letter explained, and their replay.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use mqgate_codecs::mq::{Id, MessageType, Reason};
 
 use super::guard::Call;
+use super::login::Caller;
 use super::messages::{BROWSE_BYTES_MAX, cursor_of, place_of};
 use super::trace::{address, ids_meant_by, report_name};
-use super::{Admin, Failure, api};
+use super::{Failure, api};
 use crate::broker::{
     ASKER_PREFIX, Access, Delivery, Get, GetMode, HandleId, Matching, Place, Refusal,
 };
@@ -17,11 +15,11 @@ use crate::engine::Client;
 use crate::message::{DeadLetter, Message, Timestamp, id_to_text};
 
 pub(super) async fn list(
-    State(admin): State<Arc<Admin>>,
+    caller: Caller,
     Call(call): Call<api::DeadLetters>,
 ) -> Result<Json<api::DeadLettersAnswer>, Failure> {
     let after = call.cursor.as_deref().map(place_of).transpose()?;
-    let (mut client, handle) = open(&admin, Access::BROWSE)?;
+    let (mut client, handle) = open(&caller, Access::BROWSE)?;
     let page = client.get(handle, page_after(after), None).await?;
     Ok(Json(api::DeadLettersAnswer {
         letters: page.iter().map(|one| explain(&one.message)).collect(),
@@ -30,9 +28,11 @@ pub(super) async fn list(
 }
 
 pub(super) async fn replay(
-    State(admin): State<Arc<Admin>>,
+    caller: Caller,
     Call(call): Call<api::Replay>,
 ) -> Result<Json<api::ReplayAnswer>, Failure> {
+    // It puts wherever the letters say.
+    caller.require_administrator()?;
     if call.all == (call.reason.is_some() || call.queue.is_some() || call.id.is_some()) {
         let words = "give all, or else any of reason, queue and id";
         return Err(Failure::bad_request(Reason::OPTIONS_ERROR, words));
@@ -42,7 +42,7 @@ pub(super) async fn replay(
         browse: true,
         ..Access::INPUT
     };
-    let (mut client, handle) = open(&admin, access)?;
+    let (mut client, handle) = open(&caller, access)?;
     let (mut answer, mut after) = (api::ReplayAnswer::default(), None);
     loop {
         let page = client.get(handle, page_after(after), None).await?;
@@ -103,11 +103,9 @@ fn is_selected(
         && ids.is_none_or(|ids| own.iter().any(|id| ids.contains(id)))
 }
 
-fn open(admin: &Admin, access: Access) -> Result<(Client, HandleId), Refusal> {
-    let name = (admin.engine).with(|broker| broker.manager().dead_letter_queue.clone());
-    let mut client = Client::new(&admin.engine);
-    let handle = client.open(&name.ok_or(Refusal::NoDeadLetterQueue)?, access)?;
-    Ok((client, handle))
+fn open(caller: &Caller, access: Access) -> Result<(Client, HandleId), Refusal> {
+    let name = (caller.admin.engine).with(|broker| broker.manager().dead_letter_queue.clone());
+    caller.open(&name.ok_or(Refusal::NoDeadLetterQueue)?, access)
 }
 
 fn page_after(after: Option<Place>) -> Get {

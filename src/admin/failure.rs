@@ -1,8 +1,9 @@
 //! How a request is turned down: an HTTP status, MQ's reason code, and words.
 
-use axum::Json;
 use axum::http::StatusCode;
+use axum::http::header::WWW_AUTHENTICATE;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use mqgate_codecs::mq::Reason;
 
 use super::api;
@@ -40,6 +41,7 @@ impl From<Refusal> for Failure {
         let reason = refusal.reason();
         let status = match reason {
             _ if refusal.is_temporary() => StatusCode::SERVICE_UNAVAILABLE,
+            Reason::NOT_AUTHORIZED => StatusCode::FORBIDDEN,
             Reason::UNKNOWN_OBJECT_NAME => StatusCode::NOT_FOUND,
             Reason::MSG_TOO_BIG_FOR_Q | Reason::MSG_TOO_BIG_FOR_Q_MGR => {
                 StatusCode::PAYLOAD_TOO_LARGE
@@ -58,6 +60,15 @@ impl IntoResponse for Failure {
             reason: self.reason.0,
             reason_name: self.reason.name().map(str::to_owned),
         };
-        (self.status, Json(error)).into_response()
+        let challenge = (self.status == StatusCode::UNAUTHORIZED)
+            .then_some([(WWW_AUTHENTICATE, r#"Basic realm="mqgate", charset="UTF-8""#)]);
+        // IBM's routes give the same error in another form.
+        (
+            self.status,
+            challenge,
+            Extension(error.clone()),
+            Json(error),
+        )
+            .into_response()
     }
 }

@@ -1,7 +1,7 @@
 //! What a request must be before the API looks at it.
 //!
-//! There are no logins, so a web page must not be able to borrow its visitor's place on the
-//! network. A page on another site shows in `Origin`, and cannot send JSON without a preflight that
+//! A web page must not be able to borrow its visitor's login, or place on the network.
+//! A page on another site shows in `Origin`, and cannot send JSON without a preflight that
 //! is never granted. A page that has pointed its own name at 127.0.0.1 shows in `Host`.
 
 use std::net::IpAddr;
@@ -85,20 +85,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<Admin>> for Call<T> {
                 "the Content-Type must be application/json",
             ));
         }
-        let message_max = admin
-            .engine
-            .with(|broker| broker.manager().message_length_max);
-        let reading = read_body(request.into_body(), message_max);
-        let body = tokio::time::timeout(BODY_TIME_MAX, reading)
-            .await
-            .map_err(|_| {
-                let words = format!("the request did not arrive within {BODY_TIME_MAX:?}");
-                Failure::new(
-                    StatusCode::REQUEST_TIMEOUT,
-                    Reason::CONNECTION_BROKEN,
-                    words,
-                )
-            })??;
+        let body = read_body(request.into_body(), admin).await?;
         serde_json::from_slice(body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&body))
             .map(Self)
             .map_err(|cause| {
@@ -107,7 +94,20 @@ impl<T: DeserializeOwned> FromRequest<Arc<Admin>> for Call<T> {
     }
 }
 
-async fn read_body(body: Body, message_max: u32) -> Result<Vec<u8>, Failure> {
+pub(super) async fn read_body(body: Body, admin: &Admin) -> Result<Vec<u8>, Failure> {
+    let message_max = (admin.engine).with(|broker| broker.manager().message_length_max);
+    let reading = tokio::time::timeout(BODY_TIME_MAX, read_chunks(body, message_max));
+    reading.await.map_err(|_| {
+        let words = format!("the request did not arrive within {BODY_TIME_MAX:?}");
+        Failure::new(
+            StatusCode::REQUEST_TIMEOUT,
+            Reason::CONNECTION_BROKEN,
+            words,
+        )
+    })?
+}
+
+async fn read_chunks(body: Body, message_max: u32) -> Result<Vec<u8>, Failure> {
     // Base64 and escapes make a message longer.
     let length_max = 2 * message_max as usize + FIELD_BYTES_MAX;
     let mut chunks = body.into_data_stream();

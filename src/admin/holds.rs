@@ -72,8 +72,13 @@ impl Holds {
         id
     }
 
-    pub fn remove(&self, id: &str) -> Result<Taken, Failure> {
-        let (_, taken) = self.held.lock().remove(id).ok_or_else(|| {
+    /// Only the user who took it finds it.
+    pub fn remove(&self, id: &str, user: &str) -> Result<Taken, Failure> {
+        let mut held = self.held.lock();
+        let is_own = held.get(id).is_some_and(|(_, taken)| {
+            (taken.client).with(|broker, session| broker.user_of(session) == Some(user))
+        });
+        let (_, taken) = is_own.then(|| held.remove(id)).flatten().ok_or_else(|| {
             let words = format!(
                 "the message is not held: it was settled, or returned to its queue after {HOLD_TIME_MAX:?}"
             );

@@ -1,11 +1,9 @@
 //! Put, get, settle and browse. Each request is a broker session of its own.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::State;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine as _};
 use mqgate_codecs::Chars;
 use mqgate_codecs::jms::Value;
@@ -13,16 +11,15 @@ use mqgate_codecs::mq::{ApplicationType, MessageType, Reason, ReportOptions};
 
 use super::guard::Call;
 use super::holds::Taken;
-use super::{Admin, Failure, api, view};
-use crate::broker::rights::ADMINISTRATORS;
+use super::login::Caller;
+use super::{Failure, api, view};
 use crate::broker::{Access, Get, GetMode, Matching, Place, Scope};
 use crate::config::object_name;
-use crate::engine::{self, Client};
+use crate::engine;
 use crate::message::{
     Address, Body, Envelope, JmsContent, Message, PRIORITY_MAX, Timestamp, id_from_text,
     id_to_text, parse_id,
 };
-use mqgate_codecs::mq::Identity;
 
 const BROWSE_COUNT_DEFAULT: usize = 100;
 /// A page ends with the message that passes this.
@@ -30,14 +27,10 @@ pub(super) const BROWSE_BYTES_MAX: usize = 1024 * 1024;
 
 type Answer<T> = Result<Json<T>, Failure>;
 
-pub(super) async fn put(
-    State(admin): State<Arc<Admin>>,
-    Call(call): Call<api::Put>,
-) -> Answer<api::PutAnswer> {
-    let mut client = Client::new(&admin.engine);
-    let handle = client.open(&call.queue, Access::OUTPUT)?;
+pub(super) async fn put(caller: Caller, Call(call): Call<api::Put>) -> Answer<api::PutAnswer> {
+    let (mut client, handle) = caller.open(&call.queue, Access::OUTPUT)?;
     let now = engine::now();
-    let message = Message::from_jms(envelope(&call, now)?, content(call, now)?);
+    let message = Message::from_jms(envelope(&call, &caller, now)?, content(call, now)?);
     let id = client.put(handle, message, Scope::Alone)?;
     client.commit().await?;
     Ok(Json(api::PutAnswer {
@@ -45,10 +38,7 @@ pub(super) async fn put(
     }))
 }
 
-pub(super) async fn get(
-    State(admin): State<Arc<Admin>>,
-    Call(call): Call<api::Get>,
-) -> Answer<api::GetAnswer> {
+pub(super) async fn get(caller: Caller, Call(call): Call<api::Get>) -> Answer<api::GetAnswer> {
     if call.wait_ms > api::WAIT_MS_MAX {
         let words = format!("wait_ms is at most {}", api::WAIT_MS_MAX);
         return Err(Failure::bad_request(Reason::WAIT_INTERVAL_ERROR, words));
@@ -59,9 +49,8 @@ pub(super) async fn get(
         wait: patience.is_some(),
         ..Get::one(GetMode::Take)
     };
-    let turn = admin.holds.take_turn()?;
-    let mut client = Client::new(&admin.engine);
-    let handle = client.open(&call.queue, Access::INPUT)?;
+    let turn = caller.admin.holds.take_turn()?;
+    let (mut client, handle) = caller.open(&call.queue, Access::INPUT)?;
     let Some(delivery) = client.get(handle, get, patience).await?.pop() else {
         return Ok(Json(api::GetAnswer::default()));
     };
@@ -72,7 +61,7 @@ pub(super) async fn get(
         _turn: turn,
     };
     let hold_id = if call.hold {
-        Some(admin.holds.insert(taken))
+        Some(caller.admin.holds.insert(taken))
     } else {
         taken.consume().await?;
         None
@@ -81,10 +70,10 @@ pub(super) async fn get(
 }
 
 pub(super) async fn settle(
-    State(admin): State<Arc<Admin>>,
+    caller: Caller,
     Call(call): Call<api::Settle>,
 ) -> Answer<api::SettleAnswer> {
-    let taken = admin.holds.remove(&call.hold_id)?;
+    let taken = caller.admin.holds.remove(&call.hold_id, &caller.user)?;
     match call.outcome {
         api::Outcome::Consumed => taken.consume().await?,
         api::Outcome::Released => drop(taken),
@@ -93,7 +82,7 @@ pub(super) async fn settle(
 }
 
 pub(super) async fn browse(
-    State(admin): State<Arc<Admin>>,
+    caller: Caller,
     Call(call): Call<api::Browse>,
 ) -> Answer<api::BrowseAnswer> {
     let count_max = call.count.unwrap_or(BROWSE_COUNT_DEFAULT);
@@ -108,8 +97,7 @@ pub(super) async fn browse(
         bytes_max: BROWSE_BYTES_MAX,
         ..Get::one(GetMode::Browse { after })
     };
-    let mut client = Client::new(&admin.engine);
-    let handle = client.open(&call.queue, Access::BROWSE)?;
+    let (mut client, handle) = caller.open(&call.queue, Access::BROWSE)?;
     let page = client.get(handle, get, None).await?;
     Ok(Json(api::BrowseAnswer {
         messages: page.iter().map(view::message).collect(),
@@ -146,15 +134,11 @@ fn matching(
     })
 }
 
-fn envelope(call: &api::Put, now: Timestamp) -> Result<Envelope, Failure> {
+fn envelope(call: &api::Put, caller: &Caller, now: Timestamp) -> Result<Envelope, Failure> {
     let mut envelope = Envelope {
         persistent: call.persistent.unwrap_or(true),
         origin: now.origin(ApplicationType::UNIX, Chars::new("mqgate")),
-        // The HTTP listener has every right, and so have the reports that are put in its name.
-        identity: Identity {
-            user: Chars::new(ADMINISTRATORS),
-            ..Identity::default()
-        },
+        identity: caller.identity(),
         ..Envelope::default()
     };
     match call.priority {
@@ -207,7 +191,7 @@ fn content(call: api::Put, now: Timestamp) -> Result<JmsContent, Failure> {
     })
 }
 
-fn properties(items: Vec<api::Item>) -> Result<Vec<(String, Value)>, String> {
+pub(super) fn properties(items: Vec<api::Item>) -> Result<Vec<(String, Value)>, String> {
     /// Those that JMS allows a property.
     const TYPES: [&str; 8] = [
         "string", "boolean", "byte", "short", "int", "long", "float", "double",

@@ -1,4 +1,4 @@
-//! The HTTP listener: health probes and the JSON API that the commands use.
+//! Administration: PCF, and the HTTP listener with its probes and the API that the commands use.
 //!
 //! | Route | |
 //! | --- | --- |
@@ -8,6 +8,7 @@
 //! | `POST /api/v1/put`, `get`, `settle`, `browse` | Messages |
 //! | `POST /api/v1/trace`, `GET /api/v1/unconfirmed` | History |
 //! | `POST /api/v1/dlq/list`, `dlq/replay` | Dead letters |
+//! | `/ibmmq/rest/...` | IBM's calls for MQSC and messages |
 //!
 //! A queue is named in the body, since its name may hold `/` or `%`, or be `..`.
 
@@ -17,15 +18,17 @@ mod dead_letters;
 mod failure;
 mod guard;
 mod holds;
+mod login;
 mod messages;
 mod mqsc;
+pub mod pcf;
+mod rest;
 #[cfg(test)]
 mod tests;
 mod trace;
 mod units;
 mod view;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -35,42 +38,34 @@ use axum::{Json, Router, middleware};
 use mqgate_codecs::mq::Reason;
 use tokio::net::TcpListener;
 
-use crate::bridges;
-use crate::bridges::channel::Channels;
-use crate::broker::Refusal;
-use crate::broker::definitions::ChannelDefinition;
+use crate::broker::{Family, Refusal, Rights};
 use crate::engine::Engine;
+use crate::security::Gate;
 use failure::Failure;
 pub use guard::is_loopback_name;
 use holds::Holds;
+use login::Caller;
+pub use mqsc::{Commands, as_text};
 
 struct Admin {
     engine: Engine,
-    routes: bridges::Status,
-    channels: Arc<Channels>,
-    client_channels: BTreeMap<String, ChannelDefinition>,
+    commands: Arc<Commands>,
+    gate: Gate,
     holds: Holds,
     is_on_loopback: bool,
 }
 
 /// Serves until it is dropped, which closes every connection and releases every held message.
-pub async fn serve(
-    listener: TcpListener,
-    engine: Engine,
-    routes: bridges::Status,
-    channels: Arc<Channels>,
-    client_channels: BTreeMap<String, ChannelDefinition>,
-) {
+pub async fn serve(listener: TcpListener, commands: Arc<Commands>, gate: Gate) {
     let address = listener.local_addr();
     let admin = Arc::new(Admin {
-        engine,
-        routes,
-        channels,
-        client_channels,
+        engine: commands.engine.clone(),
+        commands,
+        gate,
         holds: Holds::default(),
         is_on_loopback: address.map_or(true, |address| address.ip().to_canonical().is_loopback()),
     });
-    let router = Router::new()
+    let routes = Router::new()
         .route(api::STATUS, get(status))
         .route(api::MQSC, post(mqsc::run))
         .route(api::PUT, post(messages::put))
@@ -80,11 +75,9 @@ pub async fn serve(
         .route(api::TRACE, post(trace::trace))
         .route(api::UNCONFIRMED, get(trace::unconfirmed))
         .route(api::DEAD_LETTERS, post(dead_letters::list))
-        .route(api::REPLAY, post(dead_letters::replay))
-        .route_layer(middleware::from_fn_with_state(
-            admin.clone(),
-            guard::refuse_web_pages,
-        ))
+        .route(api::REPLAY, post(dead_letters::replay));
+    let router = protect(routes, &admin)
+        .merge(rest::router(&admin))
         .route("/live", get("live\n"))
         .route("/ready", get(ready))
         .fallback(|| async { unsupported(StatusCode::NOT_FOUND, "there is no such route") })
@@ -101,6 +94,16 @@ pub async fn serve(
     );
 }
 
+/// Web pages are refused first, so that none can make a browser ask for a password.
+fn protect(routes: Router<Arc<Admin>>, admin: &Arc<Admin>) -> Router<Arc<Admin>> {
+    routes
+        .route_layer(middleware::from_fn_with_state(admin.clone(), login::admit))
+        .route_layer(middleware::from_fn_with_state(
+            admin.clone(),
+            guard::refuse_web_pages,
+        ))
+}
+
 fn unsupported(status: StatusCode, words: &str) -> Failure {
     Failure::new(status, Reason::FUNCTION_NOT_SUPPORTED, words)
 }
@@ -114,8 +117,10 @@ async fn ready(State(admin): State<Arc<Admin>>) -> Result<&'static str, Failure>
     }
 }
 
-async fn status(State(admin): State<Arc<Admin>>) -> Json<api::Status> {
+/// Each part is left out for a user who may not see it.
+async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
     let channels = admin
+        .commands
         .channels
         .statuses()
         .into_iter()
@@ -129,14 +134,37 @@ async fn status(State(admin): State<Arc<Admin>>) -> Json<api::Status> {
             last_error: channel.activity.last_error,
         });
     Json(admin.engine.with(|broker| {
-        let queues = broker.queue_statuses().into_iter().map(|queue| api::Queue {
-            name: queue.name,
-            depth: queue.depth,
-            max_depth: queue.depth_max,
-            input_handles: queue.input_handles,
-            output_handles: queue.output_handles,
-        });
-        let (units, stalled_units) = units::stalled(broker);
+        let may_see = |queue: &str| {
+            let has = |right| {
+                broker
+                    .authorize_object(&user, Family::Queue, queue, right)
+                    .is_ok()
+            };
+            has(Rights::INQ) || has(Rights::DSP)
+        };
+        let sees_all = broker.authorize_administrator(&user).is_ok();
+        let routes = admin
+            .commands
+            .routes
+            .routes()
+            .into_iter()
+            .filter(|_| sees_all);
+        let queues = broker
+            .queue_statuses()
+            .into_iter()
+            .filter(|queue| may_see(&queue.name))
+            .map(|queue| api::Queue {
+                name: queue.name,
+                depth: queue.depth,
+                max_depth: queue.depth_max,
+                input_handles: queue.input_handles,
+                output_handles: queue.output_handles,
+            });
+        let (units, stalled_units) = if sees_all {
+            units::stalled(broker)
+        } else {
+            Default::default()
+        };
         api::Status {
             units,
             stalled_units,
@@ -145,8 +173,8 @@ async fn status(State(admin): State<Arc<Admin>>) -> Json<api::Status> {
             ready: broker.can_store(),
             awaited_receipts: broker.awaited_receipts(),
             queues: queues.collect(),
-            routes: admin.routes.routes().into_iter().map(view::route).collect(),
-            channels: channels.collect(),
+            routes: routes.map(view::route).collect(),
+            channels: channels.filter(|_| sees_all).collect(),
         }
     }))
 }

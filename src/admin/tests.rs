@@ -32,10 +32,22 @@ fn admin_with(mut message: Message) -> Arc<Admin> {
     message.envelope.persistent = false;
     client.put(handle, message, Scope::Alone).unwrap();
     Arc::new(Admin {
-        channels: crate::bridges::channel::Channels::new(&engine, [].into(), &Default::default()),
-        client_channels: [].into(),
+        commands: Arc::new(Commands {
+            engine: engine.clone(),
+            routes: Default::default(),
+            channels: crate::bridges::channel::Channels::new(
+                &engine,
+                [].into(),
+                &Default::default(),
+            ),
+            baseline: Default::default(),
+        }),
+        gate: Gate::new(
+            &Default::default(),
+            &Default::default(),
+            [127, 0, 0, 1].into(),
+        ),
         engine,
-        routes: Default::default(),
         holds: Holds::default(),
         is_on_loopback: true,
     })
@@ -43,7 +55,8 @@ fn admin_with(mut message: Message) -> Arc<Admin> {
 
 async fn hold(admin: &Arc<Admin>) -> serde_json::Value {
     let call = serde_json::from_value(json!({ "queue": QUEUE, "hold": true })).unwrap();
-    let Json(answer) = messages::get(State(admin.clone()), Call(call))
+    let (admin, user) = (admin.clone(), "app".to_owned());
+    let Json(answer) = messages::get(Caller { admin, user }, Call(call))
         .await
         .unwrap();
     serde_json::to_value(answer.message).unwrap()

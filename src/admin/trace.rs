@@ -1,13 +1,11 @@
 //! The history of messages, in words.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use mqgate_codecs::mq::{Feedback, Id, Reason};
 
 use super::guard::Call;
-use super::{Admin, Failure, api};
+use super::login::Caller;
+use super::{Failure, api};
 use crate::broker::{Confirmations, Record, Step, Story, Waiting};
 use crate::engine::{self, Client};
 use crate::message::{Address, id_from_text, id_to_text};
@@ -15,13 +13,14 @@ use crate::message::{Address, id_from_text, id_to_text};
 const UNCONFIRMED_MAX: usize = 100_000;
 
 pub(super) async fn trace(
-    State(admin): State<Arc<Admin>>,
+    caller: Caller,
     Call(call): Call<api::Trace>,
 ) -> Result<Json<api::TraceAnswer>, Failure> {
     let mut story = Story::of(ids_meant_by(&call.id));
-    let mut client = Client::new(&admin.engine);
+    caller.require_administrator()?;
+    let mut client = Client::new(&caller.admin.engine);
     client.read_history(|record| story.consider(record)).await?;
-    let waits = admin.engine.with(|broker| broker.waits(&story));
+    let waits = caller.admin.engine.with(|broker| broker.waits(&story));
     client.flush().await?;
     let waits = waits.iter().map(|(record, waiting)| api::TraceEvent {
         at: engine::now().to_string(),
@@ -35,11 +34,10 @@ pub(super) async fn trace(
     }))
 }
 
-pub(super) async fn unconfirmed(
-    State(admin): State<Arc<Admin>>,
-) -> Result<Json<api::UnconfirmedAnswer>, Failure> {
+pub(super) async fn unconfirmed(caller: Caller) -> Result<Json<api::UnconfirmedAnswer>, Failure> {
     let mut confirmations = Confirmations::default();
-    let mut client = Client::new(&admin.engine);
+    caller.require_administrator()?;
+    let mut client = Client::new(&caller.admin.engine);
     client
         .read_history(|record| confirmations.consider(record))
         .await?;

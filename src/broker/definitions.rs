@@ -10,6 +10,8 @@ pub const MESSAGE_LENGTH_MAX: u32 = 100 * 1024 * 1024;
 const MESSAGE_LENGTH_DEFAULT: u32 = 4 * 1024 * 1024;
 /// Always defined, so that an undeliverable message has somewhere to go.
 pub const SYSTEM_DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";
+/// Where PCF requests are put. A running gateway always has it.
+pub const SYSTEM_COMMAND_QUEUE: &str = "SYSTEM.ADMIN.COMMAND.QUEUE";
 /// What JMS clients make their temporary queues from.
 pub const SYSTEM_MODEL: &str = "SYSTEM.DEFAULT.MODEL.QUEUE";
 /// What queues are made from that are created on first use.

@@ -30,6 +30,11 @@ impl Delays {
         time.is_some()
     }
 
+    pub fn places_on(&self, queue: QueueId) -> Vec<Place> {
+        let own = self.due.values().filter(|(own, _)| *own == queue);
+        own.map(|(_, place)| *place).collect()
+    }
+
     pub fn time_of(&self, id: EntryId) -> Option<Timestamp> {
         self.times.get(&id).copied()
     }

@@ -5,7 +5,7 @@ use super::queue::{QueueId, QueueKind};
 use super::records::Head;
 use super::session::Target;
 use super::work::Work;
-use super::{Access, Broker, HandleId, Progress, Refusal, SessionId};
+use super::{Access, Broker, Family, HandleId, Progress, Refusal, SessionId};
 use crate::message::Address;
 use crate::store::EntryId;
 
@@ -189,10 +189,11 @@ impl Broker {
         };
         queue.is_deleted = true;
         self.queue_ids.remove(&queue.name);
-        work.removed.extend(self.inhibitions.remove(&queue.name));
+        let name = queue.name.clone();
         self.runnable.extend(queue.waiting.drain(..));
         work.removals
             .extend(queue.take_all().into_iter().map(|place| (id, place)));
+        self.forget_records(work, Family::Queue, &name);
         self.stir(id);
     }
 

@@ -7,9 +7,11 @@
 //! Nothing persistent is answered or becomes visible before its journal record is synced. A call
 //! that has to wait for that returns [`Progress::Pending`], and [`Event::Done`] follows.
 
+mod administration;
 mod affinity;
 mod bodies;
 mod channels;
+mod commands;
 mod conversations;
 pub mod definitions;
 mod delays;
@@ -27,6 +29,7 @@ mod ledger;
 mod lifecycle;
 mod loans;
 mod matching;
+mod object;
 mod put;
 mod queue;
 mod receipts;
@@ -71,6 +74,7 @@ use redelivery::Backouts;
 use session::{Handle, Session};
 use work::Unsynced;
 
+pub use administration::ObjectRecord;
 pub use affinity::Affinity;
 pub use channels::{ChannelKey, Checkpoint};
 pub use conversations::{ASKER_PREFIX, Asker, Question, Quote, replies_queue};
@@ -81,6 +85,7 @@ pub use history_records::{Record, Step, Subject};
 pub use history_search::{Confirmations, Story, Waiting};
 pub use lifecycle::Inhibited;
 pub use matching::{Matching, Whole};
+pub use object::{Family, Object};
 pub use put::Accepted;
 pub use queue::Place;
 pub use receipts::{Receipt, Route, RouteOrder};
@@ -111,6 +116,10 @@ pub struct Broker {
     models: BTreeMap<String, ModelDefinition>,
     /// The entries that record what applications have inhibited, by the object's name.
     inhibitions: HashMap<String, EntryId>,
+    client_channels: BTreeMap<String, definitions::ChannelDefinition>,
+    recorded: administration::Recorded,
+    /// By message on the command queue.
+    commanders: HashMap<EntryId, String>,
     topics: topics::Topics,
     subscriptions: subscriptions::Subscriptions,
     branches: xa::Branches,

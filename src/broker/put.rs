@@ -74,7 +74,9 @@ impl Broker {
             for segment in message.split(&cuts) {
                 broker.trace_put(work, session, queue_id, &segment);
                 let arrival = broker.make_report(&segment, Report::Arrival, Some(session));
+                let position = work.puts.len();
                 broker.arrive(work, (queue_id, destination.clone()), segment, arrival);
+                broker.note_commander(session, work, position);
             }
             Ok(())
         })?;
@@ -164,7 +166,7 @@ impl Broker {
 
     /// What holds for queues and topics alike. Gives the handle's session.
     pub(super) fn check_put(&self, id: HandleId, message: &Message) -> Result<SessionId, Refusal> {
-        let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
+        let handle = self.current_handle(id)?;
         if !handle.access.output {
             return Err(Refusal::NotOpenForOutput);
         }

@@ -121,6 +121,12 @@ impl Receipts {
         }
     }
 
+    /// Likewise for all messages of a queue.
+    pub fn withdraw_all(&mut self, of: QueueId) {
+        (self.awaited)
+            .retain(|_, one| !matches!(one, Awaited::Unconfirmed { queue, .. } if *queue == of));
+    }
+
     pub fn wait(&mut self, key: Key, wait: Wait) {
         self.deadlines.insert((wait.deadline, key.clone()));
         self.awaited.insert(key, Awaited::Confirmed(wait));

@@ -72,6 +72,8 @@ pub(super) enum Head<'a> {
     Conversation(Box<Conversation>),
     /// The start of a sender's long message ids.
     IdStem(&'a str),
+    /// One that was defined or altered at run time.
+    Object(super::ObjectRecord),
 }
 
 /// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.

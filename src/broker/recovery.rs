@@ -18,7 +18,7 @@ use super::subscriptions::DURABLE_QUEUE_PREFIX;
 use super::topics::Topics;
 use super::work::Work;
 use super::xa::{Branch, PreparedBranch};
-use super::{Broker, Inhibited, Limits, Route};
+use super::{Broker, Family, Inhibited, Limits, ObjectRecord, Route};
 use crate::message::{Message, Timestamp};
 use crate::store::{EntryId, Space, StoreId};
 
@@ -45,6 +45,9 @@ pub struct Recovery {
     begun_units: Vec<(EntryId, String, String)>,
     /// Parts that do not fit their units, as when a queue has only now begun to put them together.
     misfits: Vec<(QueueId, Place)>,
+    objects: Vec<ObjectRecord>,
+    /// Dynamic queues that have a definition too, with their entries and owners.
+    defined_dynamic: Vec<(String, EntryId, Option<String>)>,
     failure: Option<StoreFailure>,
 }
 
@@ -65,6 +68,9 @@ impl Recovery {
             aliases: definitions.aliases.clone(),
             models: definitions.models.clone(),
             inhibitions: HashMap::default(),
+            client_channels: definitions.channels.clone(),
+            recorded: BTreeMap::new(),
+            commanders: HashMap::default(),
             topics: Topics::new(definitions.topics.clone()),
             subscriptions: Default::default(),
             branches: Default::default(),
@@ -109,8 +115,16 @@ impl Recovery {
             backouts: Vec::new(),
             begun_units: Vec::new(),
             misfits: Vec::new(),
+            objects: Vec::new(),
+            defined_dynamic: Vec::new(),
             failure: None,
         }
+    }
+
+    /// What was defined at run time. It takes effect only as part of the definitions, so if it
+    /// changes those, the recovery must begin again.
+    pub fn objects(&self) -> &[ObjectRecord] {
+        &self.objects
     }
 
     /// Entries may come in any order.
@@ -169,8 +183,15 @@ impl Recovery {
                     },
                 );
             }
-            // A definition of the same name takes the queue over.
-            Head::DynamicQueue { name, .. } if broker.queue_ids.contains_key(name) => {}
+            Head::Object(record) => {
+                broker
+                    .recorded
+                    .insert((record.family, record.name.clone()), id);
+                self.objects.push(record);
+            }
+            Head::DynamicQueue { name, owner, .. } if broker.queue_ids.contains_key(name) => {
+                (self.defined_dynamic).push((name.to_owned(), id, owner.map(str::to_owned)))
+            }
             Head::DynamicQueue { name, model, owner } => {
                 let definition = broker.models.get(model).map(|model| model.queue.clone());
                 let queue = broker.add_queue(name, definition.unwrap_or_default(), None);
@@ -212,6 +233,16 @@ impl Recovery {
         broker.ledger.start(now);
         for (id, encoded) in self.recent_history {
             broker.history.restore_piece(id, &encoded);
+        }
+
+        // One that was altered at run time stays dynamic. Otherwise the files have taken it over.
+        for (name, entry, owner) in self.defined_dynamic {
+            let queue = (broker.queue_ids.get(&name)).and_then(|id| broker.queues.get_mut(id));
+            if let Some(queue) =
+                queue.filter(|_| broker.recorded.contains_key(&(Family::Queue, name)))
+            {
+                (queue.kind, queue.owner) = (QueueKind::Permanent { entry }, owner);
+            }
         }
 
         let mut orphans = Vec::new();

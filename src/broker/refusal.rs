@@ -12,6 +12,18 @@ pub enum Refusal {
         object: String,
         missing: super::Rights,
     },
+    #[error("user {0:?} is not an administrator")]
+    NotAdministrator(String),
+    #[error("{0:?} is open")]
+    Open(String),
+    #[error("{0:?} is open, and the change would make its handles unusable; add FORCE")]
+    NeedsForce(String),
+    #[error("the object has been changed since it was opened")]
+    ObjectChanged,
+    #[error("{0:?} cannot be changed so: {1}")]
+    Unchangeable(String, &'static str),
+    #[error("queue {0:?} has messages that are uncommitted or being delivered")]
+    Uncommitted(String),
     #[error("the handle is not open")]
     UnknownHandle,
     #[error("the session has its maximum of {0} objects open")]
@@ -117,7 +129,10 @@ impl Refusal {
     pub fn reason(&self) -> Reason {
         match self {
             Self::UnknownSession => Reason::HCONN_ERROR,
-            Self::NotAuthorized { .. } => Reason::NOT_AUTHORIZED,
+            Self::NotAuthorized { .. } | Self::NotAdministrator(_) => Reason::NOT_AUTHORIZED,
+            Self::Open(_) | Self::NeedsForce(_) => Reason::OBJECT_OPEN,
+            Self::ObjectChanged => Reason::OBJECT_CHANGED,
+            Self::Unchangeable(..) => Reason::COMMAND_FAILED,
             Self::UnknownHandle => Reason::HOBJ_ERROR,
             Self::TooManyHandles(_) => Reason::HANDLE_NOT_AVAILABLE,
             Self::UnknownQueue(_) | Self::NoDeadLetterQueue => Reason::UNKNOWN_OBJECT_NAME,
@@ -145,7 +160,7 @@ impl Refusal {
             Self::BadAliasTarget(_) => Reason::ALIAS_BASE_Q_TYPE_ERROR,
             Self::BadDynamicName(_) => Reason::DYNAMIC_Q_NAME_ERROR,
             Self::AlreadyExists(_) => Reason::OBJECT_ALREADY_EXISTS,
-            Self::NotEmpty(_) => Reason::Q_NOT_EMPTY,
+            Self::NotEmpty(_) | Self::Uncommitted(_) => Reason::Q_NOT_EMPTY,
             Self::TooManyObjects(_) => Reason::RESOURCE_PROBLEM,
             Self::PersistentOnTemporary(_) => Reason::PERSISTENT_NOT_ALLOWED,
             Self::InGlobalTransaction => Reason::ENVIRONMENT_ERROR,

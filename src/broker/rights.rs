@@ -8,13 +8,16 @@ use std::fmt;
 
 use mqgate_codecs::wildcard::{self, Part};
 
-use super::definitions::Definitions;
-use super::{Broker, Refusal, SessionId};
+use super::definitions::{Definitions, TopicDefinition};
+use super::{Access, Broker, Family, Guarded, HandleId, Refusal, SessionId};
+use crate::message::Address;
 
 /// The group whose members have every right. The user of this name is one of them.
 pub const ADMINISTRATORS: &str = "mqm";
 /// The one profile of the queue manager.
 pub const MANAGER_PROFILE: &str = "self";
+/// Holds the right to create any object of a kind.
+pub const CLASS_PROFILE: &str = "@CLASS";
 
 bitflags::bitflags! {
     /// Named as in `SET AUTHREC`.
@@ -125,6 +128,8 @@ impl Authority {
                 let records = self.records.get(&holder)?.iter();
                 records
                     .filter(|((of, profile), _)| *of == kind && covers(profile, name))
+                    // No generic profile stands for the class.
+                    .filter(|((_, profile), _)| name != CLASS_PROFILE || profile == name)
                     .min_by_key(|((_, profile), _)| generality(profile))
             })
             .map(|(_, rights)| rights.with_implied())
@@ -141,13 +146,19 @@ pub(super) struct Guard {
 
 impl Guard {
     pub fn new(definitions: &Definitions) -> Self {
-        let topics = definitions.topics.iter();
-        Self {
+        let mut guard = Self {
             authority: definitions.authority.clone(),
-            topics: topics
-                .map(|(name, topic)| (name.clone(), topic.string.clone()))
-                .collect(),
-        }
+            topics: Vec::new(),
+        };
+        guard.learn_topics(&definitions.topics);
+        guard
+    }
+
+    pub fn learn_topics(&mut self, topics: &BTreeMap<String, TopicDefinition>) {
+        let pairs = topics
+            .iter()
+            .map(|(name, topic)| (name.clone(), topic.string.clone()));
+        self.topics = pairs.collect();
     }
 
     fn missing(&self, user: &str, kind: ObjectKind, name: &str, needed: Rights) -> Rights {
@@ -224,6 +235,71 @@ impl Broker {
             missing,
         })
     }
+
+    pub fn authorize_administrator(&self, user: &str) -> Result<(), Refusal> {
+        let authority = &self.guard.authority;
+        if !authority.is_enforced() || authority.is_administrator(user) {
+            Ok(())
+        } else {
+            Err(Refusal::NotAdministrator(user.to_owned()))
+        }
+    }
+
+    /// For a command, which names a topic by its object. Channels are for administrators.
+    pub fn authorize_object(
+        &self,
+        user: &str,
+        family: Family,
+        name: &str,
+        needed: Rights,
+    ) -> Result<(), Refusal> {
+        let verdict = self.authorize_administrator(user);
+        let kind = match family {
+            _ if verdict.is_ok() => return verdict,
+            Family::Channel => return verdict,
+            Family::Manager => ObjectKind::Manager,
+            Family::Queue => ObjectKind::Queue,
+            Family::Topic => ObjectKind::Topic,
+        };
+        let granted = |profile| self.guard.authority.granted(user, kind, profile);
+        let of_class = granted(CLASS_PROFILE) & Rights::CRT;
+        let missing = needed - of_class - granted(name);
+        match kind {
+            _ if missing.is_empty() && kind != ObjectKind::Manager => Ok(()),
+            ObjectKind::Topic => {
+                let (user, object) = (user.to_owned(), format!("topic object {name:?}"));
+                Err(Refusal::NotAuthorized {
+                    user,
+                    object,
+                    missing,
+                })
+            }
+            _ => self.authorize_user(user, kind, name, needed),
+        }
+    }
+
+    /// Opens with the rights of the session's user, for a caller that has no open options.
+    pub fn open_as_user(
+        &mut self,
+        session: SessionId,
+        address: &Address,
+        access: Access,
+    ) -> Result<HandleId, Refusal> {
+        let uses = [
+            (access.input.is_some(), Rights::GET),
+            (access.browse, Rights::BROWSE),
+            (access.output, Rights::PUT),
+        ];
+        let needed = uses
+            .into_iter()
+            .filter_map(|(is_used, right)| is_used.then_some(right));
+        let Guarded { queue, topic } = self.check_address(address)?;
+        self.authorize(session, ObjectKind::Queue, &queue, needed.collect())?;
+        if let Some(topic) = topic.filter(|_| access.output) {
+            self.authorize(session, ObjectKind::Topic, &topic, Rights::PUB)?;
+        }
+        self.open(session, address, access)
+    }
 }
 
 fn is_at_or_below(string: &str, ancestor: &str) -> bool {
@@ -285,7 +361,7 @@ pub fn generality(profile: &str) -> impl Ord + use<> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::broker::definitions::{SYSTEM_TOPIC, TopicDefinition};
+    use crate::broker::definitions::SYSTEM_TOPIC;
 
     fn guard(kind: ObjectKind, records: &[(Holder, &str, Rights)]) -> Guard {
         let mut definitions = Definitions::new("QM1");

@@ -105,6 +105,8 @@ pub(super) struct Handle {
     pub aliases: Vec<String>,
     pub destination: Option<Address>,
     pub access: Access,
+    /// Its object has been changed by force.
+    pub is_outdated: bool,
     pub selection: Option<Selection>,
     /// The get that has not been answered yet.
     pub get: Option<Search>,
@@ -192,6 +194,7 @@ impl Broker {
                 aliases,
                 destination,
                 access,
+                is_outdated: false,
                 selection: None,
                 get: None,
             },
@@ -249,8 +252,15 @@ impl Broker {
         Ok((&queue.name, &queue.definition))
     }
 
-    pub(super) fn handle_and_queue(&self, id: HandleId) -> Result<(&Handle, &Queue), Refusal> {
+    pub(super) fn current_handle(&self, id: HandleId) -> Result<&Handle, Refusal> {
         let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
+        (!handle.is_outdated)
+            .then_some(handle)
+            .ok_or(Refusal::ObjectChanged)
+    }
+
+    pub(super) fn handle_and_queue(&self, id: HandleId) -> Result<(&Handle, &Queue), Refusal> {
+        let handle = self.current_handle(id)?;
         let queue = self
             .queues
             .get(&handle.target.queue().ok_or(Refusal::WrongKindOfObject)?);

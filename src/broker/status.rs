@@ -61,6 +61,10 @@ impl Broker {
         (self.handle_and_queue(handle)).is_ok_and(|(_, queue)| queue.slot(place).is_some())
     }
 
+    pub fn named_queue_status(&self, name: &str) -> Option<QueueStatus> {
+        self.named_queue(name).map(|(_, queue)| queue.into())
+    }
+
     /// Messages that a peer has confirmed, and whose COD waits for a receipt.
     pub fn awaited_receipts(&self) -> usize {
         self.receipts.count()

@@ -80,6 +80,7 @@ impl Broker {
                 .and_modify(|queue| queue.cancel(place, &slot));
             self.stir(queue);
             self.delays.cancel(place.id);
+            self.commanders.remove(&place.id);
             self.bodies.forget(&mut self.ledger, place.id);
             if slot.persistent {
                 self.ledger.abandon(place.id);
@@ -239,6 +240,7 @@ impl Broker {
             {
                 self.expiry.cancel(queue, place, &slot);
                 self.delays.cancel(place.id);
+                self.commanders.remove(&place.id);
                 // It may have blocked others with its key.
                 self.stir(queue);
             }

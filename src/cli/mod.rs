@@ -55,7 +55,7 @@ enum Command {
     /// Explain and replay dead letters
     #[command(subcommand)]
     Dlq(dlq::Command),
-    /// Display, start, stop, reset and resolve channels with MQSC commands
+    /// Run MQSC commands on a running gateway
     Mqsc(mqsc::Arguments),
 }
 

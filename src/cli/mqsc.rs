@@ -1,13 +1,12 @@
 //! `mqgate mqsc`: runs MQSC commands on a running gateway.
 
-use std::io::{self, Read};
-
-use serde_json::Value;
+use std::io;
 
 use super::remote::{Common, Remote};
 use super::show::{escaped, json_line};
 use super::{Outcome, output, print_diagnostic};
-use crate::admin::api;
+use crate::admin::{api, as_text};
+use crate::config::read_text;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -22,8 +21,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments) -> Outcome {
     let mut script = arguments.commands.join("\n");
     if arguments.commands.is_empty() {
-        io::stdin()
-            .read_to_string(&mut script)
+        script = read_text(io::stdin())
             .map_err(|cause| format!("cannot read standard input: {cause}"))?;
     }
     let answer: api::MqscAnswer =
@@ -33,7 +31,10 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         if arguments.common.json {
             output::print(&json_line(result)?)?;
         } else if result.ok {
-            let lines = words.into_iter().chain(result.objects.iter().map(describe));
+            let objects = result.objects.iter().map(|object| {
+                Vec::from_iter(as_text(object).iter().map(|line| escaped(line))).join("\n   ")
+            });
+            let lines = words.into_iter().chain(objects);
             output::print(&lines.map(|line| line + "\n").collect::<String>())?;
         } else {
             print_diagnostic(format_args!(
@@ -51,23 +52,4 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         (0, _) => Ok(()),
         (failed, all) => Err(format!("{failed} of {all} commands failed").into()),
     }
-}
-
-/// What names the object on one line, and then a line for each other attribute.
-fn describe(object: &api::Attributes) -> String {
-    let show = |(keyword, value): (&String, &Value)| {
-        let text = value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned);
-        escaped(&format!("{keyword}({text})"))
-    };
-    let (leading, others): (Vec<_>, Vec<_>) = object
-        .iter()
-        .partition(|(keyword, _)| api::LEADING_ATTRIBUTES.contains(&keyword.as_str()));
-    let head = leading.into_iter().map(show).collect::<Vec<_>>().join(" ");
-    [head]
-        .into_iter()
-        .chain(others.into_iter().map(show))
-        .collect::<Vec<_>>()
-        .join("\n   ")
 }

@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::Response;
-use ureq::{Agent, Body};
+use ureq::{Agent, Body, RequestBuilder};
 use url::Url;
 
 use super::show::{code, escaped};
 use crate::admin::{api, is_loopback_name};
 
+/// A flag would show in the list of processes.
+const PASSWORD_VARIABLE: &str = "MQGATE_PASSWORD";
 const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
 /// Longer than any get waits.
 const CALL_TIME_MAX: Duration = Duration::from_millis(2 * api::WAIT_MS_MAX);
@@ -23,6 +26,10 @@ pub(super) struct Common {
     /// The gateway's HTTP address
     #[arg(long, env = "MQGATE_URL", default_value = "http://127.0.0.1:9157", value_parser = parse_url, display_order = 100)]
     url: Url,
+
+    /// The user to log in as, with the password in MQGATE_PASSWORD
+    #[arg(long, env = "MQGATE_USER", value_parser = parse_user, display_order = 100)]
+    user: Option<String>,
 
     /// Print one JSON object a line
     #[arg(long, display_order = 100)]
@@ -41,11 +48,14 @@ pub(super) enum RemoteError {
     Foreign(Url, String),
     #[error("{} (reason {})", escaped(&.0.error), code(.0.reason, &.0.reason_name))]
     Refused(api::Error),
+    #[error("{} (reason 2035)\nName a user with --user, and put its password in {PASSWORD_VARIABLE}.", escaped(&.0.error))]
+    NotAdmitted(api::Error),
 }
 
 pub(super) struct Remote {
     agent: Agent,
     url: Url,
+    authorization: Option<String>,
 }
 
 impl Remote {
@@ -58,14 +68,20 @@ impl Remote {
         if common.url.host_str().is_some_and(is_loopback_name) {
             config = config.proxy(None);
         }
+        let authorization = common.user.as_ref().map(|user| {
+            let password = std::env::var_os(PASSWORD_VARIABLE).unwrap_or_default();
+            let login = [user.as_bytes(), b":", password.as_encoded_bytes()].concat();
+            format!("Basic {}", BASE64_STANDARD.encode(login))
+        });
         Self {
+            authorization,
             agent: config.build().into(),
             url: common.url.clone(),
         }
     }
 
     pub fn read<T: DeserializeOwned>(&self, route: &str) -> Result<T, RemoteError> {
-        self.answer(self.agent.get(self.address(route)).call())
+        self.answer(self.logged_in(self.agent.get(self.address(route))).call())
     }
 
     pub fn call<T: DeserializeOwned>(
@@ -73,7 +89,17 @@ impl Remote {
         route: &str,
         request: &impl Serialize,
     ) -> Result<T, RemoteError> {
-        self.answer(self.agent.post(self.address(route)).send_json(request))
+        self.answer(
+            self.logged_in(self.agent.post(self.address(route)))
+                .send_json(request),
+        )
+    }
+
+    fn logged_in<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        match &self.authorization {
+            Some(login) => request.header("Authorization", login),
+            None => request,
+        }
     }
 
     fn address(&self, route: &str) -> String {
@@ -91,6 +117,8 @@ impl Remote {
         let foreign = |_| RemoteError::Foreign(self.url.clone(), format!("HTTP status {status}"));
         if status.is_success() {
             serde_json::from_slice(&body).map_err(foreign)
+        } else if status == 401 {
+            Err(serde_json::from_slice(&body).map_or_else(foreign, RemoteError::NotAdmitted))
         } else {
             Err(serde_json::from_slice(&body).map_or_else(foreign, RemoteError::Refused))
         }
@@ -125,4 +153,13 @@ fn parse_url(text: &str) -> Result<Url, String> {
         return Err("expected http://HOST:PORT".to_owned());
     }
     Ok(url)
+}
+
+fn parse_user(text: &str) -> Result<String, String> {
+    if text.contains(':') {
+        return Err(format!(
+            "a name cannot hold a colon; the password goes in {PASSWORD_VARIABLE}"
+        ));
+    }
+    Ok(text.to_owned())
 }

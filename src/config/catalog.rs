@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::diagnostics::{Report, quoted, suggestion};
+use super::live::Baseline;
 use super::source::{Place, Placed};
 use super::values;
 use crate::broker::definitions::{
@@ -31,6 +32,7 @@ pub(super) struct AuthenticationInfo {
 
 pub(super) struct Catalog {
     pub definitions: Definitions,
+    pub baseline: Baseline,
     /// Where `DEADQ` was last set. A script may name the queue before it defines it.
     pub dead_letter_place: Option<Place>,
     pub policy: Policy,
@@ -74,6 +76,7 @@ impl Catalog {
         }
         Self {
             definitions,
+            baseline: Baseline::default(),
             dead_letter_place: None,
             policy: Policy::default(),
             authentications: BTreeMap::from([(
@@ -122,7 +125,8 @@ impl Catalog {
         queues.entry(name.to_owned()).or_insert(template)
     }
 
-    pub fn finish(mut self, report: &mut Report) -> (Definitions, Policy) {
+    pub fn finish(mut self, report: &mut Report) -> (Definitions, Baseline, Policy) {
+        self.baseline.keep_templates(&self.definitions);
         self.definitions.queues.remove(QUEUE_TEMPLATE);
         self.definitions.aliases.remove(ALIAS_TEMPLATE);
         self.definitions.aliases.remove(REMOTE_TEMPLATE);
@@ -145,7 +149,7 @@ impl Catalog {
             self.policy.rules = Rules::default();
         }
         self.warn_of_unlimited_receivers(report);
-        (self.definitions, self.policy)
+        (self.definitions, self.baseline, self.policy)
     }
 
     fn choose_authentication(&mut self, report: &mut Report) {

@@ -32,7 +32,9 @@ pub use self::endpoint::{Endpoint, HOSTS_MAX, Host, Protocol};
 use self::file::{File, Settings, Surroundings};
 pub use self::flags::Flags;
 pub use self::model::*;
+pub use self::mqsc::{live, shown};
 pub use self::scenario::ScenarioFile;
+pub use self::source::read_text;
 use self::source::{Place, Source};
 pub(crate) use self::values::{duration, object_name};
 pub use self::weblogic::{Binding, Directory};
@@ -130,7 +132,7 @@ fn resolve(
         }
     }
     let jndi = modules.finish(&mut catalog, report);
-    let (definitions, security) = catalog.finish(report);
+    let (definitions, baseline, security) = catalog.finish(report);
     let around = Surroundings {
         directory: Some(directory),
         definitions: Some(&definitions),
@@ -150,6 +152,7 @@ fn resolve(
             .map(|file| file.finish(directory, &definitions, report))
             .unwrap_or_default(),
         definitions,
+        baseline,
         jndi,
         security,
     }
@@ -222,7 +225,10 @@ fn listen(settings: &Settings, security: &Policy, report: &mut Report) -> Listen
     let unguarded = [
         (mq.filter(|_| !security.has_proofs()), no_proofs),
         (openwire.filter(|_| !security.has_proofs()), no_proofs),
-        (http, "HTTP has no logins and bypasses all rights"),
+        (
+            http.filter(|_| security.passwords.is_empty()),
+            "no user has a password",
+        ),
     ];
     for (address, lack) in unguarded {
         if let Some(address) = address

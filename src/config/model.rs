@@ -28,6 +28,7 @@ pub struct Config {
     /// Whether an OpenWire client creates a queue by using it.
     pub creates_queues: bool,
     pub definitions: Definitions,
+    pub baseline: super::live::Baseline,
     pub jndi: Directory,
     pub security: Policy,
     /// In order of name.

@@ -19,9 +19,7 @@ pub(super) struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> io::Result<Rc<Self>> {
-        let text = decode(&read_bytes(path)?).ok_or_else(|| {
-            io::Error::other("it holds a NUL, or is not text in UTF-8, UTF-16 or Windows-1252")
-        })?;
+        let text = read_text(File::open(path)?)?;
         Ok(Self::new(path.display().to_string(), text))
     }
 
@@ -51,9 +49,20 @@ impl Source {
     }
 }
 
+/// With `\n` at the end of each line.
+pub fn read_text(file: impl Read) -> io::Result<String> {
+    decode(&read_bounded(file)?).ok_or_else(|| {
+        io::Error::other("it holds a NUL, or is not text in UTF-8, UTF-16 or Windows-1252")
+    })
+}
+
 pub(super) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    read_bounded(File::open(path)?)
+}
+
+fn read_bounded(file: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut file = File::open(path)?.take(FILE_LENGTH_MAX + 1);
+    let mut file = file.take(FILE_LENGTH_MAX + 1);
     if file.read_to_end(&mut bytes)? as u64 > FILE_LENGTH_MAX {
         return Err(io::Error::other("it is larger than 64 MiB"));
     }

@@ -1,6 +1,7 @@
 //! Admits or refuses a client, in MQ's order: blocked addresses, one mapping rule, the password,
 //! blocked users, and the right to connect.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::broker::Refusal;
 use crate::broker::rights::Authority;
 
 /// In bytes. It bounds what a stranger can write to the log.
-const USER_LENGTH_MAX: usize = 1024;
+pub(super) const USER_LENGTH_MAX: usize = 1024;
 
 /// The far end of one socket.
 pub struct Remote {
@@ -58,13 +59,15 @@ pub struct Denied;
 
 /// Guards one listener.
 pub struct Gate {
-    verifier: Verifier,
-    authentication: Authentication,
-    rules: Rules,
-    authority: Authority,
+    pub(super) verifier: Verifier,
+    pub(super) authentication: Authentication,
+    pub(super) rules: Rules,
+    pub(super) authority: Authority,
     tls: Option<Tls>,
     /// Whatever else is set, each client needs a right password or a certificate.
-    needs_proof: bool,
+    pub(super) needs_proof: bool,
+    /// For HTTP: the login that was right, by user.
+    pub(super) proved: Mutex<BTreeMap<String, Fingerprint>>,
 }
 
 impl Gate {
@@ -75,6 +78,7 @@ impl Gate {
             rules: policy.rules.clone(),
             authority: authority.clone(),
             tls: policy.tls.clone(),
+            proved: Mutex::default(),
             needs_proof: !policy.allow_anonymous && !listening_on.to_canonical().is_loopback(),
         }
     }
@@ -202,19 +206,7 @@ impl Gate {
         channel: &str,
         claim: Claim,
     ) -> Result<(Option<&str>, Check), String> {
-        let addresses = &self.rules.blocked_addresses;
-        if addresses
-            .entries
-            .iter()
-            .any(|pattern| pattern.matches(remote.address))
-        {
-            block(
-                channel,
-                claim,
-                addresses.warns,
-                "CHLAUTH('*') TYPE(BLOCKADDR) blocks the address".to_owned(),
-            )?;
-        }
+        self.check_address(remote.address, channel, claim)?;
         let certificate = remote.tls.as_ref().and_then(|tls| tls.certificate.as_ref());
         for rule in self
             .rules
@@ -234,19 +226,43 @@ impl Gate {
         Ok((None, Check::None))
     }
 
-    async fn verify(
+    pub(super) fn check_address(
         &self,
-        Login { user, password }: &Login,
-        remote: &Remote,
+        address: IpAddr,
+        channel: &str,
+        claim: Claim,
     ) -> Result<(), String> {
-        let fingerprint = Fingerprint::of(&[user, password]);
+        let addresses = &self.rules.blocked_addresses;
+        if !addresses
+            .entries
+            .iter()
+            .any(|pattern| pattern.matches(address))
+        {
+            return Ok(());
+        }
+        let cause = "CHLAUTH('*') TYPE(BLOCKADDR) blocks the address".to_owned();
+        block(channel, claim, addresses.warns, cause)
+    }
+
+    async fn verify(&self, login: &Login, remote: &Remote) -> Result<(), String> {
+        let fingerprint = Fingerprint::of(&[&login.user, &login.password]);
         let is_repeat = remote
             .verified
             .lock()
             .as_ref()
             .is_some_and(|last| last.is(&fingerprint));
-        if is_repeat || self.verifier.verify(user, password).await {
+        if !is_repeat {
+            self.check_password(login).await?;
             *remote.verified.lock() = Some(fingerprint);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn check_password(
+        &self,
+        Login { user, password }: &Login,
+    ) -> Result<(), String> {
+        if self.verifier.verify(user, password).await {
             Ok(())
         } else if self.verifier.knows(user) {
             Err(format!("the password of user {user:?} is wrong"))

@@ -8,6 +8,7 @@ mod connector;
 mod gate;
 mod name;
 mod password;
+mod request;
 mod rules;
 mod tls;
 

@@ -2,9 +2,12 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod administration;
 mod gateway;
 mod http;
+mod logins;
 mod messages;
+mod rest;
 mod serving;
 mod stand_in;
 mod trace;

@@ -109,8 +109,9 @@ fn logins_open_the_mq_port_to_the_network_but_not_http() {
         )
     };
     assert_eq!(with_user("mq").fields("listener", "address"), ["0.0.0.0:1"]);
-    let http = with_user("http");
-    assert!(!http.is_valid && http.stderr.contains("HTTP has no logins"));
+    assert!(with_user("http").is_valid);
+    let http = toml("listen.http = '0.0.0.0:1'");
+    assert!(!http.is_valid && http.stderr.contains("no user has a password"));
 }
 
 #[test]

@@ -2,6 +2,10 @@
 
 use crate::wire::code;
 
+/// What the gateway tells clients of itself.
+pub const COMMAND_LEVEL: i32 = 943;
+pub const PLATFORM_UNIX: i32 = 3;
+
 code! {
     /// Up to 2000 they select integers, and above that character fields.
     AttributeSelector(i32) {

@@ -28,6 +28,16 @@ pub struct Command {
 }
 
 impl Command {
+    /// One that is not from a script, and so has empty spans.
+    pub fn new(verb: &str, object: Parameter, parameters: Vec<Parameter>) -> Self {
+        let verb = Parameter::new(verb, None).keyword;
+        Self {
+            verb,
+            object,
+            parameters,
+        }
+    }
+
     pub fn parameter(&self, keyword: &str) -> Option<&Parameter> {
         self.parameters
             .iter()
@@ -49,6 +59,19 @@ pub struct Parameter {
     pub values: Vec<String>,
     /// From the keyword to the closing parenthesis.
     pub span: Range<usize>,
+}
+
+impl Parameter {
+    pub fn new(keyword: &str, value: Option<&str>) -> Self {
+        Self {
+            keyword: Keyword {
+                text: keyword.to_owned(),
+                span: 0..0,
+            },
+            values: value.map(str::to_owned).into_iter().collect(),
+            span: 0..0,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

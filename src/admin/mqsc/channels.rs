@@ -3,21 +3,47 @@
 use mqgate_codecs::mqsc::Command;
 use serde_json::{Value, json};
 
-use super::{Reply, unsupported, value};
-use crate::admin::Admin;
+use super::objects::not_found;
+use super::{Commands, Fault, Reply, allow_only, value};
 use crate::admin::api::Attributes;
 use crate::bridges::channel::{ChannelStatus, Order};
-use crate::broker::definitions::{ChannelDefinition, ChannelEnd, MessageChannel};
+use crate::broker::definitions::{ChannelEnd, MessageChannel};
+use crate::broker::{Family, Object};
+use crate::config::shown;
 
-pub(super) async fn control(admin: &Admin, command: &Command) -> Result<Reply, String> {
-    let given = |keyword| command.parameter(keyword).map(value).transpose();
+pub(super) async fn control(
+    commands: &Commands,
+    user: &str,
+    command: &Command,
+) -> Result<Reply, Fault> {
+    let name = value(&command.object)?;
+    let is_for_clients = commands.engine.with(|broker| {
+        (broker.authorize_administrator(user)).map(|()| broker.client_channel(name).is_some())
+    })?;
+    match command.verb.text.as_str() {
+        "START" if is_for_clients => return Ok(Reply::Done("The channel is started.".to_owned())),
+        verb if is_for_clients => {
+            let words = format!(
+                "{verb} applies only to senders and receivers; DELETE closes this channel to new clients"
+            );
+            return Err(Fault::failed(words));
+        }
+        _ if !commands.channels.definitions().contains_key(name) => {
+            return Err(not_found(Family::Channel, name));
+        }
+        _ => {}
+    }
+    let given = |keyword| {
+        let word = command.parameter(keyword).map(value).transpose()?;
+        Ok::<_, Fault>(word.map(str::to_ascii_uppercase))
+    };
     let (order, keywords, words): (_, &[&str], _) = match command.verb.text.as_str() {
         "START" => (Order::Start, &["IGNSTATE"], "The channel is started."),
         "STOP" => {
-            let waits_for_batch = match given("MODE")? {
+            let waits_for_batch = match given("MODE")?.as_deref() {
                 None | Some("QUIESCE") => true,
                 Some("FORCE" | "TERMINATE") => false,
-                Some(_) => return Err("MODE is QUIESCE, FORCE or TERMINATE".to_owned()),
+                Some(_) => return Err(Fault::syntax("MODE is QUIESCE, FORCE or TERMINATE")),
             };
             (
                 Order::Stop { waits_for_batch },
@@ -27,18 +53,19 @@ pub(super) async fn control(admin: &Admin, command: &Command) -> Result<Reply, S
         }
         "RESET" => {
             let next = given("SEQNUM")?
+                .as_deref()
                 .map_or(Ok(1), str::parse)
-                .map_err(|_| "SEQNUM must be a number")?;
+                .map_err(|_| Fault::syntax("SEQNUM must be a number"))?;
             (Order::Reset(next), &["SEQNUM"], "The channel is reset.")
         }
         _ => {
-            let has_arrived = match given("ACTION")? {
+            let has_arrived = match given("ACTION")?.as_deref() {
                 Some("COMMIT") => true,
                 Some("BACKOUT") => false,
                 _ => {
-                    return Err(
-                        "RESOLVE CHANNEL needs ACTION(COMMIT) or ACTION(BACKOUT)".to_owned()
-                    );
+                    return Err(Fault::syntax(
+                        "RESOLVE CHANNEL needs ACTION(COMMIT) or ACTION(BACKOUT)",
+                    ));
                 }
             };
             (
@@ -48,17 +75,10 @@ pub(super) async fn control(admin: &Admin, command: &Command) -> Result<Reply, S
             )
         }
     };
-    if let Some(other) = command
-        .parameters
-        .iter()
-        .find(|found| !keywords.contains(&found.keyword.text.as_str()))
-    {
-        return Err(unsupported(command, other));
-    }
-    let outcome = admin.channels.control(value(&command.object)?, order).await;
-    outcome
-        .map(|()| Reply::Done(words))
-        .map_err(|cause| cause.to_string())
+    allow_only(command, keywords)?;
+    let outcome = commands.channels.control(name, order).await;
+    outcome.map_err(|cause| Fault::failed(cause.to_string()))?;
+    Ok(Reply::Done(words.to_owned()))
 }
 
 fn object(name: &str, kind: &str, parts: impl IntoIterator<Item = Value>) -> (String, Attributes) {
@@ -82,45 +102,24 @@ fn yes_or_no(holds: bool) -> &'static str {
     if holds { "YES" } else { "NO" }
 }
 
-pub(super) fn definitions(admin: &Admin) -> Vec<(String, Attributes)> {
-    let for_clients = admin.client_channels.iter().map(|(name, channel)| {
-        object(
-            name,
-            "SVRCONN",
-            [
-                common(channel),
-                inbound(channel),
-                json!({ "SHARECNV": channel.sharing }),
-            ],
-        )
-    });
-    let for_partners = admin
-        .channels
-        .definitions()
-        .iter()
-        .map(|(name, channel)| object(name, channel.end.keyword(), message_channel(channel)));
-    let mut all: Vec<_> = for_clients.chain(for_partners).collect();
-    all.sort_by(|left, right| left.0.cmp(&right.0));
-    all
+/// Of senders and receivers.
+pub(super) fn definitions(commands: &Commands) -> Vec<(String, Attributes)> {
+    let all = commands.channels.definitions().iter();
+    all.map(|(name, channel)| object(name, channel.end.keyword(), message_channel(channel)))
+        .collect()
 }
 
-fn common(channel: &ChannelDefinition) -> Value {
-    json!({
-        "DESCR": channel.description,
-        "HBINT": channel.heartbeat.as_secs(),
-        "MAXMSGL": channel.message_length_max,
-        "SSLCIPH": channel.cipher_spec,
-        "SSLPEER": channel.peer_name,
-    })
-}
-
-fn inbound(channel: &ChannelDefinition) -> Value {
-    let certificate = if channel.needs_certificate {
-        "REQUIRED"
-    } else {
-        "OPTIONAL"
+/// What it shares with a server-connection channel.
+fn common(channel: &MessageChannel) -> Value {
+    let lacks: &[_] = match channel.end {
+        ChannelEnd::Sender => &["CHLTYPE", "SHARECNV", "MCAUSER", "SSLCAUTH"],
+        ChannelEnd::Receiver => &["CHLTYPE", "SHARECNV"],
     };
-    json!({ "MCAUSER": channel.user, "SSLCAUTH": certificate })
+    let settings = shown::settings_of(&Object::Channel(channel.common.clone()));
+    settings
+        .into_iter()
+        .filter(|(keyword, _)| !lacks.contains(keyword))
+        .collect()
 }
 
 fn message_channel(channel: &MessageChannel) -> Vec<Value> {
@@ -129,7 +128,7 @@ fn message_channel(channel: &MessageChannel) -> Vec<Value> {
         "SEQWRAP": channel.sequence_wrap,
         "USEDLQ": yes_or_no(channel.uses_dead_letter_queue),
     });
-    let mut parts = vec![common(&channel.common), both];
+    let mut parts = vec![common(channel), both];
     let addresses = channel
         .addresses
         .iter()
@@ -144,19 +143,16 @@ fn message_channel(channel: &MessageChannel) -> Vec<Value> {
             "SHORTTMR": channel.short_retries.interval.as_secs(),
             "XMITQ": channel.queue,
         })),
-        ChannelEnd::Receiver => parts.extend([
-            inbound(&channel.common),
-            json!({
-                "MRRTY": channel.message_retries.count,
-                "MRTMR": channel.message_retries.interval.as_millis(),
-            }),
-        ]),
+        ChannelEnd::Receiver => parts.push(json!({
+                        "MRRTY": channel.message_retries.count,
+                        "MRTMR": channel.message_retries.interval.as_millis(),
+        })),
     }
     parts
 }
 
-pub(super) fn statuses(admin: &Admin) -> Vec<(String, Attributes)> {
-    admin.channels.statuses().iter().map(status).collect()
+pub(super) fn statuses(commands: &Commands) -> Vec<(String, Attributes)> {
+    commands.channels.statuses().iter().map(status).collect()
 }
 
 fn status(status: &ChannelStatus) -> (String, Attributes) {

@@ -1,31 +1,84 @@
-//! MQSC commands on a running gateway. A new command is an arm in [`execute`].
+//! MQSC commands on a running gateway. A new command is an arm in [`Commands::execute`].
 //!
-//! [`execute`] takes a parsed command and gives attributes by keyword, so it knows nothing of how
-//! either travels.
+//! That takes a parsed command and its user, and gives attributes by keyword, so it knows nothing
+//! of how either travels. The API, IBM's REST call and PCF all come to it.
 
 mod channels;
+mod display;
+mod objects;
 
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use mqgate_codecs::mq::Reason;
 use mqgate_codecs::mqsc::{self, Command, Parameter};
 
 use super::guard::Call;
-use super::{Admin, Failure, api};
+use super::login::Caller;
+use super::{Failure, api};
+use crate::bridges;
+use crate::bridges::channel::Channels;
+use crate::broker::{Family, Refusal};
+use crate::config::live::{self, Baseline};
+use crate::engine::{Client, Engine};
+pub(super) use display::OPERATORS;
+pub use display::as_text;
 
-/// Bounds the size of an answer.
+/// These two bound the size of an answer.
 const COMMANDS_MAX: usize = 10_000;
+const OBJECTS_SHOWN_MAX: usize = 200_000;
 
-enum Reply {
-    Done(&'static str),
+pub struct Commands {
+    pub engine: Engine,
+    pub routes: bridges::Status,
+    pub channels: Arc<Channels>,
+    pub baseline: Baseline,
+}
+
+pub(super) enum Reply {
+    Done(String),
     Objects(Vec<api::Attributes>),
+}
+
+impl Reply {
+    pub fn into_lines(self) -> Vec<String> {
+        match self {
+            Self::Done(words) => vec![words],
+            Self::Objects(objects) => objects.iter().map(|one| as_text(one).join(" ")).collect(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub reason: Reason,
+    pub words: String,
+}
+
+impl Fault {
+    pub fn new(reason: Reason, words: impl Into<String>) -> Self {
+        let words = words.into();
+        Self { reason, words }
+    }
+
+    pub fn syntax(words: impl Into<String>) -> Self {
+        Self::new(Reason::PARM_SYNTAX_ERROR, words)
+    }
+
+    pub fn failed(words: impl Into<String>) -> Self {
+        Self::new(Reason::COMMAND_FAILED, words)
+    }
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(refusal.reason(), refusal.to_string())
+    }
 }
 
 /// As in MQ, a command that fails does not stop the later ones.
 pub(super) async fn run(
-    State(admin): State<Arc<Admin>>,
+    caller: Caller,
     Call(request): Call<api::Mqsc>,
 ) -> Result<Json<api::MqscAnswer>, Failure> {
     let script = request.script.trim_start_matches('\u{feff}');
@@ -40,102 +93,111 @@ pub(super) async fn run(
         .match_indices('\n')
         .map(|(offset, _)| offset)
         .collect();
-    let mut results = Vec::new();
+    let (mut results, mut shown) = (Vec::new(), 0);
     for command in commands {
         let (start, outcome) = match command {
-            Ok(command) => (command.verb.span.start, execute(&admin, &command).await),
-            Err(error) => (error.span.start, Err(error.to_string())),
+            Ok(command) if command.verb.text == "DISPLAY" && shown > OBJECTS_SHOWN_MAX => {
+                let words = format!("the script has displayed over {OBJECTS_SHOWN_MAX} objects");
+                (command.verb.span.start, Err(Fault::failed(words)))
+            }
+            Ok(command) => {
+                let outcome = caller.admin.commands.execute(&caller.user, &command).await;
+                (command.verb.span.start, outcome)
+            }
+            Err(error) => (error.span.start, Err(Fault::syntax(error.to_string()))),
         };
-        let ok = outcome.is_ok();
-        let (message, objects) = match outcome {
-            Ok(Reply::Objects(objects)) => (None, objects),
-            Ok(Reply::Done(words)) => (Some(words.to_owned()), Vec::new()),
-            Err(words) => (Some(words), Vec::new()),
+        let (reason, message, objects) = match outcome {
+            Ok(Reply::Objects(objects)) => (None, None, objects),
+            Ok(Reply::Done(words)) => (None, Some(words), Vec::new()),
+            Err(Fault { reason, words }) => (Some(reason.0), Some(words), Vec::new()),
         };
-        let line = line_ends.partition_point(|end| *end < start) + 1;
+        shown += objects.len();
         results.push(api::MqscResult {
-            line,
-            ok,
+            line: line_ends.partition_point(|end| *end < start) + 1,
+            ok: reason.is_none(),
+            reason,
             message,
             objects,
         });
+        tokio::task::yield_now().await;
     }
     Ok(Json(api::MqscAnswer { results }))
 }
 
-async fn execute(admin: &Admin, command: &Command) -> Result<Reply, String> {
-    match (
-        command.verb.text.as_str(),
-        command.object.keyword.text.as_str(),
-    ) {
-        ("DISPLAY", "CHANNEL") => display(command, channels::definitions(admin)),
-        ("DISPLAY", "CHSTATUS") => display(command, channels::statuses(admin)),
-        ("START" | "STOP" | "RESET" | "RESOLVE", "CHANNEL") => {
-            channels::control(admin, command).await
+impl Commands {
+    /// Returns when any change is durable.
+    pub(super) async fn execute(&self, user: &str, command: &Command) -> Result<Reply, Fault> {
+        let (verb, kind) = (
+            command.verb.text.as_str(),
+            command.object.keyword.text.as_str(),
+        );
+        let outcome = match (verb, kind, Family::of_kind(kind)) {
+            ("DISPLAY", "QUEUE" | "QSTATUS" | "CHSTATUS", _) | ("DISPLAY", _, Some(_)) => {
+                return display::run(self, user, command);
+            }
+            ("PING", "QMGR", _) => return Ok(Reply::Done("The queue manager is running.".into())),
+            ("ALTER", _, Some(family))
+            | ("DEFINE", _, Some(family @ (Family::Queue | Family::Topic | Family::Channel))) => {
+                objects::define(self, user, family, command).await
+            }
+            ("DELETE", _, Some(family @ (Family::Queue | Family::Topic | Family::Channel))) => {
+                objects::delete(self, user, family, command).await
+            }
+            ("CLEAR", "QLOCAL", _) => objects::clear(self, user, command).await,
+            ("START" | "STOP" | "RESET" | "RESOLVE", "CHANNEL", _) => {
+                channels::control(self, user, command).await
+            }
+            _ => {
+                live::check_skippable(command).map_err(Fault::failed)?;
+                return Ok(Reply::Done(format!("{verb} {kind} has no effect here.")));
+            }
+        };
+        let name = command.object.values.first().map_or("", String::as_str);
+        match &outcome {
+            Ok(_) => tracing::info!(?user, ?name, "{verb} {kind}"),
+            Err(fault) if fault.reason == Reason::NOT_AUTHORIZED => {
+                tracing::warn!("{verb} {kind} is not authorized (2035): {}", fault.words);
+            }
+            Err(_) => {}
         }
-        (verb, object) => Err(format!("{verb} {object} is not supported by this version")),
+        outcome
+    }
+
+    /// For a request that holds one command.
+    pub(super) async fn execute_text(&self, user: &str, text: &str) -> Result<Reply, Fault> {
+        match mqsc::parse(text).as_slice() {
+            [Ok(command)] => self.execute(user, command).await,
+            [Err(error), ..] => Err(Fault::syntax(error.to_string())),
+            _ => Err(Fault::syntax("the request must hold exactly one command")),
+        }
+    }
+
+    pub(super) fn client(&self, user: &str) -> Client {
+        let client = Client::new(&self.engine);
+        client.with(|broker, session| broker.set_user(session, user));
+        client
     }
 }
 
-/// Picks the objects that the command names, and of each the attributes that it names, or all.
-fn display(command: &Command, objects: Vec<(String, api::Attributes)>) -> Result<Reply, String> {
-    let pattern = value(&command.object)?;
-    let is_named = |name: &str| {
-        pattern
-            .strip_suffix('*')
-            .map_or(name == pattern, |start| name.starts_with(start))
-    };
-    let mut found: Vec<_> = objects
-        .into_iter()
-        .filter(|(name, _)| is_named(name))
-        .map(|(_, attributes)| attributes)
-        .collect();
-    let (mut wanted, mut wants_all) = (Vec::new(), false);
-    for parameter in &command.parameters {
-        match (parameter.keyword.text.as_str(), parameter.values.is_empty()) {
-            ("ALL", true) => wants_all = true,
-            ("CURRENT", true) => {}
-            ("CHLTYPE" | "TYPE", false) => {
-                let kind = value(parameter)?;
-                found.retain(|object| {
-                    kind == "ALL" || object.get("CHLTYPE").is_some_and(|own| own == kind)
-                });
-            }
-            (keyword, true)
-                if found.is_empty() || found.iter().any(|object| object.contains_key(keyword)) =>
-            {
-                wanted.push(keyword)
-            }
-            _ => return Err(unsupported(command, parameter)),
-        }
-    }
-    if found.is_empty() {
-        return Err(format!(
-            "nothing matches {}({pattern:?})",
-            command.object.keyword.text
-        ));
-    } else if !wants_all && !wanted.is_empty() {
-        wanted.extend(api::LEADING_ATTRIBUTES);
-        found
-            .iter_mut()
-            .for_each(|object| object.retain(|keyword, _| wanted.contains(&keyword.as_str())));
-    }
-    Ok(Reply::Objects(found))
-}
-
-fn value(parameter: &Parameter) -> Result<&str, String> {
+fn value(parameter: &Parameter) -> Result<&str, Fault> {
     match parameter.values.as_slice() {
         [value] => Ok(value.trim_end_matches(' ')),
-        _ => Err(format!(
+        _ => Err(Fault::syntax(format!(
             "{} needs one value in parentheses",
             parameter.keyword.text
-        )),
+        ))),
     }
 }
 
-fn unsupported(command: &Command, parameter: &Parameter) -> String {
-    format!(
+fn unsupported(command: &Command, parameter: &Parameter) -> Fault {
+    Fault::syntax(format!(
         "{} in {} {} is not supported by this version",
         parameter.keyword.text, command.verb.text, command.object.keyword.text
-    )
+    ))
+}
+
+fn allow_only(command: &Command, keywords: &[&str]) -> Result<(), Fault> {
+    let mut parameters = command.parameters.iter();
+    let other = parameters.find(|found| !keywords.contains(&found.keyword.text.as_str()));
+    other.map_or(Ok(()), |other| Err(unsupported(command, other)))
 }

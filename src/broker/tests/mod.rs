@@ -1,5 +1,6 @@
 //! The broker on a journal in memory and a clock moved by hand.
 
+mod administration;
 mod affinity;
 mod channels;
 mod conversations;

@@ -6,7 +6,7 @@ use mqgate_codecs::mqsc::{Command, Parameter};
 
 use super::attributes::{Attributes, YES_NO, choice, each, field, flag, number, single};
 use super::{Script, lists};
-use crate::broker::rights::{Holder, MANAGER_PROFILE, ObjectKind, Rights};
+use crate::broker::rights::{CLASS_PROFILE, Holder, MANAGER_PROFILE, ObjectKind, Rights};
 use crate::config::catalog::{AUTHENTICATION_DEFAULT, AuthenticationInfo, Catalog};
 use crate::config::diagnostics::{quoted, suggestion};
 use crate::config::values;
@@ -15,8 +15,6 @@ use crate::security::Check;
 /// Nothing that a client can do here needs a right on these.
 const OTHER_OBJECT_TYPES: &str =
     "AUTHINFO CHANNEL CLNTCONN COMMINFO LISTENER NAMELIST PROCESS RQMNAME SERVICE";
-/// Holds the right to create objects of a type.
-const CLASS_PROFILE: &str = "@CLASS";
 /// A refusal must be answered within the time allowed for a handshake.
 const FAILURE_DELAY_SECONDS_MAX: u32 = 5;
 
@@ -96,7 +94,7 @@ pub(super) fn record(script: &mut Script<'_>, catalog: &mut Catalog, command: &C
                 .error(&place, "a record needs PRINCIPAL or GROUP");
         }
         (None, _) => return script.report.error(&place, "a record needs OBJTYPE"),
-        (_, Some(profile)) if profile == CLASS_PROFILE => None,
+        (Some(Some(ObjectKind::Manager)), Some(profile)) if profile == CLASS_PROFILE => None,
         (Some(Some(kind @ ObjectKind::Manager)), _) => Some((kind, MANAGER_PROFILE.to_owned())),
         (_, None) => return script.report.error(&place, "a record needs PROFILE"),
         (Some(kind), Some(profile)) => kind.map(|kind| (kind, profile)),

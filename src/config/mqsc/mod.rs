@@ -6,8 +6,10 @@
 mod attributes;
 mod authority;
 mod channels;
+pub mod live;
 mod objects;
 mod rules;
+pub mod shown;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -97,6 +99,13 @@ pub(super) fn apply(source: &Rc<Source>, catalog: &mut Catalog, report: &mut Rep
     }
 }
 
+fn action_of(command: &Command) -> Option<&'static Action> {
+    let (verb, object) = (&command.verb.text, &command.object.keyword.text);
+    let mut rows = COMMANDS.iter();
+    let row = rows.find(|(verbs, objects, _)| lists(verbs, verb) && lists(objects, object));
+    row.map(|(.., action)| action)
+}
+
 struct Script<'a> {
     source: &'a Rc<Source>,
     report: &'a mut Report,
@@ -120,14 +129,17 @@ impl Script<'_> {
                 .flat_map(|(verbs, ..)| verbs.split_whitespace());
             return self.unknown(verb, "an MQSC verb", verbs);
         }
-        let Some((.., action)) = rows().find(|(_, objects, _)| lists(objects, &object.text)) else {
+        let Some(action) = action_of(command) else {
             let objects = rows().flat_map(|(_, objects, _)| objects.split_whitespace());
             return self.unknown(object, &format!("an object type of {}", verb.text), objects);
         };
         let place = self.source.place(verb.span.start..object.span.end);
         let what = format!("{} {}", verb.text, object.text);
         let reason = match action {
-            Action::Run(run) => return run(self, catalog, command),
+            Action::Run(run) => {
+                catalog.baseline.note(command);
+                return run(self, catalog, command);
+            }
             Action::Accept => return,
             Action::Unenforceable => return self.report.error(&place, unenforceable(&what)),
             Action::NoEffect => format!("{what} has no effect here"),

@@ -21,7 +21,7 @@ const SEQUENCES: &[(&str, DeliverySequence)] = &[
     ("PRIORITY", DeliverySequence::Priority),
     ("FIFO", DeliverySequence::Fifo),
 ];
-const PROPERTY_CONTROLS: &[(&str, PropertyControl)] = &[
+pub(super) const PROPERTY_CONTROLS: &[(&str, PropertyControl)] = &[
     ("COMPAT", PropertyControl::Compatible),
     ("NONE", PropertyControl::None),
     ("ALL", PropertyControl::All),

@@ -1,23 +1,23 @@
 //! MQINQ and MQSET: the attributes of the queue manager and of queues, by IBM's selector numbers.
 
 use mqgate_codecs::mq::{
-    AttributeSelector as Selector, Attributes, CHANNEL_CCSID, OpenOptions, Reason,
+    AttributeSelector as Selector, Attributes, CHANNEL_CCSID, COMMAND_LEVEL, OpenOptions,
+    PLATFORM_UNIX, Reason,
 };
 use mqgate_codecs::{Chars, length_field};
 
 use super::conversation::{Answer, Conversation};
 use super::failure::{Failure, require};
-use super::negotiate::{COMMAND_LEVEL, manager_id};
+use super::negotiate::manager_id;
 use super::open::Kind;
 use crate::broker::definitions::{
-    AliasDefinition, DeliverySequence, PropertyControl, QueueDefinition,
+    AliasDefinition, DeliverySequence, PropertyControl, QueueDefinition, SYSTEM_COMMAND_QUEUE,
 };
 use crate::broker::{Broker, Inhibited, Lifetime, QueueStatus};
 use crate::message::PRIORITY_MAX;
 
 /// MQ's own limit on a call's selectors.
 const SELECTORS_MAX: usize = 256;
-const PLATFORM_UNIX: i32 = 3;
 const PUBSUB_ENABLED: i32 = 2;
 const ALIAS: i32 = 3;
 const REMOTE: i32 = 6;
@@ -185,7 +185,7 @@ fn manager_attribute(broker: &Broker, selector: i32) -> Option<Attribute> {
         Selector::Q_MGR_IDENTIFIER => name(Some(&manager_id(broker))),
         Selector::Q_MGR_DESC => characters::<64>(&manager.description),
         Selector::DEAD_LETTER_Q_NAME => name(manager.dead_letter_queue.as_deref()),
-        Selector::COMMAND_INPUT_Q_NAME => name(Some("SYSTEM.ADMIN.COMMAND.QUEUE")),
+        Selector::COMMAND_INPUT_Q_NAME => name(Some(SYSTEM_COMMAND_QUEUE)),
         Selector::DEF_XMIT_Q_NAME => name(manager.default_transmission_queue.as_deref()),
         Selector::REPOSITORY_NAME => name(None),
         _ => return None,

@@ -25,7 +25,6 @@ mod spi;
 mod subscribe;
 mod xa;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::BytesMut;
@@ -33,7 +32,6 @@ use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 use tracing::{Instrument, info_span};
 
-use crate::broker::definitions::ChannelDefinition;
 use crate::engine::Engine;
 use crate::security::{Gate, Remote, Stream};
 
@@ -55,7 +53,6 @@ pub struct Partner {
 /// What every connection shares.
 struct Server {
     engine: Engine,
-    channels: BTreeMap<String, ChannelDefinition>,
     receivers: Arc<dyn Receivers>,
     gate: Gate,
 }
@@ -63,13 +60,11 @@ struct Server {
 pub async fn serve(
     listener: TcpListener,
     engine: Engine,
-    channels: BTreeMap<String, ChannelDefinition>,
     receivers: Arc<dyn Receivers>,
     gate: Gate,
 ) {
     let server = Arc::new(Server {
         engine,
-        channels,
         receivers,
         gate,
     });

@@ -20,8 +20,6 @@ const FAP_LEVEL_MIN: u8 = 7;
 const FAP_LEVEL_SHARING: u8 = 9;
 /// Leaves room for a call's fixed structures, which cannot be cut.
 const SEGMENT_LENGTH_MIN: u32 = 1024;
-/// The version of MQ whose behaviour clients are to expect.
-pub(super) const COMMAND_LEVEL: i32 = 943;
 const PRODUCT: &str = "MQMM09040300";
 /// A capability that clients go on proposing when it is refused. At this level it has no effect.
 const CONNECTION_TAGS: u8 = 0x20;
@@ -59,7 +57,8 @@ pub(super) fn answer(
     tls: Option<&Secured>,
 ) -> Result<Answer, (StatusCode, Fault)> {
     let channel = proposal.channel.name();
-    let Some(definition) = server.channels.get(&channel) else {
+    let definition = (server.engine).with(|broker| broker.client_channel(&channel).cloned());
+    let Some(definition) = &definition else {
         return Err((StatusCode::NO_SUCH_CHANNEL, Fault::UnknownChannel(channel)));
     };
     // This comes before the client sends any password.

@@ -189,7 +189,7 @@ impl Connection {
         length: usize,
     ) -> Result<Answer, Failure> {
         match command {
-            Command::Connection(info) => return self.begin_login(header, info),
+            Command::Connection(info) => return self.begin_login(broker, header, info),
             Command::KeepAlive if header.wants_response => {
                 reply::keep_alive(self.output.answer());
                 return Ok(Answer::Later);

@@ -34,7 +34,12 @@ impl Connection {
         !self.client.id.is_empty()
     }
 
-    pub fn begin_login(&mut self, header: Header, info: ConnectionInfo) -> Result<Answer, Failure> {
+    pub fn begin_login(
+        &mut self,
+        broker: &Broker,
+        header: Header,
+        info: ConnectionInfo,
+    ) -> Result<Answer, Failure> {
         check_name(&info.id, "a connection id", Exception::InvalidClientId)?;
         check_name(&info.client_id, "a client id", Exception::InvalidClientId)?;
         // A client that has failed over repeats a login that had no answer.
@@ -46,7 +51,8 @@ impl Connection {
                 "the socket has a connection already",
             ));
         }
-        let channel = self.server.settings.channel.as_ref();
+        let channel = broker.client_channel(CHANNEL);
+        let channel_user = channel.and_then(|channel| channel.user.clone());
         if let Some((_, setting)) =
             channel.and_then(|it| unmet_tls_setting(it, self.remote.tls.as_ref()))
         {
@@ -59,7 +65,10 @@ impl Connection {
             self.inbox.clone(),
         );
         self.admission = Some(Box::pin(async move {
-            (header, admit(&server, remote, inbox, info).await)
+            (
+                header,
+                admit(&server, (remote, channel_user), inbox, info).await,
+            )
         }));
         Ok(Answer::Later)
     }
@@ -84,18 +93,14 @@ impl Connection {
 
 async fn admit(
     server: &Server,
-    remote: Arc<Remote>,
+    (remote, channel_user): (Arc<Remote>, Option<String>),
     inbox: Inbox,
     mut info: ConnectionInfo,
 ) -> Result<Client, Failure> {
     let applicant = Applicant {
         remote,
         channel: CHANNEL.to_owned(),
-        channel_user: server
-            .settings
-            .channel
-            .as_ref()
-            .and_then(|channel| channel.user.clone()),
+        channel_user,
         asserted_user: info.user.clone(),
         login: Login {
             user: info.user.clone(),

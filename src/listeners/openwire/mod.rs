@@ -24,16 +24,14 @@ use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tracing::{Instrument, info_span};
 
-use crate::broker::definitions::ChannelDefinition;
 use crate::engine::Engine;
 use crate::security::Gate;
 
 /// The name by which channel rules know these clients. A channel of this name need not exist.
+/// If one does, its user and its demands on TLS apply.
 pub const CHANNEL: &str = "OPENWIRE";
 
 pub struct Settings {
-    /// If it is defined, its user and its demands on TLS apply.
-    pub channel: Option<ChannelDefinition>,
     pub creates_queues: bool,
 }
 

@@ -313,7 +313,7 @@ impl Parameter {
     }
 
     /// Its own, and those of its members.
-    pub(super) fn texts_mut(&mut self) -> Vec<&mut Text> {
+    pub fn texts_mut(&mut self) -> Vec<&mut Text> {
         match &mut self.value {
             Value::Text(text) | Value::TextFilter(_, text) => vec![text],
             Value::Texts(texts) => texts.iter_mut().collect(),

@@ -18,7 +18,7 @@ import mqgate.support.Gateway;
 import org.junit.jupiter.api.Test;
 
 class ReportRightsTest {
-    private static final String USERS = user("mover", "") + user("alice", "");
+    private static final String USERS = user("mover", "") + user("alice", "") + user("operator", "'mqm'");
     /** The mover puts messages in other users' names, as a channel does. Alice lacks passid. */
     private static final String RIGHTS = """
             DEFINE QLOCAL(ORDERS)
@@ -35,7 +35,7 @@ class ReportRightsTest {
 
     @Test
     void aCodWithoutRightsIsDeadLetteredAndCanBeReplayedAfterAGrant() throws Exception {
-        try (Gateway gateway = Gateway.start(USERS, RIGHTS)) {
+        try (Gateway gateway = start()) {
             MQQueueManager manager = connect(gateway, "mover");
             MQQueue orders = manager.accessQueue("ORDERS",
                     CMQC.MQOO_OUTPUT | CMQC.MQOO_INPUT_SHARED | CMQC.MQOO_SET_IDENTITY_CONTEXT);
@@ -67,7 +67,7 @@ class ReportRightsTest {
 
     @Test
     void aPutterWithoutPassidLosesItsCoaToTheDeadLetterQueueButNotItsPut() throws Exception {
-        try (Gateway gateway = Gateway.start(USERS, RIGHTS)) {
+        try (Gateway gateway = start()) {
             MQQueueManager manager = connect(gateway, "alice");
             manager.put("ORDERS", order());
             manager.disconnect();
@@ -75,6 +75,13 @@ class ReportRightsTest {
             assertTrue(gateway.run("dlq", "list").matches("(?s)COA for .*2035 NOT_AUTHORIZED.*"));
             assertEquals(List.of(), reports(gateway));
         }
+    }
+
+    private static Gateway start() throws Exception {
+        Gateway gateway = Gateway.start(USERS, RIGHTS);
+        gateway.environment().put("MQGATE_USER", "operator");
+        gateway.environment().put("MQGATE_PASSWORD", PASSWORD);
+        return gateway;
     }
 
     private static MQQueueManager connect(Gateway gateway, String user) throws Exception {

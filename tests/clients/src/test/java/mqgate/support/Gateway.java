@@ -69,7 +69,7 @@ public final class Gateway implements Endpoint, AutoCloseable {
                 "dev = true\ndata_dir = \"data\"\nmqsc = [\"objects.mqsc\"]\n" + toml);
     }
 
-    /** Variables for the next start. */
+    /** Variables for the next start, and for commands. */
     public Map<String, String> environment() {
         return environment;
     }
@@ -100,7 +100,7 @@ public final class Gateway implements Endpoint, AutoCloseable {
         List<String> command = new ArrayList<>(List.of(binary().toString()));
         command.addAll(List.of(arguments));
         command.add("--url=" + Ports.HOST + ":" + httpPort);
-        return Child.run(directory, command);
+        return Child.run(directory, environment, command);
     }
 
     /** Sends SIGKILL and waits for the end. */
