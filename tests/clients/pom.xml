@@ -99,6 +99,8 @@
             <arg>-Xlint:all</arg>
             <!-- The manifest of IBM's jar names jars that Maven keeps elsewhere. -->
             <arg>-Xlint:-path</arg>
+            <!-- Its PCF classes have annotations from a library that it does not bring. -->
+            <arg>-Xlint:-classfile</arg>
             <arg>-Werror</arg>
           </compilerArgs>
           <testExcludes>
