@@ -166,7 +166,10 @@ impl<'a> Intake<'a> {
         if drops {
             letter.envelope.reports |= ReportOptions::DISCARD_MSG;
         }
-        let outcome = self.answerable(parcel, letter, |broker, session, letter| {
+        let outcome = self.answerable(parcel, letter, |broker, session, mut letter| {
+            // So that the log and its report can name it.
+            let id = &mut letter.envelope.message_id;
+            *id = id.some().unwrap_or_else(|| broker.new_id());
             let outcome = broker.give_up_on(session, &letter, to, *reason, Scope::Transaction);
             outcome.map(|_| true)
         });

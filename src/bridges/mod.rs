@@ -17,6 +17,7 @@ mod link;
 mod mapping;
 mod mqtt;
 mod outbound;
+pub mod preview;
 mod probe;
 mod segments;
 mod status;
@@ -126,6 +127,16 @@ struct Remote {
 }
 
 impl Remote {
+    /// For commands that do not open the store. Zeros stand for its identity.
+    fn unopened(peer: &Peer, manager: &str) -> Self {
+        Self {
+            endpoint: peer.endpoint().clone(),
+            peer: peer.name().into(),
+            manager: manager.to_owned(),
+            store: 0,
+        }
+    }
+
     /// A name on the peer that lasts as long as the store. No other gateway has it, nor another
     /// peer of this gateway that is the same broker.
     fn own_name(&self, separator: &str, last: &str) -> String {

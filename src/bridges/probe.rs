@@ -65,12 +65,7 @@ impl Findings {
 
 /// The store is not opened, so the gateway's own names are tried with zeros for its identity.
 pub async fn probe(peer: &Peer, manager: &str) -> Vec<Finding> {
-    let remote = Remote {
-        endpoint: peer.endpoint().clone(),
-        peer: peer.name().into(),
-        manager: manager.to_owned(),
-        store: 0,
-    };
+    let remote = Remote::unopened(peer, manager);
     let mut findings = Findings::default();
     match peer {
         Peer::Amqp(peer) => amqp::probe(&remote, peer, &mut findings).await,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Bound;
 
 use foldhash::HashMap;
-use mqgate_codecs::mq::Grouping;
+use mqgate_codecs::mq::{Grouping, MessageFlags};
 
 use super::affinity::Owners;
 use super::definitions::{DeliverySequence, QueueDefinition};
@@ -536,7 +536,12 @@ impl Queue {
         unfinished: &mut BTreeSet<Place>,
     ) -> Option<Vec<Place>> {
         const BY_GROUP: usize = 2;
-        if whole == Whole::Part || grouping.group_id.is_none() {
+        // A route asks this of every message, and its groups can be long.
+        let is_segment = (grouping.flags).contains(MessageFlags::SEGMENT);
+        if whole == Whole::Part
+            || grouping.group_id.is_none()
+            || (whole == Whole::Message && !is_segment)
+        {
             return Some(vec![place]);
         }
         self.build_index(BY_GROUP);

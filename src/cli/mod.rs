@@ -4,6 +4,7 @@ mod check;
 mod child;
 mod dlq;
 mod get;
+mod map;
 mod mqsc;
 mod output;
 mod put;
@@ -55,6 +56,8 @@ enum Command {
     /// Explain and replay dead letters
     #[command(subcommand)]
     Dlq(dlq::Command),
+    /// Show what a route makes of each field of a message
+    Map(map::Arguments),
     /// Run MQSC commands on a running gateway
     Mqsc(mqsc::Arguments),
 }
@@ -66,6 +69,7 @@ pub fn run() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments),
         Command::Status(common) => status::run(&common),
         Command::Mqsc(arguments) => mqsc::run(&arguments),
+        Command::Map(arguments) => map::run(&arguments),
         Command::Put(arguments) => put::run(arguments),
         Command::Get(arguments) => get::get(&arguments),
         Command::Browse(selection) => get::browse(&selection),

@@ -6,6 +6,7 @@ mod administration;
 mod gateway;
 mod http;
 mod logins;
+mod map;
 mod messages;
 mod rest;
 mod serving;

@@ -17,6 +17,7 @@ use connection::Connection;
 use declare::{Object, require};
 
 pub use probe::probe;
+pub use properties::fields;
 pub use receiver::Receiver;
 pub use sender::Sender;
 

@@ -13,6 +13,7 @@ use crate::bridges::mapping::header::{
     DELIVERY_ID, JMS_TYPE, MESSAGE_ID, PERSISTENT, PRIORITY, TIMESTAMP,
 };
 use crate::bridges::mapping::{Parcel, Unfit, ids, types};
+use crate::bridges::preview::{Field, body_field};
 
 const MODE_TRANSIENT: u8 = 1;
 const MODE_PERSISTENT: u8 = 2;
@@ -125,6 +126,41 @@ fn to_amqp(value: Value) -> AMQPValue {
         Value::String(value) => AMQPValue::LongString(value.into()),
         Value::Bytes(value) => AMQPValue::ByteArray(value.into()),
     }
+}
+
+/// What a consumer would see.
+pub fn fields(routing_key: String, parcel: Parcel) -> Result<Vec<Field>, Unfit> {
+    let (is_text, routing_key) = (parcel.is_text, Some(short("the routing key", routing_key)?));
+    let (properties, body) = encode(parcel, FRAME_USUAL)?;
+    let text = |field: &Option<ShortString>| field.as_ref().map(|text| text.as_str().into());
+    let own = [
+        ("routing key", text(&routing_key)),
+        ("message_id", text(properties.message_id())),
+        ("correlation_id", text(properties.correlation_id())),
+        ("reply_to", text(properties.reply_to())),
+        ("type", text(properties.kind())),
+        ("expiration", text(properties.expiration())),
+        ("content_type", text(properties.content_type())),
+        (
+            "delivery_mode",
+            properties.delivery_mode().map(|it| Value::Int(it.into())),
+        ),
+        (
+            "timestamp",
+            properties
+                .timestamp()
+                .map(|it| Value::Long(it.cast_signed())),
+        ),
+    ];
+    let own = own
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    let headers = properties.headers().iter().flatten();
+    let headers = headers.map(|(name, value)| (name.to_string(), from_amqp(value)));
+    Ok(own
+        .chain([body_field(&body, is_text)])
+        .chain(headers)
+        .collect())
 }
 
 pub fn delivery_id(properties: &BasicProperties) -> Option<AMQPValue> {

@@ -101,7 +101,12 @@ pub fn unpack(parcel: &Parcel, envelope: &mut Envelope) -> Result<(), Unfit> {
     let flags = number(header::FLAGS, any(), grouping.flags.bits().cast_signed())?;
     grouping.flags = MessageFlags::from_bits_retain(flags.cast_unsigned());
     grouping.sequence = number(header::SEQUENCE, 1..=NUMBER_MAX, grouping.sequence)?;
-    grouping.offset = number(header::OFFSET, 0..=NUMBER_MAX, 0)?;
+    let is_segment = grouping.flags.contains(MessageFlags::SEGMENT);
+    grouping.offset = number(
+        header::OFFSET,
+        0..=if is_segment { NUMBER_MAX } else { 0 },
+        0,
+    )?;
     grouping.original_length = number(header::ORIGINAL_LENGTH, -1..=NUMBER_MAX, -1)?;
     if let Some(id) = text(header::GROUP_ID) {
         grouping.group_id = parse_id(&id).ok_or_else(|| malformed(header::GROUP_ID))?;

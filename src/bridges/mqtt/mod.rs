@@ -11,5 +11,6 @@ mod version;
 use connection::{Connection, Session};
 
 pub use probe::probe;
+pub use properties::fields;
 pub use receiver::Receiver;
 pub use sender::Sender;

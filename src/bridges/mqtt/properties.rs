@@ -7,6 +7,7 @@ use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::{Publish, PublishProperties};
 
 use crate::bridges::mapping::{Parcel, Unfit, escape, ids, types};
+use crate::bridges::preview::{Field, body_field};
 
 const PAYLOAD_IS_UTF_8: u8 = 1;
 /// Mosquitto's limit.
@@ -55,6 +56,35 @@ pub fn encode(mut parcel: Parcel, topic: &str) -> Result<Publish, Unfit> {
         parcel.body,
         Some(properties),
     ))
+}
+
+/// What a subscriber would see.
+pub fn fields(topic: &str, parcel: Parcel, is_bare: bool) -> Result<Vec<Field>, Unfit> {
+    let body = body_field(&parcel.body, parcel.is_text);
+    let properties = encode(parcel, topic)?
+        .properties
+        .filter(|_| !is_bare)
+        .unwrap_or_default();
+    let own = [
+        ("topic", Some(topic.to_owned())),
+        (
+            "correlation data",
+            properties.correlation_data.as_deref().map(ids::from_data),
+        ),
+        ("response topic", properties.response_topic),
+        (
+            "message expiry",
+            properties.message_expiry_interval.map(|it| it.to_string()),
+        ),
+        ("content type", properties.content_type),
+    ];
+    let own = own
+        .into_iter()
+        .filter_map(|(name, text)| Some((name.to_owned(), text?)));
+    let texts = own
+        .chain(properties.user_properties)
+        .map(|(name, text)| (name, Value::String(text)));
+    Ok([body].into_iter().chain(texts).collect())
 }
 
 pub fn decode(publish: Publish) -> Parcel {

@@ -115,11 +115,12 @@ fn message(random: &mut Rng) -> Message {
     }
     envelope.correlation_id = Id::new(&bytes(random));
     if random.bool() {
+        let flags = MessageFlags::from_bits_retain(random.u32(..32));
         envelope.grouping = Grouping {
             group_id: Id::new(&bytes(random)),
             sequence: random.i32(1..4),
-            offset: random.i32(0..2),
-            flags: MessageFlags::from_bits_retain(random.u32(..32)),
+            offset: i32::from(flags.contains(MessageFlags::SEGMENT) && random.bool()),
+            flags,
             original_length: random.i32(-1..2),
         };
     }

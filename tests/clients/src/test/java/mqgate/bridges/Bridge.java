@@ -103,6 +103,14 @@ final class Bridge implements AutoCloseable {
         connect();
     }
 
+    /** Kills the gateway and starts it again as it was. The reports so far are forgotten. */
+    void crash() throws JMSException {
+        gateway.kill();
+        Jms.abandon(connection);
+        gateway.restart();
+        connect();
+    }
+
     Message text(String text, Map<String, Object> properties) throws JMSException {
         Message message = session.createTextMessage(text);
         for (Map.Entry<String, Object> property : properties.entrySet()) {
@@ -153,6 +161,10 @@ final class Bridge implements AutoCloseable {
 
     /** Waits for the next dead letter. */
     DeadLetter deadLetter() throws Exception {
+        return deadLetter(gateway);
+    }
+
+    static DeadLetter deadLetter(Gateway gateway) throws Exception {
         MQQueueManager manager = gateway.queueManager();
         try {
             MQMessage message = new MQMessage();

@@ -20,6 +20,16 @@ record Letter(String messageId, String correlationId, String replyTo, Map<String
         return new Letter(null, messageId, null, answerHeaders, null, new byte[0]);
     }
 
+    /** A text from a sender that wants an answer. */
+    static Letter request(String id, String correlationId, String replyTo, Map<String, Object> headers, String text) {
+        return new Letter(id, correlationId, replyTo, headers, "text/plain", text.getBytes(UTF_8));
+    }
+
+    /** A reply as the brokers' tutorials write it: with this one's correlation id. */
+    Letter reply(String text) {
+        return request(null, correlationId, null, Map.of(), text);
+    }
+
     String text() {
         return new String(body, UTF_8);
     }

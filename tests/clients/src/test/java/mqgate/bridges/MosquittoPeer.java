@@ -63,6 +63,16 @@ final class MosquittoPeer extends Peer {
                 .callback(publish -> arrived.add(read(publish))).send());
     }
 
+    @Override
+    void keepTarget() {
+        // A subscriber's own session does.
+    }
+
+    @Override
+    void stopListening() {
+        client.unsubscribeWith().topicFilter(target).send();
+    }
+
     private static Letter read(Mqtt5Publish publish) {
         Map<String, Object> headers = new HashMap<>();
         publish.getUserProperties().asList()
@@ -102,11 +112,15 @@ final class MosquittoPeer extends Peer {
             String type = value instanceof Integer ? "int" : value.getClass().getSimpleName().toLowerCase();
             types.add("\"" + name + "\":\"" + type + "\"");
         });
+        if (letter.messageId() != null) {
+            properties.add("mq_message_id", letter.messageId());
+        }
         if (!letter.headers().isEmpty()) {
             properties.add("mq_types", types.toString());
         }
         client.publishWith().topic(topic).qos(MqttQos.AT_LEAST_ONCE).retain(retain).payload(letter.body())
                 .correlationData(letter.correlationId() == null ? null : letter.correlationId().getBytes(UTF_8))
+                .responseTopic(letter.replyTo())
                 .contentType(letter.contentType()).userProperties(properties.build()).send();
     }
 

@@ -35,6 +35,12 @@ abstract class Peer implements AutoCloseable {
     /** Until this is called, messages for the target are unroutable. */
     abstract void listen() throws IOException;
 
+    /** Makes them unroutable again. */
+    abstract void stopListening() throws IOException;
+
+    /** Makes the broker keep them for another reader. */
+    abstract void keepTarget() throws IOException;
+
     abstract void publish(String address, Letter letter) throws IOException;
 
     /** Waits for that many messages, which must come. */

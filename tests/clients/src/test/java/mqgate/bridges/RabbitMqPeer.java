@@ -69,6 +69,16 @@ final class RabbitMqPeer extends Peer {
         channel.basicConsume(target, true, (tag, delivery) -> arrived.add(read(delivery)), tag -> { });
     }
 
+    @Override
+    void keepTarget() throws IOException {
+        declareTarget(targetArguments);
+    }
+
+    @Override
+    void stopListening() throws IOException {
+        channel.queueDelete(target);
+    }
+
     static Letter read(Delivery delivery) {
         BasicProperties properties = delivery.getProperties();
         Map<String, Object> headers = new HashMap<>(properties.getHeaders());
@@ -80,6 +90,7 @@ final class RabbitMqPeer extends Peer {
     @Override
     void publish(String address, Letter letter) throws IOException {
         channel.basicPublish("", address, new BasicProperties.Builder().correlationId(letter.correlationId())
+                .messageId(letter.messageId()).replyTo(letter.replyTo())
                 .headers(letter.headers()).contentType(letter.contentType()).build(), letter.body());
     }
 
