@@ -1,6 +1,7 @@
 //! Parsers and encoders for the formats that mqgate speaks. No I/O and no broker types.
 
 pub mod ccsid;
+pub mod describe;
 mod error;
 pub mod jms;
 pub mod mq;

@@ -1,5 +1,5 @@
-//! Binary layouts. One field list yields a structure, its parser and its encoder, and only the
-//! leaf types here know about byte order.
+//! Binary layouts. One field list yields a structure, its parser, its encoder and its description,
+//! and only the leaf types here know about byte order.
 
 use std::fmt;
 
@@ -259,6 +259,18 @@ macro_rules! layout {
             }
         }
 
+        impl $crate::describe::Describe for $name {
+            fn describe(&self) -> $crate::describe::Item {
+                use $crate::describe::{Describe, Item, Record};
+                let (Self { $($field),+ }, usual) = (*self, Self::default());
+                let mut record = Record::default();
+                $(if $crate::wire::layout!(@either $($present,)? true) && !Record::is_filler(stringify!($field)) {
+                    record.add_rated(stringify!($field), Describe::describe(&$field), $field == usual.$field);
+                })+
+                Item::Record(record)
+            }
+        }
+
         impl $crate::wire::Wire for $name {
             fn parse(start: &[u8], order: $crate::wire::ByteOrder) -> $crate::wire::Parsed<'_, Self> {
                 let input = start;
@@ -314,6 +326,12 @@ macro_rules! code {
             }
         }
 
+        impl $crate::describe::Describe for $name {
+            fn describe(&self) -> $crate::describe::Item {
+                $crate::describe::Item::Code(self.0.into(), self.name())
+            }
+        }
+
         $crate::wire::transparent!($name, $integer, |value: &$name| value.0, $name);
     };
 }
@@ -328,6 +346,12 @@ macro_rules! flags {
             #[serde(transparent)]
             pub struct $name: $integer {
                 $(const $constant = $value;)+
+            }
+        }
+
+        impl $crate::describe::Describe for $name {
+            fn describe(&self) -> $crate::describe::Item {
+                $crate::describe::Item::flags(self)
             }
         }
 

@@ -2,12 +2,14 @@
 
 mod check;
 mod child;
+mod decode;
 mod dlq;
 mod get;
 mod map;
 mod mqsc;
 mod output;
 mod put;
+mod record;
 mod remote;
 mod serve;
 mod show;
@@ -60,6 +62,10 @@ enum Command {
     Map(map::Arguments),
     /// Run MQSC commands on a running gateway
     Mqsc(mqsc::Arguments),
+    /// Show the MQ and OpenWire calls in a capture, or the headers of a message
+    Decode(decode::Arguments),
+    /// Relay MQ clients to a queue manager, and write their exchanges as a scenario
+    Record(record::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -75,6 +81,8 @@ pub fn run() -> ExitCode {
         Command::Browse(selection) => get::browse(&selection),
         Command::Trace(arguments) => trace::run(arguments),
         Command::Dlq(command) => dlq::run(command),
+        Command::Decode(arguments) => decode::run(&arguments),
+        Command::Record(arguments) => record::run(&arguments),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;

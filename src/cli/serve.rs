@@ -55,7 +55,7 @@ pub(super) fn run(Arguments { mut flags, command }: Arguments) -> Outcome {
     })
 }
 
-fn start_log() -> Outcome {
+pub(super) fn start_log() -> Outcome {
     let directives = std::env::var(LOG_VARIABLE).unwrap_or_else(|_| LOG_DEFAULT.to_owned());
     let filter = EnvFilter::try_new(&directives)
         .map_err(|cause| format!("{LOG_VARIABLE}={directives:?}: {cause}"))?;

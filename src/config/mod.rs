@@ -36,7 +36,7 @@ pub use self::mqsc::{live, shown};
 pub use self::scenario::ScenarioFile;
 pub use self::source::read_text;
 use self::source::{Place, Source};
-pub(crate) use self::values::{duration, object_name};
+pub(crate) use self::values::{duration, listen_address, object_name};
 pub use self::weblogic::{Binding, Directory};
 use crate::security::Policy;
 

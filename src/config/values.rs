@@ -131,7 +131,7 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
 }
 
 /// Host names are not looked up: whether a listener is on loopback must not depend on DNS.
-pub(super) fn listen_address(text: &str) -> Result<SocketAddr, String> {
+pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
     let address = match text.trim().split_once(':') {
         Some((host, port)) if host.eq_ignore_ascii_case("localhost") => port
             .parse()

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod administration;
+mod decode;
 mod gateway;
 mod http;
 mod logins;

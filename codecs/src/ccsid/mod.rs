@@ -124,7 +124,7 @@ impl Ccsid {
 
     /// For the character fields of a header, which are held in ISO 8859-1. EBCDIC maps to that one
     /// to one, if `¤` stands for `€`; any other character set is left as it is.
-    pub(crate) fn byte_to_latin_1(self, byte: u8) -> u8 {
+    pub fn byte_to_latin_1(self, byte: u8) -> u8 {
         let character = self.ebcdic_page().and_then(|page| page.character(byte));
         character.map_or(byte, |character| character.try_into().unwrap_or(b'\xA4'))
     }

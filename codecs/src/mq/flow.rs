@@ -38,13 +38,7 @@ pub enum Flow {
 impl Flow {
     /// Parses a segment, or a call that has been reassembled.
     pub fn parse(segment: &Segment, fap_level: u8) -> Result<Self, DecodeError> {
-        let (kind, direction) = match segment.kind.0 {
-            0x91..=0x9F | 0xB1..=0xBA => (
-                SegmentType(segment.kind.0 - SegmentType::REPLY_OFFSET),
-                Direction::Reply,
-            ),
-            _ => (segment.kind, Direction::Request),
-        };
+        let (kind, direction) = segment.kind.request();
         let reader = &mut Reader::new(
             kind.name().unwrap_or("segment"),
             segment.body.clone(),

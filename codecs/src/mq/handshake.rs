@@ -226,6 +226,20 @@ layout! {
     }
 }
 
+flags! {
+    ConnectFlags(u32) {
+        HANDLE_SHARE_NONE = 0x20,
+        HANDLE_SHARE_BLOCK = 0x40,
+        HANDLE_SHARE_NO_BLOCK = 0x80,
+        NO_CONV_SHARING = 0x1_0000,
+        ALL_CONVS_SHARE = 0x4_0000,
+        GENERATE_CONN_TAG = 0x20_0000,
+        RECONNECT = 0x100_0000,
+        RECONNECT_DISABLED = 0x200_0000,
+        RECONNECT_Q_MGR = 0x400_0000,
+    }
+}
+
 layout! {
     ConnectStart("MQCONN") {
         manager: Name,
@@ -233,7 +247,7 @@ layout! {
         application_type: ApplicationType,
         accounting_token: Octets<32>,
         call_flags: u32,
-        options: u32,
+        options: ConnectFlags,
     }
 }
 

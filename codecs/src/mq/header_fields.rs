@@ -40,12 +40,21 @@ fn groups(format: Format) -> Option<&'static [&'static [Field]]> {
     })
 }
 
-type Fields<'a> = Vec<(Field, &'a [u8])>;
+pub(super) type Fields<'a> = Vec<(Field, &'a [u8])>;
 
 /// Splits the fixed part of a header into its fields, as far as the bytes go, and gives what is
 /// left. `None` for a kind of header whose fields are not known.
-pub(super) fn split(format: Format, mut bytes: &[u8]) -> Option<(Fields<'_>, &[u8])> {
-    let fields = groups(format)?.iter().copied().flatten();
+pub(super) fn split(format: Format, bytes: &[u8]) -> Option<(Fields<'_>, &[u8])> {
+    split_by(groups(format)?, bytes)
+}
+
+/// Likewise a descriptor, whose version 2 fields hold no characters.
+pub(super) fn split_descriptor(bytes: &[u8]) -> Option<(Fields<'_>, &[u8])> {
+    split_by(groups(Format::TRANSMISSION)?.get(2..)?, bytes)
+}
+
+fn split_by<'a>(groups: &[&[Field]], mut bytes: &'a [u8]) -> Option<(Fields<'a>, &'a [u8])> {
+    let fields = groups.iter().copied().flatten();
     let fields = fields.map_while(|field| {
         let length = match *field {
             Integers(count) => 4 * count,

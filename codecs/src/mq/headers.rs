@@ -4,7 +4,7 @@
 
 use bytes::{Bytes, BytesMut};
 
-use super::header_fields::{self, Field};
+use super::header_fields::{self, Field, Fields};
 use super::{Coding, Format, Grouping, Name, Origin, Reason};
 use crate::ccsid::Ccsid;
 use crate::wire::{Reader, Version, Wire, layout};
@@ -245,6 +245,16 @@ impl Header {
         }
     }
 
+    /// Where a CICS or IMS header has its authenticator, which is a password or a ticket.
+    pub fn password_place(&self) -> Option<std::ops::Range<usize>> {
+        let start = match self.coding.format.normalised() {
+            Format::CICS => 92,
+            Format::IMS => 56,
+            _ => return None,
+        };
+        Some(start..start + 8).filter(|place| place.end <= self.bytes.len())
+    }
+
     pub fn is(&self, format: Format) -> bool {
         self.coding.format.normalised() == format
     }
@@ -256,24 +266,38 @@ impl Header {
     /// The bytes, with the character fields of the fixed part out of EBCDIC.
     pub(super) fn in_latin_1(&self) -> Bytes {
         let Coding { ccsid, format, .. } = self.coding;
-        let split = ccsid
-            .is_ebcdic()
-            .then(|| header_fields::split(format, &self.bytes));
-        let Some((fields, tail)) = split.flatten() else {
-            return self.bytes.clone();
-        };
-        let mut out = BytesMut::with_capacity(self.bytes.len());
-        for (field, bytes) in fields {
-            match field {
-                Field::Text(_) => out.extend(bytes.iter().map(|byte| ccsid.byte_to_latin_1(*byte))),
-                Field::Integers(_) | Field::Binary(_) => out.extend_from_slice(bytes),
-            }
-        }
-        out.extend_from_slice(tail);
-        out.freeze()
+        in_latin_1(&self.bytes, ccsid, |bytes| {
+            header_fields::split(format, bytes)
+        })
     }
 
     pub(super) fn shares_coding_with_data(&self) -> bool {
         Shape::of(self.coding.format).is_some_and(|shape| shape.sets_only_format)
     }
+}
+
+impl super::Descriptor {
+    /// Bytes that begin with a descriptor, with its character fields out of EBCDIC.
+    pub fn in_latin_1(bytes: &Bytes, ccsid: Ccsid) -> Bytes {
+        in_latin_1(bytes, ccsid, header_fields::split_descriptor)
+    }
+}
+
+fn in_latin_1(
+    bytes: &Bytes,
+    ccsid: Ccsid,
+    split: impl FnOnce(&[u8]) -> Option<(Fields<'_>, &[u8])>,
+) -> Bytes {
+    let Some((fields, tail)) = ccsid.is_ebcdic().then(|| split(bytes)).flatten() else {
+        return bytes.clone();
+    };
+    let mut out = BytesMut::with_capacity(bytes.len());
+    for (field, bytes) in fields {
+        match field {
+            Field::Text(_) => out.extend(bytes.iter().map(|byte| ccsid.byte_to_latin_1(*byte))),
+            Field::Integers(_) | Field::Binary(_) => out.extend_from_slice(bytes),
+        }
+    }
+    out.extend_from_slice(tail);
+    out.freeze()
 }

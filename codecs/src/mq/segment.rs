@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bytes::{Bytes, BytesMut};
 
-use super::Encoding;
+use super::{Direction, Encoding};
 use crate::ccsid::Ccsid;
 use crate::wire::{AlwaysBig, ByteOrder, Octets, Reader, Wire, code, flags, layout, length_field};
 use crate::{DecodeError, Problem};
@@ -27,6 +27,14 @@ code! {
 
 impl SegmentType {
     pub const REPLY_OFFSET: u8 = 0x10;
+
+    /// The type of the request that this is or answers, and which of the two it is.
+    pub fn request(self) -> (Self, Direction) {
+        match self.0 {
+            0x91..=0x9F | 0xB1..=0xBA => (Self(self.0 - Self::REPLY_OFFSET), Direction::Reply),
+            _ => (self, Direction::Request),
+        }
+    }
 }
 
 flags! {

@@ -152,15 +152,20 @@ pub enum AckKind {
     Expired,
 }
 
+/// The version and the map of options in a `WireFormatInfo`.
+pub(super) fn read_greeting(frame: &[u8]) -> Result<(i32, &[u8])> {
+    let mut reader = Reader::new("WireFormatInfo", frame);
+    if reader.u8("type")? != code::WIRE_FORMAT || reader.take("magic", MAGIC.len())? != MAGIC {
+        return Err(reader.invalid("magic", "this is not OpenWire"));
+    }
+    let version = reader.i32("version")?;
+    Ok((version, reader.bytes("properties")?.unwrap_or_default()))
+}
+
 impl WireFormat {
     /// `frame` is without its length.
     pub fn parse(frame: &[u8]) -> Result<Self> {
-        let mut reader = Reader::new("WireFormatInfo", frame);
-        if reader.u8("type")? != code::WIRE_FORMAT || reader.take("magic", MAGIC.len())? != MAGIC {
-            return Err(reader.invalid("magic", "this is not OpenWire"));
-        }
-        let version = reader.i32("version")?;
-        let options = reader.bytes("properties")?.unwrap_or_default();
+        let (version, options) = read_greeting(frame)?;
         let milliseconds = primitive::find(options, INACTIVITY).and_then(|value| value.to_i64());
         let inactivity = Duration::from_millis(milliseconds.unwrap_or(0).max(0).cast_unsigned());
         Ok(Self {

@@ -9,6 +9,7 @@ mod command;
 mod fields;
 mod ids;
 mod message;
+pub mod observe;
 pub mod primitive;
 pub mod reply;
 pub mod text;

@@ -27,6 +27,10 @@ public final class Tshark {
         capture = Files.write(directory.resolve("recording.pcap"), pcap(recording));
     }
 
+    public Path capture() {
+        return capture;
+    }
+
     /** Every value of the field in the packets that pass the filter. */
     public List<String> values(String filter, String field) {
         String output = Child.run(capture.getParent(), List.of("tshark", "-n", "-r", capture.toString(),
