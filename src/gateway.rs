@@ -136,6 +136,7 @@ async fn start(
     {
         let settings = openwire::Settings {
             creates_queues: config.creates_queues,
+            jndi: config.jndi.clone(),
         };
         tasks.spawn(openwire::serve(
             listener,

@@ -10,12 +10,11 @@ use crate::broker::definitions::MESSAGE_LENGTH_MAX;
 
 pub(super) const COUNT: RangeInclusive<u32> = 0..=999_999_999;
 pub(super) const MESSAGE_LENGTH: RangeInclusive<u32> = 0..=MESSAGE_LENGTH_MAX;
-pub(super) const OBJECT_NAME_LENGTH_MAX: usize = 48;
 pub(super) const DURATION_MAX: Duration = Duration::from_secs(3650 * 24 * 60 * 60);
 
 /// The name of a queue or a queue manager.
 pub(crate) fn object_name(text: &str) -> Result<String, String> {
-    name(text, OBJECT_NAME_LENGTH_MAX, "./_%")
+    name(text, 48, "./_%")
 }
 
 pub(super) fn channel_name(text: &str) -> Result<String, String> {

@@ -32,7 +32,7 @@ use mqgate_codecs::mq::{
 use serde::{Deserialize, Serialize};
 
 pub use delivery_id::DeliveryId;
-pub use destination::{queue_address, topic_string};
+pub use destination::{queue_address, queue_name, topic_string};
 pub use jms::{Body, ConversionError, JmsContent, id_from_text, id_to_text, parse_id};
 pub use mq::{MqView, Properties};
 pub use openwire::{OpenWireContent, OpenWireView, Sender};

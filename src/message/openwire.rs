@@ -301,6 +301,7 @@ impl Message {
         let mut message = wire::Message {
             persistent: envelope.persistent,
             expiration: milliseconds(envelope.expires_at),
+            arrival: milliseconds(envelope.deliver_at),
             priority: envelope.priority.clamp(0, PRIORITY_MAX.into()) as i8,
             user: Some(envelope.identity.user.name()).filter(|user| !user.is_empty()),
             ..wire::Message::new(view.id, view.destination)

@@ -68,6 +68,8 @@ pub enum Command<'a> {
     Send(Box<Message<'a>>, Option<TransactionId>),
     /// A message that can be read only in part, and why.
     Unsendable(Box<Message<'a>>, Option<TransactionId>, &'static str),
+    /// Free text, to which ActiveMQ gives no meaning.
+    Control(String),
     KeepAlive,
     Shutdown,
     /// It needs no more than an answer.
@@ -230,6 +232,9 @@ fn command<'a>(reader: &mut Reader<'a>, code: u8) -> Result<Command<'a>> {
         code::CONSUMER_CONTROL => ("ConsumerControl", prefetch),
         code::PULL => ("MessagePull", pull),
         code::ACK => ("MessageAck", ack),
+        code::CONTROL => ("ControlCommand", |reader| {
+            reader.string("command").map(Command::Control)
+        }),
         code::KEEP_ALIVE => return Ok(Command::KeepAlive),
         code::SHUTDOWN => return Ok(Command::Shutdown),
         code::SESSION_INFO | code::FLUSH | code::CONNECTION_CONTROL => {

@@ -29,6 +29,8 @@ pub struct Message<'a> {
     pub properties: Bytes,
     /// Not read: a sender cannot name itself.
     pub user: Option<String>,
+    /// Not read either. When it became visible, if it was delayed, or else 0.
+    pub arrival: i64,
 }
 
 impl<'a> Message<'a> {
@@ -50,6 +52,7 @@ impl<'a> Message<'a> {
             body: Body::default(),
             properties: Bytes::new(),
             user: None,
+            arrival: 0,
         }
     }
 
@@ -134,7 +137,8 @@ impl<'a> Message<'a> {
         out.put_blanks(1); // targetConsumerId
         out.put_bool(self.body.is_compressed);
         out.put_i32(redeliveries);
-        out.put_blanks(1 + 8); // brokerPath, arrival
+        out.put_blanks(1); // brokerPath
+        out.put_i64(self.arrival);
         out.put_text(self.user.as_deref());
         // receivedByBridge, droppable, cluster, brokerInTime, brokerOutTime, groupFirstForConsumer
         out.put_blanks(3 + 8 + 8 + 1);

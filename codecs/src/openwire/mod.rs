@@ -42,6 +42,7 @@ mod code {
     pub const KEEP_ALIVE: u8 = 10;
     pub const SHUTDOWN: u8 = 11;
     pub const REMOVE: u8 = 12;
+    pub const CONTROL: u8 = 14;
     pub const FLUSH: u8 = 15;
     pub const CONNECTION_ERROR: u8 = 16;
     pub const CONSUMER_CONTROL: u8 = 17;
@@ -52,6 +53,7 @@ mod code {
     pub const ACK: u8 = 22;
     pub const RESPONSE: u8 = 30;
     pub const EXCEPTION_RESPONSE: u8 = 31;
+    pub const DATA_RESPONSE: u8 = 32;
     pub const ARRAY_RESPONSE: u8 = 33;
     pub const INTEGER_RESPONSE: u8 = 34;
     pub const MESSAGE_ID: u8 = 110;

@@ -113,6 +113,16 @@ pub fn integer_response(out: &mut BytesMut, request: i32, result: i32) {
     });
 }
 
+/// The answer to a `ControlCommand`, as another.
+pub fn text_response(out: &mut BytesMut, request: i32, text: &str) {
+    command(out, code::DATA_RESPONSE, |out| {
+        out.put_i32(request);
+        out.put_code(code::CONTROL);
+        out.put_blanks(BLANK_HEADER);
+        out.put_text(Some(text));
+    });
+}
+
 /// Holds the first 32,767 at most.
 pub fn branches_response(out: &mut BytesMut, request: i32, branches: &[Xid]) {
     command(out, code::ARRAY_RESPONSE, |out| {
@@ -167,6 +177,28 @@ fn dispatch_of(
 pub fn dispatch(out: &mut BytesMut, to: Recipient, message: &Message, redeliveries: i32) {
     dispatch_of(out, to, &message.destination, redeliveries, |out| {
         message.put(out, redeliveries, |out| out.put_blanks(1));
+    });
+}
+
+/// One message that holds up to 32,767 others, as an array in its `dataStructure`.
+pub fn packed_dispatch(
+    out: &mut BytesMut,
+    to: Recipient,
+    cover: &Message,
+    parts: &[Message],
+    redeliveries: i32,
+) {
+    dispatch_of(out, to, &cover.destination, redeliveries, |out| {
+        cover.put(out, redeliveries, |out| {
+            let count = i16::try_from(parts.len()).unwrap_or(i16::MAX);
+            out.put_code(code::ARRAY_RESPONSE);
+            out.put_blanks(BLANK_HEADER + 4); // and correlationId
+            out.put_bool(true);
+            out.put_i16(count);
+            for part in parts.iter().take(count as usize) {
+                part.put(out, redeliveries, |out| out.put_blanks(1));
+            }
+        });
     });
 }
 

@@ -14,12 +14,12 @@ use std::rc::Rc;
 use self::destination::{Parts, Settings};
 use self::directory::dotted;
 pub use self::directory::{Binding, Directory};
-use self::values::gateway_name;
 use self::xml::{Descriptor, Element};
 use super::catalog::{Catalog, defined};
 use super::diagnostics::{Report, quoted};
 use super::source::{Placed, Source};
 use crate::broker::definitions::{AliasDefinition, Definitions, Remote, TopicDefinition};
+use crate::message::queue_name;
 
 const QUEUES: [&str; 2] = ["queue", "uniform-distributed-queue"];
 const TOPICS: [&str; 2] = ["topic", "uniform-distributed-topic"];
@@ -110,7 +110,7 @@ fn export(
     definitions: &mut Definitions,
     report: &mut Report,
 ) {
-    let name = gateway_name(&jndi.value);
+    let name = queue_name(&jndi.value);
     let leads_there = match definitions.aliases.get(&name) {
         Some(known) => known.target == alias.target,
         None if definitions.queues.contains_key(&name)
@@ -170,7 +170,7 @@ impl Module<'_> {
 
     /// The gateway's name for a destination. The noun is its kind in the name space of queues.
     fn claim(&mut self, resource: &Placed<String>, noun: Option<&str>) -> Option<String> {
-        let name = gateway_name(&resource.value);
+        let name = queue_name(&resource.value);
         if !self.all.taken.insert(name.clone()) {
             let message = format!(
                 "another destination is named {} at the gateway, where all modules share their names: rename one",
@@ -188,7 +188,7 @@ impl Module<'_> {
         }
         if name != resource.value {
             let message = format!(
-                "MQ cannot hold this name, so outside the adapter it is {}",
+                "MQ cannot hold this name, so at the gateway it is {}",
                 quoted(&name)
             );
             self.report.warn(&resource.place, message);
@@ -304,10 +304,10 @@ impl Module<'_> {
         let name = self.claim(&resource, Some("remote queue"))?;
         let queue = AliasDefinition {
             remote: Some(Remote {
-                manager: gateway_name(context),
+                manager: queue_name(context),
                 transmission_queue: None,
             }),
-            ..alias_for(gateway_name(&dotted(&remote.value)))
+            ..alias_for(queue_name(&dotted(&remote.value)))
         };
         self.catalog.definitions.aliases.insert(name.clone(), queue);
         self.all.imported.push(name.clone());

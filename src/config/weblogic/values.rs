@@ -1,9 +1,9 @@
-//! Values as descriptors write them, and names as the gateway can hold them.
+//! Values as descriptors write them.
 
 use std::time::Duration;
 
 use crate::config::diagnostics::quoted;
-use crate::config::values::{COUNT, DURATION_MAX, OBJECT_NAME_LENGTH_MAX, choice, object_name};
+use crate::config::values::{COUNT, DURATION_MAX, choice};
 
 pub(super) fn number(text: &str, least: i64, most: i64) -> Result<i64, String> {
     let number = text
@@ -46,16 +46,4 @@ pub(super) fn boolean(text: &str) -> Result<bool, String> {
         text,
         &[("true", true), ("false", false), ("1", true), ("0", false)],
     )
-}
-
-/// The same for the same text, on every gateway and in every version: messages are stored under it.
-pub(super) fn gateway_name(text: &str) -> String {
-    let is_allowed = |letter: char| object_name(letter.encode_utf8(&mut [0; 4])).is_ok();
-    let mut name = text.replace(|letter| !is_allowed(letter), "_");
-    if name.len() > OBJECT_NAME_LENGTH_MAX || !text.is_ascii() {
-        let checksum = format!("_{:08x}", crc32fast::hash(text.as_bytes()));
-        name.truncate(OBJECT_NAME_LENGTH_MAX - checksum.len());
-        name += &checksum;
-    }
-    name
 }

@@ -3,6 +3,7 @@
 use mqgate_codecs::openwire::{Ack, AckKind, TransactionId};
 use tracing::warn;
 
+use super::adapter::return_delay;
 use super::connection::Connection;
 use super::failure::Failure;
 use super::window::Window;
@@ -49,6 +50,7 @@ impl Connection {
         };
         self.hungry.insert(ack.consumer);
         let last = ack.last.as_ref().map_or(0, |id| id.broker_sequence);
+        let delay = return_delay(&ack.cause);
         let settlement = match (ack.kind, &ack.transaction) {
             _ if consumer.browse.is_some() => return consumer.window.remove_through(last),
             (AckKind::Delivered | AckKind::Redelivered, _) => {
@@ -63,6 +65,9 @@ impl Connection {
             }
             (AckKind::Standard | AckKind::Individual, None) => Settlement::Consumed(Scope::Alone),
             (AckKind::Expired, _) => Settlement::Expired,
+            (AckKind::Poison, _) if delay.is_some() => Settlement::Returned {
+                delay: delay.filter(|delay| !delay.is_zero()),
+            },
             (AckKind::Poison, _) if means_put_back(&ack.cause) => {
                 Settlement::Returned { delay: None }
             }
@@ -73,18 +78,18 @@ impl Connection {
             }
         };
         let (window, session) = (&mut consumer.window, consumer.session);
-        let mut deliveries = Vec::new();
+        let mut entries = Vec::new();
         for dispatch in covered(window, ack).0 {
             if window
                 .get_mut(dispatch)
                 .is_some_and(|entry| !entry.is_in_transaction)
             {
-                deliveries.extend(window.remove(dispatch));
+                entries.extend(window.remove(dispatch));
             }
         }
-        deliveries
-            .iter()
-            .for_each(|delivery| _ = self.settle(broker, session, delivery, settlement));
+        for entry in &entries {
+            self.settle_entry(broker, session, entry, settlement);
+        }
     }
 
     /// False if the broker refuses, and so has released the message.
@@ -132,7 +137,9 @@ impl Connection {
                 .get_mut(dispatch)
                 .filter(|entry| !entry.is_in_transaction)
             {
-                broker.consume_on_loan(consumer.session, &entry.delivery, payer)?;
+                for delivery in entry.deliveries() {
+                    broker.consume_on_loan(consumer.session, delivery, payer)?;
+                }
                 entry.is_in_transaction = true;
                 transaction.received.push((ack.consumer, dispatch));
             }

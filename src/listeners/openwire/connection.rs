@@ -40,6 +40,7 @@ const DISPATCHES_PER_MILLISECOND: i64 = 1 << 20;
 pub(super) enum Answer {
     Done,
     Integer(i32),
+    Text(String),
     Branches(Vec<Xid>),
     /// It has been given, or will be.
     Later,
@@ -215,6 +216,7 @@ impl Connection {
                 self.refuse_send(header, &message, transaction.as_ref(), flaw, length);
                 return Ok(Answer::Later);
             }
+            Command::Control(question) => return self.look_up(broker, &question),
             Command::Ack(ack) => self.acknowledge(broker, &ack),
             Command::Pull { consumer, timeout } => self.pull(broker, consumer, timeout),
             Command::Transaction(step, id) => return self.transact(broker, header, step, id),
@@ -264,6 +266,7 @@ impl Connection {
             Ok(Answer::Later) => {}
             Ok(_) if !header.wants_response => {}
             Ok(Answer::Done) => reply::response(self.output.answer(), header.id),
+            Ok(Answer::Text(text)) => reply::text_response(self.output.answer(), header.id, &text),
             Ok(Answer::Integer(result)) => {
                 reply::integer_response(self.output.answer(), header.id, result)
             }

@@ -28,6 +28,8 @@ pub(super) struct Consumer {
     subscription: Option<HandleId>,
     pub destination: Destination,
     pub affinity: Affinity,
+    /// It gets a unit of work as one message.
+    pub packs_units: bool,
     /// With none, it pulls.
     pub prefetch: usize,
     pub window: Window,
@@ -92,11 +94,12 @@ impl Connection {
             queue,
             subscription,
             affinity: match subscription {
-                None if info.is_browser => Affinity::None,
+                None if info.is_browser || self.client.is_adapter() => Affinity::None,
                 None if info.is_exclusive => Affinity::Queue,
                 None => Affinity::Group,
                 Some(_) => Affinity::None,
             },
+            packs_units: self.client.is_adapter() && !info.is_browser,
             destination: info.destination,
             prefetch: 0,
             window: Window::default(),
@@ -131,10 +134,10 @@ impl Connection {
         for (dispatch, entry) in consumer.window.into_entries() {
             let is_seen = entry.is_seen || dispatch <= last_seen || last_seen == LAST_SEEN_UNKNOWN;
             if is_seen && !entry.is_in_transaction {
-                self.settle(
+                self.settle_entry(
                     broker,
                     consumer.session,
-                    &entry.delivery,
+                    &entry,
                     Settlement::Returned { delay: None },
                 );
             }

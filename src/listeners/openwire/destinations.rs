@@ -150,6 +150,7 @@ impl Connection {
     ) -> Result<(), Failure> {
         let (name, control) = (&address.queue, self.sessions.control);
         if !self.server.settings.creates_queues
+            || self.client.is_adapter()
             || RESERVED_PREFIXES
                 .iter()
                 .any(|prefix| name.starts_with(prefix))

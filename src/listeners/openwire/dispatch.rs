@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use mqgate_codecs::mq::Id;
 use mqgate_codecs::openwire::reply::{self, Recipient};
-use mqgate_codecs::openwire::{Destination, DestinationKind, Member};
+use mqgate_codecs::openwire::{self as wire, Destination, DestinationKind, Member};
 use tokio::time::Instant;
 use tracing::warn;
 
@@ -12,7 +13,7 @@ use super::connection::Connection;
 use super::consumers::Consumer;
 use super::failure::Failure;
 use super::window::wire_id;
-use crate::broker::{Broker, Delivery, Get, GetMode, HandleId, Place, Refusal, Settlement};
+use crate::broker::{Broker, Delivery, Get, GetMode, HandleId, Place, Refusal, Settlement, Unit};
 use crate::message::{ConversionError, OpenWireView};
 
 /// Of one get's answer.
@@ -41,6 +42,33 @@ impl Consumer {
             .is_some_and(|time| time <= Instant::now())
     }
 
+    pub fn convert<'a>(
+        &'a self,
+        broker: &'a Broker,
+        spell: &'a dyn Fn(&Id) -> Option<String>,
+        delivery: &'a Delivery,
+        dispatch: i64,
+    ) -> Result<wire::Message<'a>, ConversionError> {
+        let destination = match delivery.message.topic() {
+            // The subscription's may have wildcards.
+            Some(topic)
+                if self.destination.kind == DestinationKind::Topic
+                    && topic != self.destination.name =>
+            {
+                Cow::Owned(Destination::new(DestinationKind::Topic, topic))
+            }
+            _ => Cow::Borrowed(&self.destination),
+        };
+        delivery.message.to_openwire(OpenWireView {
+            id: wire_id(delivery.id, dispatch),
+            destination,
+            manager: &broker.manager().name,
+            spell,
+            // These have nowhere else to go.
+            takes_raw: self.browse.is_some() || delivery.message.envelope.dead_letter.is_some(),
+        })
+    }
+
     fn next_get(&self) -> Option<Get> {
         let mode = match self.browse {
             Some(Browse::Ended) => return None,
@@ -56,6 +84,7 @@ impl Consumer {
             joins_segments: true,
             prefetches: self.prefetch > 0,
             affinity: self.affinity,
+            whole_units: self.packs_units,
             count_max,
             bytes_max: BATCH_BYTES_MAX,
             ..Get::one(mode)
@@ -131,7 +160,7 @@ impl Connection {
         }
     }
 
-    fn pause(&mut self, id: Member) {
+    pub fn pause(&mut self, id: Member) {
         if let Some(consumer) = self.consumers.get_mut(&id) {
             consumer.is_paused = true;
             let (end, deadline) = (
@@ -196,7 +225,7 @@ impl Connection {
             Err(refusal) => return self.handle_refusal(id, refusal),
         };
         consumer.is_refused = false;
-        let session = consumer.session;
+        let (session, packs_units) = (consumer.session, consumer.packs_units);
         self.hungry.insert(id);
         match (&mut consumer.browse, deliveries.last()) {
             (Some(browse), Some(last)) => *browse = Browse::After(Some(last.place)),
@@ -207,8 +236,14 @@ impl Connection {
             (None, None) => self.end_due_pull(id),
             (None, Some(_)) => {}
         }
+        let mut parts = Vec::new();
         for delivery in deliveries {
-            if let Err((delivery, flaw)) = self.dispatch(broker, id, delivery) {
+            if packs_units && let Some(Unit::Work { is_last }) = delivery.unit {
+                parts.push(delivery);
+                if is_last {
+                    self.dispatch_unit(broker, id, std::mem::take(&mut parts));
+                }
+            } else if let Err((delivery, flaw)) = self.dispatch(broker, id, delivery) {
                 warn!(id = %delivery.id, "a message cannot be converted: {flaw}");
                 if !self.settle(
                     broker,
@@ -232,25 +267,8 @@ impl Connection {
             return Ok(());
         };
         self.last_dispatch += 1;
-        let destination = match delivery.message.topic() {
-            // The subscription's may have wildcards.
-            Some(topic)
-                if consumer.destination.kind == DestinationKind::Topic
-                    && topic != consumer.destination.name =>
-            {
-                Cow::Owned(Destination::new(DestinationKind::Topic, topic))
-            }
-            _ => Cow::Borrowed(&consumer.destination),
-        };
-        let view = OpenWireView {
-            id: wire_id(delivery.id, self.last_dispatch),
-            destination,
-            manager: &broker.manager().name,
-            spell: &|id| broker.spell_id(id),
-            // These have nowhere else to go.
-            takes_raw: consumer.browse.is_some() || delivery.message.envelope.dead_letter.is_some(),
-        };
-        match delivery.message.to_openwire(view) {
+        let spell = |id: &Id| broker.spell_id(id);
+        match consumer.convert(broker, &spell, &delivery, self.last_dispatch) {
             Ok(message) => {
                 let to = Recipient {
                     connection: &self.client.id,
@@ -262,7 +280,9 @@ impl Connection {
             Err(flaw) => return Err((Box::new(delivery), flaw)),
         }
         delivery.lighten();
-        consumer.window.insert(self.last_dispatch, delivery);
+        consumer
+            .window
+            .insert(self.last_dispatch, delivery, Vec::new());
         consumer.pull = None;
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! session. Only `socket.rs` does I/O.
 
 mod acknowledge;
+mod adapter;
 mod connection;
 mod consumers;
 mod destinations;
@@ -16,6 +17,7 @@ mod send;
 mod sessions;
 mod socket;
 mod transactions;
+mod whole_units;
 mod window;
 
 use std::sync::Arc;
@@ -33,6 +35,7 @@ pub const CHANNEL: &str = "OPENWIRE";
 
 pub struct Settings {
     pub creates_queues: bool,
+    pub jndi: crate::config::Directory,
 }
 
 /// What every connection shares.

@@ -240,7 +240,10 @@ impl Connection {
         };
         match accepted {
             Ok(accepted) => self.output.wait_for(accepted.progress, send.size),
-            Err(refusal) if is_full(&refusal) => return Ok(Some(refusal)),
+            // The adapter has a timeout of its own for that.
+            Err(refusal) if is_full(&refusal) && !self.client.is_adapter() => {
+                return Ok(Some(refusal));
+            }
             Err(refusal) => return Err(refusal.into()),
         }
         Ok(None)

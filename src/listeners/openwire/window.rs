@@ -41,7 +41,9 @@ fn delivery_id(id: &MessageId) -> DeliveryId {
 }
 
 pub(super) struct Entry {
-    pub delivery: Delivery,
+    delivery: Delivery,
+    /// The other parts, if the dispatch is a whole unit of work.
+    earlier: Vec<Delivery>,
     /// The application has had it, so it takes no room in the client's buffer.
     pub is_seen: bool,
     pub is_in_transaction: bool,
@@ -56,8 +58,20 @@ pub(super) struct Window {
     weight: usize,
 }
 
-fn weight(delivery: &Delivery) -> usize {
-    ENTRY_WEIGHT + delivery.message.length()
+impl Entry {
+    pub fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
+        self.earlier.iter().chain([&self.delivery])
+    }
+
+    pub fn has_several(&self) -> bool {
+        !self.earlier.is_empty()
+    }
+
+    fn weight(&self) -> usize {
+        self.deliveries()
+            .map(|delivery| ENTRY_WEIGHT + delivery.message.length())
+            .sum()
+    }
 }
 
 impl Window {
@@ -70,34 +84,31 @@ impl Window {
         }
     }
 
-    pub fn insert(&mut self, dispatch: i64, delivery: Delivery) {
-        self.weight += weight(&delivery);
+    pub fn insert(&mut self, dispatch: i64, delivery: Delivery, earlier: Vec<Delivery>) {
+        let entry = Entry {
+            delivery,
+            earlier,
+            is_seen: false,
+            is_in_transaction: false,
+        };
+        self.weight += entry.weight();
         self.unseen += 1;
-        self.dispatches.insert(delivery.id, dispatch);
-        self.entries.insert(
-            dispatch,
-            Entry {
-                delivery,
-                is_seen: false,
-                is_in_transaction: false,
-            },
-        );
+        self.dispatches.insert(entry.delivery.id, dispatch);
+        self.entries.insert(dispatch, entry);
     }
 
     pub fn get_mut(&mut self, dispatch: i64) -> Option<&mut Entry> {
         self.entries.get_mut(&dispatch)
     }
 
-    pub fn remove(&mut self, dispatch: i64) -> Option<Delivery> {
-        let Entry {
-            delivery, is_seen, ..
-        } = self.entries.remove(&dispatch)?;
-        self.weight -= weight(&delivery);
-        self.unseen -= usize::from(!is_seen);
-        if self.dispatches.get(&delivery.id) == Some(&dispatch) {
-            self.dispatches.remove(&delivery.id);
+    pub fn remove(&mut self, dispatch: i64) -> Option<Entry> {
+        let entry = self.entries.remove(&dispatch)?;
+        self.weight -= entry.weight();
+        self.unseen -= usize::from(!entry.is_seen);
+        if self.dispatches.get(&entry.delivery.id) == Some(&dispatch) {
+            self.dispatches.remove(&entry.delivery.id);
         }
-        Some(delivery)
+        Some(entry)
     }
 
     pub fn remove_through(&mut self, last: i64) {

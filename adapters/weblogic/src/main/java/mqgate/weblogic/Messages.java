@@ -35,7 +35,6 @@ public final class Messages {
     static final String UNIT_OF_ORDER = "JMS_BEA_UnitOfOrder";
     static final String REDELIVERY_LIMIT = "JMS_BEA_RedeliveryLimit";
     static final String DELAY = "AMQ_SCHEDULED_DELAY";
-    private static final String DELIVERY_TIME = "JMS_BEA_DeliveryTime";
     private static final String IS_XML = "JMS_BEA_IsXML";
 
     private Messages() {
@@ -138,9 +137,8 @@ public final class Messages {
         message.setCompressed(received.isCompressed());
         message.setContent(received.getContent());
         message.setMarshalledProperties(received.getMarshalledProperties());
+        message.setJMSDeliveryTime(received.getArrival() > 0 ? received.getArrival() : received.getTimestamp());
         try {
-            Object deliveryTime = message.getProperty(DELIVERY_TIME);
-            message.setJMSDeliveryTime(deliveryTime instanceof Long ? (Long) deliveryTime : received.getTimestamp());
             // An application that copies every property must not pass these on.
             message.removeProperty(DELAY);
             message.removeProperty(IS_XML);

@@ -1,0 +1,199 @@
+package mqgate.weblogic;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Hashtable;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import javax.jms.Connection;
+import javax.jms.ConnectionFactory;
+import javax.jms.JMSException;
+import javax.jms.JMSSecurityException;
+import javax.jms.Message;
+import javax.jms.MessageConsumer;
+import javax.jms.Queue;
+import javax.jms.Session;
+import javax.jms.Topic;
+import javax.naming.AuthenticationException;
+import javax.naming.CommunicationException;
+import javax.naming.Context;
+import javax.naming.InitialContext;
+import javax.naming.NamingException;
+import mqgate.support.Await;
+import mqgate.support.Certificates;
+import mqgate.support.Child;
+import mqgate.support.Jms;
+import mqgate.support.Ports;
+import mqgate.support.Threads;
+import org.junit.jupiter.api.Assumptions;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import weblogic.jms.extensions.ConsumerClosedException;
+import weblogic.jms.extensions.WLMessage;
+import weblogic.jms.extensions.WLMessageProducer;
+import weblogic.jms.extensions.WLSession;
+
+/** What needs gateways of its own: restarts, forwarding, logins, TLS and a published module. */
+class DomainsTest {
+    private static Connection connect(Context jndi, String factory) throws NamingException, JMSException {
+        Connection connection = ((ConnectionFactory) jndi.lookup(factory)).createConnection();
+        connection.start();
+        return connection;
+    }
+
+    @Test
+    void whatIsSentToAnImportedDestinationArrivesOnceThoughBothGatewaysRestart() throws Exception {
+        String imports = """
+                <saf-imported-destinations name="Imports">
+                  <saf-queue name="Sales"><remote-jndi-name>jms/all-sales</remote-jndi-name></saf-queue>
+                  <saf-topic name="Alerts"><remote-jndi-name>jms/Alerts</remote-jndi-name></saf-topic>
+                  <jndi-prefix>central/</jndi-prefix><saf-remote-context>HeadOffice</saf-remote-context>
+                </saf-imported-destinations>""";
+        try (Domain central = new Domain(
+                    Domain.queue("all-sales", "") + "<topic name='Alerts'><jndi-name>jms/Alerts</jndi-name></topic>",
+                    "name = 'CENTRAL'\n", "DEFINE CHANNEL(SHOP.CENTRAL) CHLTYPE(RCVR)");
+                Domain shop = new Domain(imports, "name = 'SHOP'\n", """
+                    DEFINE QLOCAL(CENTRAL) USAGE(XMITQ)
+                    DEFINE CHANNEL(SHOP.CENTRAL) CHLTYPE(SDR) XMITQ(CENTRAL) BATCHSZ(5) CONNAME('%s(%d)')
+                    DEFINE QREMOTE('HeadOffice') RQMNAME(CENTRAL)
+                    """.formatted(Ports.HOST, central.gateway.port()))) {
+            central.gateway.kill();
+            Context jndi = shop.context();
+            List<String> sales = IntStream.range(0, 200).mapToObj(number -> "sale " + number).toList();
+            try (Connection till = connect(jndi, Domain.FACTORY)) {
+                Session session = till.createSession();
+                Queue imported = (Queue) jndi.lookup("central/jms/all-sales");
+                WLMessageProducer producer = (WLMessageProducer) session.createProducer(imported);
+                producer.setUnitOfOrder("till");
+                AtomicInteger sent = new AtomicInteger();
+                Future<?> sending = Threads.inBackground(() -> {
+                    for (String sale : sales) {
+                        producer.send(session.createTextMessage(sale));
+                        sent.incrementAndGet();
+                    }
+                    return null;
+                });
+                Await.until("some are sent", () -> sent.get() >= 20);
+                shop.gateway.restart();
+                Await.result(sending);
+                central.gateway.restart();
+                shop.gateway.restart();
+                central.gateway.restart();
+
+                try (Connection office = connect(central.context(), Domain.FACTORY)) {
+                    Session reader = office.createSession();
+                    MessageConsumer alerts = reader.createConsumer(reader.createTopic("Module!Alerts"));
+                    session.createProducer((Topic) jndi.lookup("central.jms.Alerts"))
+                            .send(session.createTextMessage("closing"));
+                    // The channel keeps order, so every sale has arrived before this.
+                    assertEquals("closing", Jms.receive(alerts).getBody(String.class));
+                    List<Message> arrived = Jms.drain(reader, "Module!all-sales");
+                    assertEquals(sales, Jms.texts(arrived));
+                    assertEquals("till", ((WLMessage) arrived.get(0)).getUnitOfOrder());
+                }
+                assertThrows(JMSException.class, () -> session.createConsumer(imported));
+            }
+        }
+    }
+
+    @Test
+    void aConnectionWithAConsumerReconnectsOnlyIfItsPolicyIsAll() throws Exception {
+        try (Domain domain = new Domain(Domain.queue("A", "") + Domain.queue("B", "") + Domain.factory("All",
+                    "<client-params><reconnect-policy>all</reconnect-policy></client-params>"), "", "");
+                Connection lasting = connect(domain.context(), "jms/All");
+                Connection brittle = connect(domain.context(), Domain.FACTORY)) {
+            List<JMSException> losses = new CopyOnWriteArrayList<>();
+            brittle.setExceptionListener(losses::add);
+            WLSession lost = (WLSession) brittle.createSession();
+            lost.setExceptionListener(losses::add);
+            MessageConsumer doomed = lost.createConsumer(lost.createQueue("A"));
+            Future<?> failing = Threads.inBackground(() -> assertThrows(JMSException.class, doomed::receive));
+
+            List<Message> heard = new CopyOnWriteArrayList<>();
+            Session session = lasting.createSession();
+            lasting.createSession().createConsumer(session.createQueue("B")).setMessageListener(heard::add);
+            MessageConsumer consumer = lasting.createSession().createConsumer(session.createQueue("A"));
+            Future<Message> waiting = Threads.inBackground(consumer::receive);
+
+            domain.gateway.restart();
+            Await.result(failing);
+            Await.until("both listeners know", () -> losses.size() == 2);
+            assertEquals(doomed, ((ConsumerClosedException) losses.get(0)).getConsumer());
+            Jms.send(session, "A", "pulled");
+            Jms.send(session, "B", "heard");
+            assertEquals("pulled", Await.result(waiting).getBody(String.class));
+            Await.until("the listener has it", () -> heard.size() == 1);
+        }
+    }
+
+    @Test
+    void theContextsLoginCountsAndT3sChecksTheGateway(@TempDir Path folder) throws Exception {
+        Certificates certificates = new Certificates(folder);
+        certificates.authority("ca");
+        certificates.issue("ca", "gateway", "/CN=gateway", Certificates.ELLIPTIC);
+        Path trust = folder.resolve("trust.p12");
+        Child.run(folder, List.of(Path.of(System.getProperty("java.home"), "bin", "keytool").toString(), "-importcert",
+                "-noprompt", "-file", "ca.crt", "-keystore", trust.toString(), "-storepass", "public"));
+        Files.writeString(folder.resolve("password"), "Hunter2-xyz");
+        String toml = "[users.shop]\n" + certificates.setting("password_file", "password")
+                + "[tls]\n" + certificates.setting("certificate", "gateway.crt")
+                + certificates.setting("key", "gateway.key");
+        try (Domain domain = new Domain(Domain.queue("Batches", WithDomain.ASSEMBLES), toml, "")) {
+            assertEquals(PlainProgram.expectedOutput(), domain.runPlainProgram("t3s://" + domain.address(),
+                    "-Djavax.net.ssl.trustStore=" + trust, "-Djavax.net.ssl.trustStorePassword=public",
+                    "-D" + Context.SECURITY_PRINCIPAL + "=shop", "-D" + Context.SECURITY_CREDENTIALS + "=Hunter2-xyz"));
+            assertThrows(CommunicationException.class,
+                    () -> new InitialContext(Domain.settings("t3s://" + domain.address())));
+
+            Hashtable<String, String> settings = Domain.settings("t3://" + domain.address());
+            settings.put(Context.SECURITY_PRINCIPAL, "shop");
+            settings.put(Context.SECURITY_CREDENTIALS, "wrong");
+            assertThrows(AuthenticationException.class, () -> new InitialContext(settings));
+            settings.put(Context.SECURITY_CREDENTIALS, "Hunter2-xyz");
+            ConnectionFactory factory = (ConnectionFactory) new InitialContext(settings).lookup(Domain.FACTORY);
+            try (Connection other = factory.createConnection("shop", "wrong")) {
+                assertThrows(JMSSecurityException.class, other::start);
+            }
+        }
+    }
+
+    @Test
+    void aPublishedModulesNamesDelaysLimitsAndErrorDestinationsTakeEffect() throws Exception {
+        Path samples = Path.of(System.getProperty("mqgate.root")).toRealPath().resolveSibling("shared/samples/weblogic");
+        if (!Files.isDirectory(samples)) {
+            System.err.println("left out: " + samples + " is absent");
+        }
+        Assumptions.assumeTrue(Files.isDirectory(samples));
+        String prefix = "uk.gov.ch.chips.jms.";
+        try (Domain domain = new Domain(samples.resolve("chips-module-jms.xml"), "", "");
+                Connection connection = connect(domain.context(), prefix + "queue.CHQueueConnectionFactory")) {
+            Context jndi = domain.context();
+            Session work = connection.createSession(Session.SESSION_TRANSACTED);
+            WLMessageProducer producer = (WLMessageProducer) work.createProducer(null);
+            assertEquals(10_000, producer.getTimeToDeliver());
+            producer.setTimeToDeliver(0);
+            for (String name : List.of("EfilingQueue", "BulkImageLoaderQueue")) {
+                Queue queue = (Queue) jndi.lookup(prefix + name);
+                producer.send(queue, work.createTextMessage(name));
+                work.commit();
+                MessageConsumer consumer = work.createConsumer(queue);
+                Jms.receive(consumer);
+                work.rollback();
+                assertNull(consumer.receiveNoWait());
+            }
+            // The first waits out five minutes. The second has a limit of 0.
+            Queue errors = (Queue) jndi.lookup(prefix + "BulkImageLoaderErrorQueue");
+            assertEquals("BulkImageLoaderQueue", Jms.receive(work.createConsumer(errors)).getBody(String.class));
+            assertNull(work.createConsumer((Queue) jndi.lookup(prefix + "EfilingErrorQueue")).receiveNoWait());
+            assertTrue(domain.gateway.run("status").matches("(?s).*\nEfilingQueue +1 .*"));
+        }
+    }
+}
