@@ -63,10 +63,11 @@ public final class AdapterConsumer extends ActiveMQMessageConsumer implements Qu
 
     @Override
     public void dispatch(MessageDispatch dispatch) {
-        if (dispatch.getMessage() != null) {
-            super.dispatch(dispatch);
-        }
+        // In one step, or the next receive could take this for the answer to its own pull.
         synchronized (unconsumedMessages.getMutex()) {
+            if (dispatch.getMessage() != null) {
+                super.dispatch(dispatch);
+            }
             awaitsAnswer = false;
             unconsumedMessages.getMutex().notifyAll();
         }

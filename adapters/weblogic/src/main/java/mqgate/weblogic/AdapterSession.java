@@ -186,6 +186,15 @@ public final class AdapterSession extends ActiveMQSession
         return super.createBrowser(queue, selector);
     }
 
+    /** The superclass goes by the connection, which may be stopped while a session for browsing runs. */
+    @Override
+    protected void addConsumer(ActiveMQMessageConsumer consumer) throws JMSException {
+        super.addConsumer(consumer);
+        if (started.get()) {
+            consumer.start();
+        }
+    }
+
     @Override
     public void close() throws JMSException {
         try {

@@ -63,14 +63,18 @@ public record Certificates(Path directory) {
         return context.getSocketFactory();
     }
 
-    public TrustManager[] trust(String authority) throws Exception {
+    public KeyStore trustStore(String authority) throws Exception {
         KeyStore trusted = KeyStore.getInstance("PKCS12");
         trusted.load(null, null);
         try (var pem = Files.newInputStream(directory.resolve(authority + ".crt"))) {
             trusted.setCertificateEntry(authority, CertificateFactory.getInstance("X.509").generateCertificate(pem));
         }
+        return trusted;
+    }
+
+    public TrustManager[] trust(String authority) throws Exception {
         TrustManagerFactory trust = TrustManagerFactory.getInstance("PKIX");
-        trust.init(trusted);
+        trust.init(trustStore(authority));
         return trust.getTrustManagers();
     }
 

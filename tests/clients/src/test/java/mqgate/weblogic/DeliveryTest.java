@@ -56,6 +56,7 @@ class DeliveryTest extends WithDomain {
                 .collect(Collectors.joining())
                 + Domain.queue("Limited", LIMITED + "<delivery-params-overrides><redelivery-delay>20</redelivery-delay>"
                         + "</delivery-params-overrides>")
+                + Domain.queue("Unlimited", LIMITED.replace(">2<", ">-1<"))
                 + Domain.queue("Small", "<quota>One</quota>")
                 + "<quota name='One'><messages-maximum>1</messages-maximum></quota>"
                 + "<topic name='News'><jndi-name>jms/News</jndi-name>" + LIMITED + "</topic>"
@@ -97,10 +98,10 @@ class DeliveryTest extends WithDomain {
     @Test
     void aProducersLimitAppliesAndATopicsToo() throws Exception {
         Session work = transacted();
-        WLMessageProducer producer = producer("Limited");
+        WLMessageProducer producer = producer("Unlimited");
         producer.setRedeliveryLimit(0);
         producer.send(session.createTextMessage("once"));
-        assertEquals(0, ((WLMessage) Jms.receive(work.createConsumer(queue("Limited")))).getJMSRedeliveryLimit());
+        assertEquals(0, ((WLMessage) Jms.receive(work.createConsumer(queue("Unlimited")))).getJMSRedeliveryLimit());
         work.rollback();
         assertEquals("once", text(Jms.receive(session, "Errors")));
 

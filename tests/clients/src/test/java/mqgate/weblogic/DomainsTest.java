@@ -29,9 +29,9 @@ import javax.naming.InitialContext;
 import javax.naming.NamingException;
 import mqgate.support.Await;
 import mqgate.support.Certificates;
-import mqgate.support.Child;
 import mqgate.support.Jms;
 import mqgate.support.Ports;
+import mqgate.support.Relay;
 import mqgate.support.Threads;
 import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
@@ -135,13 +135,36 @@ class DomainsTest {
     }
 
     @Test
+    void aCommitWhoseAnswerIsLostIsNotCalledRolledBack() throws Exception {
+        try (Domain domain = new Domain(Domain.queue("A", ""), "", "");
+                Relay relay = Relay.to(domain.gateway.openWirePort());
+                Connection direct = connect(domain.context(), Domain.FACTORY);
+                Connection relayed = connect(new InitialContext(
+                        Domain.settings("t3://" + Ports.HOST + ":" + relay.port())), Domain.FACTORY)) {
+            Session work = relayed.createSession(Session.SESSION_TRANSACTED);
+            Jms.send(work, "A", "paid");
+            relay.stall(Relay.Direction.TO_CLIENT);
+            Future<JMSException> commit = Threads.inBackground(() -> assertThrows(JMSException.class, work::commit));
+            Session reader = direct.createSession();
+            assertEquals("paid", Jms.receive(reader, "A").getBody(String.class));
+            relay.cut();
+            relay.resume();
+            assertEquals(JMSException.class, Await.result(commit).getClass());
+            Jms.send(work, "A", "next");
+            work.commit();
+            assertEquals(List.of("next"), Jms.texts(Jms.drain(reader, "A")));
+        }
+    }
+
+    @Test
     void theContextsLoginCountsAndT3sChecksTheGateway(@TempDir Path folder) throws Exception {
         Certificates certificates = new Certificates(folder);
         certificates.authority("ca");
         certificates.issue("ca", "gateway", "/CN=gateway", Certificates.ELLIPTIC);
         Path trust = folder.resolve("trust.p12");
-        Child.run(folder, List.of(Path.of(System.getProperty("java.home"), "bin", "keytool").toString(), "-importcert",
-                "-noprompt", "-file", "ca.crt", "-keystore", trust.toString(), "-storepass", "public"));
+        try (var file = Files.newOutputStream(trust)) {
+            certificates.trustStore("ca").store(file, "public".toCharArray());
+        }
         Files.writeString(folder.resolve("password"), "Hunter2-xyz");
         String toml = "[users.shop]\n" + certificates.setting("password_file", "password")
                 + "[tls]\n" + certificates.setting("certificate", "gateway.crt")
@@ -167,7 +190,8 @@ class DomainsTest {
 
     @Test
     void aPublishedModulesNamesDelaysLimitsAndErrorDestinationsTakeEffect() throws Exception {
-        Path samples = Path.of(System.getProperty("mqgate.root")).toRealPath().resolveSibling("shared/samples/weblogic");
+        Path root = Path.of(System.getProperty("mqgate.root")).toRealPath();
+        Path samples = root.resolveSibling("shared/samples/weblogic");
         if (!Files.isDirectory(samples)) {
             System.err.println("left out: " + samples + " is absent");
         }

@@ -32,7 +32,8 @@ import weblogic.jndi.Environment;
 class NamesTest extends WithDomain {
     @Override
     String module() {
-        return Domain.queue("new-orders", "<jms-create-destination-identifier>Fresh</jms-create-destination-identifier>")
+        return Domain.queue("new-orders",
+                        "<jms-create-destination-identifier>Fresh</jms-create-destination-identifier>")
                 + "<uniform-distributed-topic name='News'><jndi-name>app.jms.News</jndi-name>"
                 + "</uniform-distributed-topic>"
                 + Domain.factory("Xa", "<transaction-params>"

@@ -3,12 +3,14 @@ package mqgate.weblogic;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import javax.jms.BytesMessage;
 import javax.jms.Connection;
@@ -23,6 +25,7 @@ import javax.jms.Session;
 import javax.jms.TextMessage;
 import mqgate.support.Await;
 import mqgate.support.Jms;
+import mqgate.support.Threads;
 import mqgate.units.OrderThenCancel;
 import org.junit.jupiter.api.Test;
 import weblogic.jms.extensions.WLMessage;
@@ -86,7 +89,8 @@ class UnitsTest extends WithDomain {
     void aFactoryNamesTheUnitOrGivesEachSessionItsOwn() throws Exception {
         Connection generated = connect("jms/Generated");
         Session shared = generated.createSession();
-        for (Session sender : List.of(shared, shared, generated.createSession(), connect("jms/Named").createSession())) {
+        Session named = connect("jms/Named").createSession();
+        for (Session sender : List.of(shared, shared, generated.createSession(), named)) {
             sender.createProducer(queue("Orders")).send(sender.createMessage());
         }
         List<String> units = new ArrayList<>();
@@ -158,10 +162,11 @@ class UnitsTest extends WithDomain {
         }
         Session work = transacted();
         assertEquals(30, parts(Jms.receive(work.createConsumer(queue("Batches")))).size());
-        work.rollback();
         Session client = connection.createSession(false, Session.CLIENT_ACKNOWLEDGE);
         MessageConsumer consumer = client.createConsumer(queue("Batches"));
-        assertEquals(30, parts(Jms.receive(consumer)).size());
+        Future<Message> rival = Threads.inBackground(() -> Jms.receive(consumer));
+        work.rollback();
+        assertEquals(30, parts(Await.result(rival)).size());
         client.recover();
         assertEquals(3, Jms.receive(consumer).getIntProperty("JMSXDeliveryCount"));
         client.close();
@@ -173,6 +178,20 @@ class UnitsTest extends WithDomain {
         assertEquals(30, parts(heard.peek()).size());
         heard.remove().acknowledge();
         listening.close();
+        assertEquals(List.of(), Jms.drain(session, "Batches"));
+    }
+
+    @Test
+    void aUnitMayBeLongerThanAnyMessageAndIsTakenInATransaction() throws Exception {
+        String body = "x".repeat(3_000_000);
+        for (int number = 1; number <= 3; number++) {
+            producer("Batches").send(PlainProgram.part(session.createTextMessage(body), "big", number, number == 3));
+        }
+        Session work = transacted();
+        List<String> bodies = Jms.texts(parts(Jms.receive(work.createConsumer(queue("Batches")))));
+        assertTrue(bodies.equals(List.of(body, body, body)));
+        work.commit();
+        work.close();
         assertEquals(List.of(), Jms.drain(session, "Batches"));
     }
 
