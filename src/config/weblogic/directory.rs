@@ -19,8 +19,6 @@ pub struct Directory {
     pub(super) jndi: BTreeMap<String, Binding>,
     /// By the names in the descriptors, and by `jms-create-destination-identifier`.
     pub(super) resources: BTreeMap<String, Binding>,
-    /// The string of each topic object.
-    pub(super) topics: BTreeMap<String, String>,
 }
 
 pub(super) const XA_ENABLED: &str = "xa-connection-factory-enabled";
@@ -66,9 +64,5 @@ impl Directory {
     pub fn resource(&self, name: &str) -> Option<Binding> {
         let in_module = || whole(&self.resources, name.split_once('!')?.1);
         self.resources.get(name).or_else(in_module).cloned()
-    }
-
-    pub fn topic(&self, name: &str) -> Option<Binding> {
-        self.topics.get(name).cloned().map(Binding::Topic)
     }
 }

@@ -78,7 +78,7 @@ impl Modules {
     }
 
     /// For when every source has been applied.
-    pub fn finish(mut self, catalog: &mut Catalog, report: &mut Report) -> Directory {
+    pub fn finish(self, catalog: &mut Catalog, report: &mut Report) -> Directory {
         for (jndi, alias) in self.exported {
             export(&jndi, alias, &mut catalog.definitions, report);
         }
@@ -94,11 +94,6 @@ impl Modules {
                 queue.remote = Some(remote);
             }
         }
-        let topics = catalog.definitions.topics.iter();
-        self.directory.topics = topics
-            .filter(|(_, topic)| !topic.string.is_empty())
-            .map(|(name, topic)| (name.clone(), topic.string.clone()))
-            .collect();
         self.directory
     }
 }

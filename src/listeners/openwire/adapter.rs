@@ -8,7 +8,7 @@ use url::form_urlencoded::Serializer;
 use super::connection::{Answer, Connection};
 use super::failure::Failure;
 use super::login::Client;
-use crate::broker::{Broker, Refusal};
+use crate::broker::{Broker, Refusal, TopicName};
 use crate::config::Binding;
 use crate::message::{Address, queue_name};
 
@@ -39,12 +39,20 @@ fn plain_queue(broker: &Broker, name: &str) -> Option<Binding> {
     }
 }
 
+fn plain_topic(broker: &Broker, name: &str) -> Option<Binding> {
+    let name = TopicName {
+        object: name.to_owned(),
+        string: String::new(),
+    };
+    broker.topic_string(&name).ok().map(Binding::Topic)
+}
+
 impl Connection {
     /// A name needs no right. Its destination's are checked when that is used.
     pub fn look_up(&self, broker: &Broker, question: &str) -> Result<Answer, Failure> {
         let jndi = &self.server.settings.jndi;
         let (verb, name) = question.split_once(' ').unwrap_or_default();
-        let (queue, topic) = (|| plain_queue(broker, name), || jndi.topic(name));
+        let (queue, topic) = (|| plain_queue(broker, name), || plain_topic(broker, name));
         let binding = match verb {
             "lookup" => jndi.look_up(name).or_else(queue).or_else(topic),
             "queue" => jndi.resource(name).or_else(queue),

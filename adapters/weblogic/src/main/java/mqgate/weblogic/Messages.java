@@ -2,7 +2,10 @@ package mqgate.weblogic;
 
 import java.io.IOException;
 import java.io.Serializable;
+import java.io.UTFDataFormatException;
 import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.Map;
 import javax.jms.BytesMessage;
 import javax.jms.JMSException;
 import javax.jms.MapMessage;
@@ -27,6 +30,8 @@ import org.apache.activemq.command.ActiveMQTextMessage;
 import org.apache.activemq.command.DataArrayResponse;
 import org.apache.activemq.command.DataStructure;
 import org.apache.activemq.util.JMSExceptionSupport;
+import org.apache.activemq.util.MarshallingSupport;
+import org.fusesource.hawtbuf.UTF8Buffer;
 import weblogic.jms.extensions.WLMessage;
 import weblogic.jms.extensions.XMLMessage;
 
@@ -36,6 +41,7 @@ public final class Messages {
     static final String REDELIVERY_LIMIT = "JMS_BEA_RedeliveryLimit";
     static final String DELAY = "AMQ_SCHEDULED_DELAY";
     private static final String IS_XML = "JMS_BEA_IsXML";
+    private static final String UNREADABLE = "\ufffd";
 
     private Messages() {
     }
@@ -139,6 +145,7 @@ public final class Messages {
         message.setMarshalledProperties(received.getMarshalledProperties());
         message.setJMSDeliveryTime(received.getArrival() > 0 ? received.getArrival() : received.getTimestamp());
         try {
+            repairStrings(message);
             // An application that copies every property must not pass these on.
             message.removeProperty(DELAY);
             message.removeProperty(IS_XML);
@@ -148,6 +155,21 @@ public final class Messages {
         message.setReadOnlyBody(true);
         message.setReadOnlyProperties(true);
         return message;
+    }
+
+    /** ActiveMQ's client writes properties in Java's modified UTF-8 and reads them as the standard kind. */
+    private static void repairStrings(ActiveMQMessage message) throws IOException {
+        for (Map.Entry<String, Object> property : new HashMap<>(message.getProperties()).entrySet()) {
+            if (property.getValue() instanceof UTF8Buffer && property.getValue().toString().contains(UNREADABLE)) {
+                UTF8Buffer text = (UTF8Buffer) property.getValue();
+                try {
+                    message.setProperty(property.getKey(), MarshallingSupport.convertUTF8WithBuf(
+                            text.toByteArray(), new char[text.length], 0, text.length));
+                } catch (UTFDataFormatException standard) {
+                    // It came from another protocol, and really holds that character.
+                }
+            }
+        }
     }
 
     private static ActiveMQMessage blankLike(ActiveMQMessage received, ActiveMQConnection connection)

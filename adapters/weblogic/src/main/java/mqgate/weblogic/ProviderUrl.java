@@ -10,11 +10,14 @@ import java.util.logging.Logger;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import javax.naming.ConfigurationException;
+import javax.net.ssl.SSLSocket;
+import javax.net.ssl.SSLSocketFactory;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.openwire.OpenWireFormatFactory;
 import org.apache.activemq.transport.Transport;
 import org.apache.activemq.transport.TransportFactory;
 import org.apache.activemq.transport.failover.FailoverTransportFactory;
+import org.apache.activemq.transport.tcp.SslTransport;
 import org.apache.activemq.transport.tcp.SslTransportFactory;
 import org.apache.activemq.transport.tcp.TcpTransportFactory;
 import org.apache.activemq.wireformat.WireFormat;
@@ -44,7 +47,27 @@ final class ProviderUrl {
             protected WireFormat createWireFormat(Map<String, String> options) {
                 return wireFormat();
             }
+
+            @Override
+            protected Transport createTransport(URI address, WireFormat format) throws IOException {
+                return new EagerSslTransport(format, (SSLSocketFactory) createSocketFactory(), address);
+            }
         });
+    }
+
+    /** Shakes hands before anything else uses the socket, so that a failure comes with its cause. */
+    private static final class EagerSslTransport extends SslTransport {
+        EagerSslTransport(WireFormat format, SSLSocketFactory sockets, URI address) throws IOException {
+            super(format, sockets, address, null, false);
+        }
+
+        @Override
+        protected void connect() throws Exception {
+            super.connect();
+            socket.setSoTimeout(getConnectionTimeout());
+            ((SSLSocket) socket).startHandshake();
+            socket.setSoTimeout(getSoTimeout());
+        }
     }
 
     private final String text;

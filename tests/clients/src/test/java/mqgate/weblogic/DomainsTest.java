@@ -22,6 +22,7 @@ import javax.jms.MessageConsumer;
 import javax.jms.Queue;
 import javax.jms.Session;
 import javax.jms.Topic;
+import javax.jms.TransactionRolledBackException;
 import javax.naming.AuthenticationException;
 import javax.naming.CommunicationException;
 import javax.naming.Context;
@@ -123,6 +124,11 @@ class DomainsTest {
             MessageConsumer consumer = lasting.createSession().createConsumer(session.createQueue("A"));
             Future<Message> waiting = Threads.inBackground(consumer::receive);
 
+            Session work = lasting.createSession(Session.SESSION_TRANSACTED);
+            Jms.send(session, "DEV.QUEUE.1", "taken");
+            MessageConsumer taker = work.createConsumer(work.createQueue("DEV.QUEUE.1"));
+            Jms.receive(taker);
+
             domain.gateway.restart();
             Await.result(failing);
             Await.until("both listeners know", () -> losses.size() == 2);
@@ -131,6 +137,9 @@ class DomainsTest {
             Jms.send(session, "B", "heard");
             assertEquals("pulled", Await.result(waiting).getBody(String.class));
             Await.until("the listener has it", () -> heard.size() == 1);
+            assertThrows(TransactionRolledBackException.class, work::commit);
+            assertEquals("taken", Jms.receive(taker).getBody(String.class));
+            work.commit();
         }
     }
 
@@ -173,8 +182,9 @@ class DomainsTest {
             assertEquals(PlainProgram.expectedOutput(), domain.runPlainProgram("t3s://" + domain.address(),
                     "-Djavax.net.ssl.trustStore=" + trust, "-Djavax.net.ssl.trustStorePassword=public",
                     "-D" + Context.SECURITY_PRINCIPAL + "=shop", "-D" + Context.SECURITY_CREDENTIALS + "=Hunter2-xyz"));
-            assertThrows(CommunicationException.class,
-                    () -> new InitialContext(Domain.settings("t3s://" + domain.address())));
+            String distrust = assertThrows(CommunicationException.class,
+                    () -> new InitialContext(Domain.settings("t3s://" + domain.address()))).getMessage();
+            assertTrue(distrust.contains("certification path"), distrust);
 
             Hashtable<String, String> settings = Domain.settings("t3://" + domain.address());
             settings.put(Context.SECURITY_PRINCIPAL, "shop");

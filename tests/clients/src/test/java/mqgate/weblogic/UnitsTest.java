@@ -65,17 +65,17 @@ class UnitsTest extends WithDomain {
     @Test
     void aTransactionTakesSeveralOfAUnitAndItsRollbackFreesThemForAnother() throws Exception {
         WLMessageProducer producer = producer("Orders");
-        producer.setUnitOfOrder("book");
+        producer.setUnitOfOrder("book 📕");
         TextMessage reused = session.createTextMessage();
         for (String text : List.of("1", "2", "3", "free")) {
             reused.setText(text);
-            producer.setUnitOfOrder(text.equals("free") ? null : "book");
+            producer.setUnitOfOrder(text.equals("free") ? null : "book 📕");
             producer.send(reused);
         }
         Session work = transacted();
         MessageConsumer first = work.createConsumer(queue("Orders"));
         MessageConsumer second = session.createConsumer(queue("Orders"));
-        assertEquals("book", ((WLMessage) Jms.receive(first)).getUnitOfOrder());
+        assertEquals("book 📕", ((WLMessage) Jms.receive(first)).getUnitOfOrder());
         assertEquals("2", text(Jms.receive(first)));
         assertEquals(List.of("free"), Jms.texts(Jms.drain(second)));
         work.rollback();
