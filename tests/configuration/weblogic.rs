@@ -80,14 +80,14 @@ fn names_that_mq_cannot_hold_get_lasting_ones() {
         "<queue name='new-orders'><jndi-name>new-orders</jndi-name></queue>
         <queue name='{long}'/><queue name='Bücher'/>"
     ));
-    assert_eq!(checked.named("jndi", "new-orders")["queue"], "new%2Dorders");
+    assert_eq!(checked.named("jndi", "new-orders")["queue"], "new_x2Dorders");
     assert!(
         checked
             .fields("queue", "name")
             .iter()
             .all(|name| name.len() <= 48)
     );
-    checked.named("queue", "B%C3%BCcher");
+    checked.named("queue", "B_xC3_xBCcher");
     assert_eq!(checked.diagnostics("warning: ").len(), 3);
 }
 

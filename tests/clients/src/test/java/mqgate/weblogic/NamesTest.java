@@ -43,7 +43,7 @@ class NamesTest extends WithDomain {
     @Test
     void aDestinationAnswersToEachOfItsNames() throws Exception {
         Queue queue = queue("new-orders");
-        for (String name : List.of("jms.new-orders", "/jms/new-orders", "Server1@jms/new-orders", "new%2Dorders")) {
+        for (String name : List.of("jms.new-orders", "/jms/new-orders", "Server1@jms/new-orders", "new_x2Dorders")) {
             assertEquals(queue, jndi.lookup(name), name);
         }
         assertEquals(queue, ((Context) jndi.lookup("jms")).lookup(new CompositeName("new-orders")));
