@@ -102,8 +102,9 @@ impl Broker {
         let session = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?.session;
         let last_commit = self.ledger.last_commit();
         let holder = (self.sessions.get_mut(&session)).ok_or(Refusal::UnknownSession)?;
-        let is_uncommitted = holder.transaction.marks.contains_key(&mark.key);
-        if !self.repeats.seen.contains(&mark.key) && !(is_uncommitted && scope != Scope::Alone) {
+        let is_in_transaction =
+            scope != Scope::Alone && holder.transaction.marks.contains_key(&mark.key);
+        if !is_in_transaction && !self.repeats.seen.contains(&mark.key) {
             return self.put_marked(id, message, scope, Some(mark));
         }
         holder.last_commit = last_commit;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use mqgate_codecs::mq::{
-    Block, OpenOptions, Put, Reason, Spi, SpiContent, SpiNotify, SpiOpen, SpiPutInput, SpiReserved,
-    SpiSubscribe, SpiSubscribeFlags, Verb, VerbSupport, VerbTable,
+    Block, Id, OpenOptions, Put, Reason, Spi, SpiContent, SpiNotify, SpiOpen, SpiPutInput,
+    SpiReserved, SpiSubscribe, SpiSubscribeFlags, SubscribeOptions, Verb, VerbSupport, VerbTable,
 };
 
 use super::conversation::{Answer, Conversation};
@@ -92,6 +92,15 @@ impl Conversation {
             }
             Verb::SUBSCRIBE => {
                 let mut call: SpiSubscribe = self.take_input(spi)?;
+                // JMS subscribes this way, and then gets by the correlation id that its selector names.
+                let descriptor = &mut call.subscription.descriptor;
+                if descriptor.options
+                    & (SubscribeOptions::MANAGED | SubscribeOptions::SET_CORREL_ID)
+                    == SubscribeOptions::MANAGED
+                {
+                    descriptor.options |= SubscribeOptions::SET_CORREL_ID;
+                    descriptor.correlation_id = Id::NONE;
+                }
                 let outcome = self.subscribe(
                     broker,
                     handle,

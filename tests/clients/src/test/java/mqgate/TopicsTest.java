@@ -79,6 +79,20 @@ class TopicsTest extends WithGateway {
     }
 
     @Test
+    void aSubscriberSelectsByTheCorrelationIdThatThePublisherSet() throws Exception {
+        for (String id : List.of("ID:" + "0a".repeat(24), "plain")) {
+            MessageConsumer subscriber = session.createConsumer(topic(NEWS), "JMSCorrelationID = '" + id + "'");
+            Message message = session.createTextMessage("wanted");
+            message.setJMSCorrelationID(id);
+            publish(session, NEWS, "other");
+            session.createProducer(topic(NEWS)).send(message);
+            List<Message> received = Jms.drain(subscriber);
+            assertEquals(List.of("wanted"), Jms.texts(received));
+            assertEquals(id, received.get(0).getJMSCorrelationID());
+        }
+    }
+
+    @Test
     void anotherSelectorOrTopicStartsADurableSubscriptionAfresh() throws Exception {
         visit(NEWS, null);
         publish(session, NEWS, "new");
