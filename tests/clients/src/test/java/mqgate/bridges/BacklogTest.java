@@ -29,6 +29,8 @@ class BacklogTest {
     private static final int KEYS = Integer.getInteger("keys", 0);
     private static final int BATCH = 1000;
     private static final long MIB = 1024 * 1024;
+    /** A message in a group also has its group fields and its place in the group's line in memory. */
+    private static final long MEMORY_MAX = (KEYS == 0 ? 200 : 220) * MIB;
 
     private long start = System.nanoTime();
 
@@ -101,7 +103,7 @@ class BacklogTest {
         long peak = gateway.memory("VmHWM");
         System.out.printf("Backlog of %d on %d keys %s in %.1f s: peak memory %d MiB, disk %d MiB%n", COUNT, KEYS,
                 stage, (System.nanoTime() - start) / 1e9, peak / MIB, diskBytes(gateway) / MIB);
-        assertTrue(peak < 200 * MIB, stage);
+        assertTrue(peak < MEMORY_MAX, stage);
         start = System.nanoTime();
     }
 }
