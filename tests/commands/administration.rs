@@ -59,7 +59,7 @@ fn a_command_defines_what_the_same_line_of_a_script_does_and_it_outlives_a_crash
     assert_eq!(all(&gateway), expected);
 
     gateway.apply(
-        "DELETE QL(X.LOCAL); DELETE QA(X.ALIAS); DELETE QR(X.REMOTE); DELETE QM(X.MODEL)
+        "DELETE QL(X.LOCAL); DELETE QA(X.ALIAS); DELETE QUEUE(X.REMOTE); DELETE QM(X.MODEL)
         DELETE TOPIC(X.TOPIC); DELETE CHANNEL(X.SVRCONN); DELETE QL(X.XMIT); DELETE QL(X.PLAIN)",
     );
     for _ in 0..2 {
@@ -252,6 +252,28 @@ fn a_display_picks_objects_by_name_type_and_filter() {
             .map(|object| object["QUEUE"].as_str().unwrap());
         assert_eq!(Vec::from_iter(found).join(" "), names, "{what}");
     }
+    let status =
+        json!({ "QUEUE": "Q", "TYPE": "QUEUE", "CURDEPTH": 1, "IPPROCS": 0, "OPPROCS": 0 });
+    assert_eq!(gateway.shown("QSTATUS(Q)")[0], status);
+}
+
+#[test]
+fn a_command_that_no_user_put_is_set_aside_and_holds_up_no_other() {
+    let gateway = Gateway::start();
+    let commands = "SYSTEM.ADMIN.COMMAND.QUEUE";
+    let report = format!("put Q reported --coa --reply-to {commands}");
+    gateway.run(&report);
+    let letter = gateway
+        .json("get DEV.DEAD.LETTER.QUEUE --wait 60s")
+        .remove(0);
+    assert_eq!(letter["dead_letter"]["reason"], 2035);
+
+    gateway.apply("ALTER QMGR DEADQ(' ')");
+    gateway.run(&report);
+    let id = gateway.run(&format!("put {commands} text --reply-to REPLIES"));
+    let reply = gateway.json("get REPLIES --wait 60s").remove(0);
+    assert_eq!(reply["correlation_id"], id.trim());
+    assert_eq!(gateway.queue(commands)["depth"], 1);
 }
 
 #[test]

@@ -82,10 +82,14 @@ fn describe(broker: &Broker, kind: &str, (family, name): (Family, &str)) -> Opti
     let status = matches!(object, Object::Queue(_)).then(|| broker.named_queue_status(name));
     let status = status.flatten().as_ref().map(shown::status_of);
     let parts = match kind {
-        "QSTATUS" => [
-            vec![("QUEUE", name.into()), ("TYPE", "QUEUE".into())],
-            status?,
-        ],
+        "QSTATUS" => {
+            let mut counts = status?;
+            counts.retain(|(keyword, _)| *keyword != "DEFTYPE");
+            [
+                vec![("QUEUE", name.into()), ("TYPE", "QUEUE".into())],
+                counts,
+            ]
+        }
         _ if kind != "QUEUE" && kind != object.kind() => return None,
         _ => [
             [shown::facts_of(name, &object), shown::settings_of(&object)].concat(),

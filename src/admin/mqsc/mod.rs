@@ -143,6 +143,7 @@ impl Commands {
             ("DELETE", _, Some(family @ (Family::Queue | Family::Topic | Family::Channel))) => {
                 objects::delete(self, user, family, command).await
             }
+            ("DELETE", "QUEUE", _) => objects::delete(self, user, Family::Queue, command).await,
             ("CLEAR", "QLOCAL", _) => objects::clear(self, user, command).await,
             ("START" | "STOP" | "RESET" | "RESOLVE", "CHANNEL", _) => {
                 channels::control(self, user, command).await

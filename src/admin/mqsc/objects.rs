@@ -30,7 +30,7 @@ fn has_flag(command: &Command, keyword: &str) -> Result<bool, Fault> {
 }
 
 fn check_kind(command: &Command, name: &str, object: &Object) -> Result<(), Fault> {
-    if object.kind() == command.object.keyword.text {
+    if [object.kind(), "QUEUE"].contains(&command.object.keyword.text.as_str()) {
         return Ok(());
     }
     let words = format!("{name:?} is a {}", object.kind());

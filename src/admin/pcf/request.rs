@@ -125,7 +125,7 @@ pub(super) async fn run(
     })?;
     let name = name.map(|id| request.needed_text(id)).transpose()?;
     if kind == "QUEUE" {
-        kind = request.queue_kind(commands, verb, name.as_deref().unwrap_or_default())?;
+        kind = request.queue_kind(verb)?;
     }
     if request
         .integer(Id::Q_STATUS_TYPE)
@@ -220,20 +220,9 @@ impl Request {
         self.decode(&text.ok_or_else(|| missing(id))?)
     }
 
-    fn queue_kind(
-        &mut self,
-        commands: &Commands,
-        verb: &str,
-        name: &str,
-    ) -> Result<&'static str, Fault> {
+    fn queue_kind(&mut self, verb: &str) -> Result<&'static str, Fault> {
         match (self.integer(QUEUE_TYPE), verb) {
-            (None | Some(ALL_QUEUE_TYPES), "DISPLAY") => Ok("QUEUE"),
-            (None, "DELETE") => {
-                let object = commands
-                    .engine
-                    .with(|broker| broker.object(Family::Queue, name));
-                Ok(object.map_or("QLOCAL", |object| object.kind()))
-            }
+            (None | Some(ALL_QUEUE_TYPES), "DISPLAY") | (None, "DELETE") => Ok("QUEUE"),
             (None, _) => Err(missing(QUEUE_TYPE)),
             (Some(number), _) => word_for(QUEUE_TYPES, number).ok_or_else(|| {
                 Fault::new(

@@ -29,7 +29,7 @@ class PcfTest {
     private static final String RIGHTS = """
             ALTER CHANNEL(DEV.APP.SVRCONN) CHLTYPE(SVRCONN) MCAUSER('mqm')
             DEFINE CHANNEL(CLERK) CHLTYPE(SVRCONN) MCAUSER('clerk')
-            SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('clerk') AUTHADD(CONNECT, INQ, SETID)
+            SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('clerk') AUTHADD(CONNECT, INQ, DSP, SETID)
             SET AUTHREC OBJTYPE(QUEUE) PROFILE('SYSTEM.**') PRINCIPAL('clerk') AUTHADD(PUT, GET, INQ, DSP, SETID)
             SET AUTHREC OBJTYPE(QUEUE) PROFILE(DEV.QUEUE.1) PRINCIPAL('clerk') AUTHADD(DSP)
             """;
@@ -135,7 +135,8 @@ class PcfTest {
         assertEquals(Gateway.MANAGER, shown.getStringParameterValue(CMQC.MQCA_Q_MGR_NAME).trim());
         assertEquals(77, shown.getIntParameterValue(CMQC.MQIA_MAX_UNCOMMITTED_MSGS));
 
-        assertEquals("The channel is created.", escape("DEFINE CHANNEL(LATE) CHLTYPE(SVRCONN) MCAUSER('mqm')"));
+        // Without sharing, each connection needs a socket of its own.
+        assertEquals("The channel is created.", escape("DEFINE CHANNEL(LATE) CHLTYPE(SVRCONN) MCAUSER('mqm') SHARECNV(1)"));
         MQQueueManager late = gateway.queueManager("LATE");
         escape("DELETE CHANNEL(LATE)");
         assertEquals(CMQC.MQRC_UNKNOWN_CHANNEL_NAME, assertThrows(MQException.class, () -> gateway.queueManager("LATE")).reasonCode);
@@ -170,7 +171,7 @@ class PcfTest {
         reply.correlationId = claim.messageId;
         replies.get(reply, WithMqi.getting(CMQC.MQGMO_WAIT));
         assertEquals(CMQC.MQRC_NOT_AUTHORIZED, new PCFMessage(reply).getReason());
-        gateway.awaitLog("DELETE QLOCAL", "user \"clerk\" lacks the right dlt");
+        gateway.awaitLog("DELETE QUEUE", "user \"clerk\" lacks the right dlt");
         limited.disconnect();
         clerk.disconnect();
     }
