@@ -57,7 +57,8 @@ class PcfTest {
 
     @Test
     void createsAQueueReadsItsDepthAndAltersClearsAndDeletesIt() throws Exception {
-        PCFMessage create = local(CMQCFC.MQCMD_CREATE_Q, "orders.in", CMQC.MQIA_MAX_Q_DEPTH, 2, CMQC.MQCA_Q_DESC, "it's café");
+        PCFMessage create = local(CMQCFC.MQCMD_CREATE_Q, "orders.in", CMQC.MQIA_MAX_Q_DEPTH, 2,
+                CMQC.MQCA_Q_DESC, "it's café");
         agent.send(create);
         assertRefused(CMQCFC.MQRCCF_OBJECT_ALREADY_EXISTS, create);
         MQQueue queue = manager.accessQueue("orders.in", CMQC.MQOO_OUTPUT);
@@ -72,7 +73,8 @@ class PcfTest {
         agent.send(local(CMQCFC.MQCMD_CHANGE_Q, "orders.in", CMQC.MQIA_MAX_Q_DEPTH, 3));
         queue.put(new MQMessage());
         PCFMessage status = request(CMQCFC.MQCMD_INQUIRE_Q_STATUS, CMQC.MQCA_Q_NAME, "orders.in");
-        assertEquals(List.of(3, 1), numbers(agent.send(status)[0], CMQC.MQIA_CURRENT_Q_DEPTH, CMQC.MQIA_OPEN_OUTPUT_COUNT));
+        assertEquals(List.of(3, 1),
+                numbers(agent.send(status)[0], CMQC.MQIA_CURRENT_Q_DEPTH, CMQC.MQIA_OPEN_OUTPUT_COUNT));
 
         PCFMessage clear = request(CMQCFC.MQCMD_CLEAR_Q, CMQC.MQCA_Q_NAME, "orders.in");
         PCFMessage delete = request(CMQCFC.MQCMD_DELETE_Q, CMQC.MQCA_Q_NAME, "orders.in");
@@ -97,7 +99,8 @@ class PcfTest {
         assertEquals(List.of("N.1", "N.2", "N.3"), names(listed, CMQCFC.MQCACF_Q_NAMES));
         assertArrayEquals(new int[] {CMQC.MQQT_LOCAL, CMQC.MQQT_LOCAL, CMQC.MQQT_ALIAS},
                 listed.getIntListParameterValue(CMQCFC.MQIACF_Q_TYPES));
-        assertEquals(List.of(), names(agent.send(local(CMQCFC.MQCMD_INQUIRE_Q_NAMES, "NONE*"))[0], CMQCFC.MQCACF_Q_NAMES));
+        assertEquals(List.of(),
+                names(agent.send(local(CMQCFC.MQCMD_INQUIRE_Q_NAMES, "NONE*"))[0], CMQCFC.MQCACF_Q_NAMES));
 
         PCFMessage inquiry = local(CMQCFC.MQCMD_INQUIRE_Q, "N.*");
         inquiry.addParameter(CMQCFC.MQIACF_Q_ATTRS, new int[] {CMQC.MQIA_BACKOUT_THRESHOLD, CMQC.MQIA_SHAREABILITY});
@@ -112,9 +115,11 @@ class PcfTest {
 
     @Test
     void administersATopic() throws Exception {
-        agent.send(request(CMQCFC.MQCMD_CREATE_TOPIC, CMQC.MQCA_TOPIC_NAME, "PRICES", CMQC.MQCA_TOPIC_STRING, "prices/fruit"));
+        agent.send(request(CMQCFC.MQCMD_CREATE_TOPIC, CMQC.MQCA_TOPIC_NAME, "PRICES",
+                CMQC.MQCA_TOPIC_STRING, "prices/fruit"));
         manager.put(CMQC.MQOT_TOPIC, "PRICES", null, null, new MQMessage());
-        agent.send(request(CMQCFC.MQCMD_CHANGE_TOPIC, CMQC.MQCA_TOPIC_NAME, "PRICES", CMQC.MQIA_INHIBIT_PUB, CMQC.MQTA_PUB_INHIBITED));
+        agent.send(request(CMQCFC.MQCMD_CHANGE_TOPIC, CMQC.MQCA_TOPIC_NAME, "PRICES",
+                CMQC.MQIA_INHIBIT_PUB, CMQC.MQTA_PUB_INHIBITED));
         assertEquals(CMQC.MQRC_PUT_INHIBITED, assertThrows(MQException.class,
                 () -> manager.put(CMQC.MQOT_TOPIC, "PRICES", null, null, new MQMessage())).reasonCode);
         PCFMessage inquiry = request(CMQCFC.MQCMD_INQUIRE_TOPIC, CMQC.MQCA_TOPIC_NAME, "PRICES");
@@ -136,10 +141,12 @@ class PcfTest {
         assertEquals(77, shown.getIntParameterValue(CMQC.MQIA_MAX_UNCOMMITTED_MSGS));
 
         // Without sharing, each connection needs a socket of its own.
-        assertEquals("The channel is created.", escape("DEFINE CHANNEL(LATE) CHLTYPE(SVRCONN) MCAUSER('mqm') SHARECNV(1)"));
+        assertEquals("The channel is created.",
+                escape("DEFINE CHANNEL(LATE) CHLTYPE(SVRCONN) MCAUSER('mqm') SHARECNV(1)"));
         MQQueueManager late = gateway.queueManager("LATE");
         escape("DELETE CHANNEL(LATE)");
-        assertEquals(CMQC.MQRC_UNKNOWN_CHANNEL_NAME, assertThrows(MQException.class, () -> gateway.queueManager("LATE")).reasonCode);
+        assertEquals(CMQC.MQRC_UNKNOWN_CHANNEL_NAME,
+                assertThrows(MQException.class, () -> gateway.queueManager("LATE")).reasonCode);
         late.put("DEV.QUEUE.3", new MQMessage());
         late.disconnect();
     }

@@ -141,13 +141,13 @@ class OperationTest extends WithPair {
         near.awaitStatus("OUT", "STATUS(RUNNING)");
         assertEquals("CHANNEL(OUT) CHLTYPE(SDR)\n   BATCHSZ(7)\n   XMITQ(RECEIVER)\n",
                 near.mqsc("dis chl(*) chltype(sdr) xmitq batchsz"));
-        assertEquals("{\"line\":1,\"ok\":true,\"message\":null,\"objects\":[{\"CHANNEL\":\"BACK\","
+        assertEquals("{\"line\":1,\"ok\":true,\"reason\":null,\"message\":null,\"objects\":[{\"CHANNEL\":\"BACK\","
                 + "\"CHLTYPE\":\"RCVR\",\"MRRTY\":10}]}\n", near.command(0, "mqsc", "--json", "DIS CHL(B*) MRRTY"));
         assertTrue(near.command(0, "status").matches("(?s).*\nOUT +sender +RECEIVER +running.*"));
 
-        String failures = near.command(1, "mqsc", "DEFINE QLOCAL(A)", "STOP CHANNEL(NONE)", "DIS CHL(", "DIS CHS(OUT)",
+        String failures = near.command(1, "mqsc", "DELETE CHL(OUT)", "STOP CHANNEL(NONE)", "DIS CHL(", "DIS CHS(OUT)",
                 "RESET CHANNEL(OUT) SEQNUM(0)", "STOP CHANNEL(OUT) QMNAME(X)", "RESOLVE CHANNEL(OUT) ACTION(COMMIT)");
-        for (String expected : List.of("line 1: DEFINE QLOCAL is not supported by this version", "line 2: no sender",
+        for (String expected : List.of("line 1: DELETE of a sender", "line 2: channel \"NONE\" is not defined",
                 "line 3: this parenthesis", "STATUS(RUNNING)", "line 5: SEQNUM", "line 6: QMNAME",
                 "line 7: the channel has no batch in doubt", "6 of 7 commands failed")) {
             assertTrue(failures.contains(expected), expected + " is not in " + failures);
