@@ -3,15 +3,20 @@ package mqgate.bridges;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.ibm.mq.MQMessage;
 import com.ibm.mq.constants.CMQC;
 import com.ibm.msg.client.jms.JmsConstants;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import javax.jms.Connection;
+import javax.jms.DeliveryMode;
 import javax.jms.Destination;
 import javax.jms.Message;
+import javax.jms.MessageConsumer;
+import javax.jms.MessageProducer;
 import javax.jms.Session;
 import mqgate.support.Await;
 import mqgate.support.Gateway;
@@ -28,6 +33,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 @ParameterizedClass
 @ValueSource(strings = {"RabbitMQ", "Mosquitto"})
 class TwoGatewaysTest {
+    private static final int RANDOM_MESSAGES = Integer.getInteger("mqgate.random.messages", 100);
+    private static final long SEED = Long.getLong("mqgate.seed", 1);
     private static final String UNITS = "unit_of_work = true\n";
 
     @Parameter
@@ -74,6 +81,37 @@ class TwoGatewaysTest {
         far.close();
         near.close();
         peer.close();
+    }
+
+    @Test
+    void randomMessagesArriveAsTheyWouldOnALocalQueue() throws Exception {
+        RandomMessages random = new RandomMessages(new Random(SEED));
+        MessageProducer producer = near.session.createProducer(null);
+        MessageConsumer local = near.session.createConsumer(near.session.createQueue("IN"));
+        MessageConsumer distant = farSession.createConsumer(farSession.createQueue("IN"));
+        for (int number = 0; number < RANDOM_MESSAGES; number++) {
+            Message message = random.jms(near.session);
+            int mode = number % 3 == 0 ? DeliveryMode.NON_PERSISTENT : DeliveryMode.PERSISTENT;
+            long life = number % 2 * 600_000;
+            producer.send(near.session.createQueue("IN"), message, mode, number % 10, life);
+            Message expected = Jms.receive(local);
+            producer.send(near.session.createQueue("OUT"), message, mode, number % 10, life);
+            Message arrived = Jms.receive(distant);
+            assertEquals(RandomMessages.describe(expected), RandomMessages.describe(arrived));
+            assertEquals(List.of(message.getJMSMessageID(), message.getJMSTimestamp()),
+                    List.of(arrived.getJMSMessageID(), arrived.getJMSTimestamp()));
+        }
+        local.close();
+        distant.close();
+        try (Mqi sender = new Mqi(near.gateway); Mqi receiver = new Mqi(far)) {
+            for (int number = 0; number < RANDOM_MESSAGES; number++) {
+                MQMessage message = random.plain();
+                sender.put("IN", message);
+                sender.put("OUT", message);
+                assertEquals(RandomMessages.describe(sender.get("IN", new MQMessage(), 0)),
+                        RandomMessages.describe(receiver.get("IN", new MQMessage(), 0)));
+            }
+        }
     }
 
     @Test
