@@ -395,7 +395,11 @@ impl Broker {
             is_light: false,
             unit: membership.map(|(unit, _)| unit),
             grouping: match membership {
-                Some((Unit::Work { .. }, grouping)) => grouping,
+                Some((Unit::Work { .. }, grouping))
+                    if message.envelope.grouping.group_id.is_none() =>
+                {
+                    grouping
+                }
                 _ => message.envelope.grouping,
             },
             message,

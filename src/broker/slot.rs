@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use mqgate_codecs::mq::{Feedback, Grouping, Id};
+use mqgate_codecs::mq::{Feedback, Grouping, Id, MessageFlags};
 
 use super::lanes::Seat;
 use super::records::Summary;
@@ -25,7 +25,31 @@ pub(super) struct Slot {
     /// The message's own. The largest value for none.
     pub redelivery_limit: u32,
     /// Of a message that is in a group or is a segment.
-    grouping: Option<Box<(Grouping, Feedback)>>,
+    grouping: Option<Box<Packed>>,
+}
+
+/// What tells whether a group is whole, in the 40 bytes that an allocator's 48 can hold.
+struct Packed {
+    group_id: Id,
+    sequence: i32,
+    offset: i32,
+    original_length: i32,
+    /// The higher flags, and the high half of the feedback, play no part in that.
+    flags: u16,
+    feedback: u16,
+}
+
+impl Packed {
+    fn boxed((grouping, feedback): (Grouping, Feedback)) -> Box<Self> {
+        Box::new(Self {
+            group_id: grouping.group_id,
+            sequence: grouping.sequence,
+            offset: grouping.offset,
+            original_length: grouping.original_length,
+            flags: grouping.flags.bits() as u16,
+            feedback: feedback.0 as u16,
+        })
+    }
 }
 
 const NEVER: Timestamp = Timestamp(u64::MAX);
@@ -40,7 +64,7 @@ impl Slot {
             is_ending: false,
             has_own_id: summary.has_own_id,
             expires_at: summary.expires_at.unwrap_or(NEVER),
-            grouping: summary.grouping.map(Box::new),
+            grouping: summary.grouping.map(Packed::boxed),
             seat: None,
             redelivery_limit: summary.units.redelivery_limit.unwrap_or(u32::MAX),
         }
@@ -50,26 +74,29 @@ impl Slot {
     pub fn make_part(&mut self, grouping: Grouping) {
         self.expires_at = NEVER;
         if self.grouping().group_id.is_none() {
-            self.grouping = Some(Box::new((grouping, Feedback::NONE)));
+            self.grouping = Some(Packed::boxed((grouping, Feedback::NONE)));
         }
     }
 
     pub fn is_grouped(&self) -> bool {
         self.grouping.is_some()
     }
+
     pub fn grouping(&self) -> Grouping {
         self.grouping
             .as_ref()
-            .map(|boxed| boxed.0)
-            .unwrap_or_default()
+            .map_or_else(Grouping::default, |packed| Grouping {
+                group_id: packed.group_id,
+                sequence: packed.sequence,
+                offset: packed.offset,
+                flags: MessageFlags::from_bits_retain(packed.flags.into()),
+                original_length: packed.original_length,
+            })
     }
 
     /// Reports about one group's messages share its id, and are told apart by this.
-    pub fn feedback(&self) -> Feedback {
-        self.grouping
-            .as_ref()
-            .map(|boxed| boxed.1)
-            .unwrap_or_default()
+    pub fn feedback(&self) -> u16 {
+        self.grouping.as_ref().map_or(0, |packed| packed.feedback)
     }
 
     /// Its key in each of the queue's indexes.
@@ -80,7 +107,7 @@ impl Slot {
             correlation,
             self.grouping
                 .as_ref()
-                .map(|boxed| digest(&boxed.0.group_id)),
+                .map(|packed| digest(&packed.group_id)),
         ]
     }
 

@@ -80,7 +80,10 @@ fn names_that_mq_cannot_hold_get_lasting_ones() {
         "<queue name='new-orders'><jndi-name>new-orders</jndi-name></queue>
         <queue name='{long}'/><queue name='Bücher'/>"
     ));
-    assert_eq!(checked.named("jndi", "new-orders")["queue"], "new_x2Dorders");
+    assert_eq!(
+        checked.named("jndi", "new-orders")["queue"],
+        "new_x2Dorders"
+    );
     assert!(
         checked
             .fields("queue", "name")

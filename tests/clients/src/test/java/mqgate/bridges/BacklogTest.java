@@ -29,8 +29,7 @@ class BacklogTest {
     private static final int KEYS = Integer.getInteger("keys", 0);
     private static final int BATCH = 1000;
     private static final long MIB = 1024 * 1024;
-    /** A message in a group also has its group fields and its place in the group's line in memory. */
-    private static final long MEMORY_MAX = (KEYS == 0 ? 200 : 220) * MIB;
+    private static final long MEMORY_MAX = 200 * MIB;
 
     private long start = System.nanoTime();
 
