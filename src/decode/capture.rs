@@ -4,9 +4,10 @@ use std::error::Error;
 use std::io::{self, ErrorKind, Read};
 use std::time::Duration;
 
-use pcap_file::DataLink;
 use pcap_file::pcap::{PcapReader, PcapTsResolution};
-use pcap_file::pcapng::{Block, PcapNgReader};
+use pcap_file::pcapng::blocks::{ENHANCED_PACKET_BLOCK, PACKET_BLOCK, SIMPLE_PACKET_BLOCK};
+use pcap_file::pcapng::{Block, PcapNgReader, RawBlock};
+use pcap_file::{DataLink, Endianness};
 
 use super::Place;
 
@@ -101,10 +102,19 @@ fn read_pcapng(input: impl Read, mut accept: impl FnMut(&Frame) -> bool) -> Resu
     let mut reader = PcapNgReader::new(input).map_err(|cause| fault(place, &cause))?;
     loop {
         place.offset = reader.bytes_parsed();
-        let Some(block) = reader.next_block() else {
+        let Some(block) = reader.next_raw_block() else {
             return Ok(());
         };
-        let (block, state) = block.map_err(|cause| fault(Place::at(place.offset), &cause))?;
+        let here = Place::at(place.offset);
+        let (mut block, state) = block.map_err(|cause| fault(here, &cause))?;
+        match block.type_ {
+            ENHANCED_PACKET_BLOCK => mend_length(&mut block, state.endianness()),
+            PACKET_BLOCK | SIMPLE_PACKET_BLOCK => {}
+            _ => continue,
+        }
+        let block = block
+            .try_into_block(state)
+            .map_err(|cause| fault(here, &cause))?;
         let mut header_length = BLOCK_HEADER_LENGTH;
         let (interface, time, length, data) = match block {
             Block::EnhancedPacket(it) => (it.interface_id, it.timestamp, it.original_len, it.data),
@@ -133,6 +143,25 @@ fn read_pcapng(input: impl Read, mut accept: impl FnMut(&Frame) -> bool) -> Resu
         if !accept(&frame) {
             return Ok(());
         }
+    }
+}
+
+/// The library refuses a packet that is longer than its length on the wire says.
+fn mend_length(block: &mut RawBlock, order: Endianness) {
+    const KEPT: usize = 12;
+    const SENT: usize = 16;
+    let length_at = |offset| {
+        let bytes = *block.body.get(offset..)?.first_chunk()?;
+        Some(match order {
+            Endianness::Big => u32::from_be_bytes(bytes),
+            Endianness::Little => u32::from_le_bytes(bytes),
+        })
+    };
+    if length_at(KEPT)
+        .zip(length_at(SENT))
+        .is_some_and(|(kept, sent)| kept > sent)
+    {
+        block.body.to_mut().copy_within(KEPT..SENT, SENT);
     }
 }
 

@@ -141,7 +141,7 @@ mod tests {
             ranges.extend((0..20).map(|_| random.usize(..100)..random.usize(100..200)));
             random.shuffle(&mut ranges);
             let received = collect(|order, to| {
-                for range in [0..0].into_iter().chain(ranges) {
+                for range in std::iter::once(0..0).chain(ranges) {
                     let sequence = first.wrapping_add(range.start as u32);
                     order.accept(sequence, &sent[range], 0, Place::default(), to);
                 }

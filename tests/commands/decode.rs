@@ -79,6 +79,14 @@ fn the_counts_in_real_captures_agree_with_tsharks() {
             "{warnings}"
         );
         let calls = objects(output);
+        let converted = tempfile::NamedTempFile::new().unwrap();
+        let mut editcap = Command::new("editcap");
+        editcap
+            .args(["-F", "pcapng"])
+            .arg(&file)
+            .arg(converted.path());
+        assert!(editcap.status().unwrap().success());
+        assert!(objects(decode(converted.path(), &["--json"])) == calls);
         let types = calls
             .iter()
             .map(|call| call["type"].as_str().unwrap().to_owned());
