@@ -17,13 +17,13 @@ use crate::bridges::channel::Channels;
 use crate::broker::definitions::{Definitions, SYSTEM_COMMAND_QUEUE};
 use crate::broker::{Family, Limits, Object, Recovery, Refusal, StoreFailure};
 use crate::config::{Config, Listen};
-use crate::engine::{self, Client, Engine};
+use crate::engine::{Client, Clock, Engine};
 use crate::listeners;
 use crate::listeners::mq::{Partner, Receivers};
 use crate::listeners::openwire;
 use crate::security::Gate;
-use crate::store::Completion;
 use crate::store::file::{FileJournal, OpenError, Options};
+use crate::store::{Completion, Journal};
 use crate::testkit::Testkit;
 
 type Completions = mpsc::UnboundedReceiver<Vec<Completion>>;
@@ -44,6 +44,15 @@ pub enum GatewayError {
     Refused(#[from] Refusal),
 }
 
+/// A gateway that serves all of its addresses.
+pub struct Running {
+    pub listen: Listen,
+    pub engine: Engine,
+    pub routes: bridges::Status,
+    /// Only in dev mode.
+    pub testkit: Option<Arc<Testkit>>,
+}
+
 /// Serves until `stop` completes or the store fails. Open transactions are then rolled back, and
 /// the journal is closed cleanly. It must run on a current-thread runtime.
 /// `ready` is told the addresses once they are all served.
@@ -52,7 +61,21 @@ pub async fn serve(
     ready: impl FnOnce(Listen),
     stop: impl Future<Output = ()>,
 ) -> Result<(), GatewayError> {
-    let (engine, mut journal, mut completions) = recover(config)?;
+    let store = (Options::default(), std::convert::identity);
+    let ready = |running: Running| ready(running.listen);
+    serve_on(config, Clock::default(), store, ready, stop).await
+}
+
+/// Like [`serve`], for a test that moves the clock or comes between the gateway and its journal.
+pub async fn serve_on<J: Journal>(
+    config: &Config,
+    clock: Clock,
+    (options, wrap): (Options, impl FnOnce(FileJournal) -> J),
+    ready: impl FnOnce(Running),
+    stop: impl Future<Output = ()>,
+) -> Result<(), GatewayError> {
+    let (engine, journal, mut completions) = recover(config, clock, options)?;
+    let mut journal = wrap(journal);
 
     let mut tasks = JoinSet::new();
     let outcome = tokio::select! {
@@ -70,14 +93,18 @@ pub async fn serve(
 
 /// Messages are placed by their queues' definitions as they are read. So a journal whose run-time
 /// definitions turn out to change those of the files is read a second time.
-fn recover(config: &Config) -> Result<(Engine, FileJournal, Completions), GatewayError> {
+fn recover(
+    config: &Config,
+    clock: Clock,
+    options: Options,
+) -> Result<(Engine, FileJournal, Completions), GatewayError> {
     let routes = bridges::routes(&config.peers);
     let read = |definitions: &Definitions| {
         let (completed, completions) = mpsc::unbounded_channel();
         let mut recovery = Recovery::new(definitions, &routes, Limits::default());
         let journal = FileJournal::open(
             &config.data_dir,
-            Options::default(),
+            options.clone(),
             |id, head| recovery.restore(id, head),
             move |batch| _ = completed.send(batch),
         )?;
@@ -97,18 +124,18 @@ fn recover(config: &Config) -> Result<(Engine, FileJournal, Completions), Gatewa
         found = read(&all)?;
     }
     let (recovery, journal, completions) = found;
-    let broker = recovery.finish(journal.store_id(), engine::now())?;
-    Ok((Engine::new(broker), journal, completions))
+    let broker = recovery.finish(journal.store_id(), clock.now())?;
+    Ok((Engine::new(broker, clock), journal, completions))
 }
 
 async fn start(
     config: &Config,
     engine: &Engine,
     tasks: &mut JoinSet<()>,
-) -> Result<Listen, GatewayError> {
+) -> Result<Running, GatewayError> {
     Client::new(engine).flush().await?;
     let mut opened = config.listen;
-    let _testkit = (config.dev).then(|| Testkit::start(&config.testing, engine, tasks));
+    let testkit = (config.dev).then(|| Testkit::start(&config.testing, engine, tasks));
     let routes = bridges::spawn(&config.peers, engine, tasks);
     let channels = Channels::new(
         engine,
@@ -147,7 +174,7 @@ async fn start(
     }
     let commands = Arc::new(admin::Commands {
         engine: engine.clone(),
-        routes,
+        routes: routes.clone(),
         channels: Arc::clone(&channels),
         baseline: config.baseline.clone(),
     });
@@ -156,7 +183,12 @@ async fn start(
         .await?
         .zip(config.listen.http)
     {
-        tasks.spawn(admin::serve(listener, commands, gate(address)));
+        tasks.spawn(admin::serve(
+            listener,
+            commands,
+            gate(address),
+            testkit.clone(),
+        ));
     }
     channels.spawn_senders(tasks);
     log_security(config);
@@ -168,7 +200,12 @@ async fn start(
             .sum()
     });
     info!(name = config.definitions.manager.name, data_dir = ?config.data_dir, messages, "ready");
-    Ok(opened)
+    Ok(Running {
+        listen: opened,
+        engine: engine.clone(),
+        routes,
+        testkit,
+    })
 }
 
 impl Receivers for Channels {

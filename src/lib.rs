@@ -1,6 +1,6 @@
 //! A JMS/MQ compatibility gateway. `docs/architecture.md` describes its parts.
 //!
-//! Only the command line is public, since what is public can never change.
+//! Only the command line and [`Gateway`], for tests, are public, since what is public can never change.
 
 mod admin;
 mod bridges;
@@ -17,3 +17,10 @@ mod record;
 mod security;
 mod store;
 mod testkit;
+
+pub use testkit::{Error, Gateway};
+
+/// Runs the example on that page.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/testing.md")]
+struct TestingPage;

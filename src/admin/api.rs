@@ -17,6 +17,10 @@ pub const UNCONFIRMED: &str = "/api/v1/unconfirmed";
 pub const DEAD_LETTERS: &str = "/api/v1/dlq/list";
 pub const REPLAY: &str = "/api/v1/dlq/replay";
 pub const MQSC: &str = "/api/v1/mqsc";
+pub const RESET: &str = "/api/v1/reset";
+pub const FAULTS: &str = "/api/v1/faults";
+pub const STUBS: &str = "/api/v1/stubs";
+pub const CLOCK: &str = "/api/v1/clock";
 
 pub const WAIT_MS_MAX: u64 = 60_000;
 pub const BROWSE_COUNT_MAX: usize = 1000;
@@ -327,6 +331,28 @@ pub struct ReplayAnswer {
     pub replayed: usize,
     /// Messages on the dead-letter queue that name no destination.
     pub without_header: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reset {}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ResetAnswer {
+    pub removed: usize,
+    /// Messages that a transaction or a consumer holds.
+    pub remaining: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Clock {
+    pub advance_ms: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ClockAnswer {
+    pub now: String,
 }
 
 /// A property, map entry or stream item. The value is text, since JSON's numbers cannot hold

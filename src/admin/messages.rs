@@ -15,7 +15,6 @@ use super::login::Caller;
 use super::{Failure, api, view};
 use crate::broker::{Access, Get, GetMode, Matching, Place, Scope};
 use crate::config::object_name;
-use crate::engine;
 use crate::message::{
     Address, Body, Envelope, JmsContent, Message, PRIORITY_MAX, Timestamp, id_from_text,
     id_to_text, parse_id,
@@ -29,7 +28,7 @@ type Answer<T> = Result<Json<T>, Failure>;
 
 pub(super) async fn put(caller: Caller, Call(call): Call<api::Put>) -> Answer<api::PutAnswer> {
     let (mut client, handle) = caller.open(&call.queue, Access::OUTPUT)?;
-    let now = engine::now();
+    let now = client.now();
     let message = Message::from_jms(envelope(&call, &caller, now)?, content(call, now)?);
     let id = client.put(handle, message, Scope::Alone)?;
     client.commit().await?;

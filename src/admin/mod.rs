@@ -9,6 +9,7 @@
 //! | `POST /api/v1/trace`, `GET /api/v1/unconfirmed` | History |
 //! | `POST /api/v1/dlq/list`, `dlq/replay` | Dead letters |
 //! | `/ibmmq/rest/...` | IBM's calls for MQSC and messages |
+//! | `POST /api/v1/reset`, `faults`, `stubs`, `clock` | For tests, in dev mode |
 //!
 //! A queue is named in the body, since its name may hold `/` or `%`, or be `..`.
 
@@ -23,6 +24,7 @@ mod messages;
 mod mqsc;
 pub mod pcf;
 mod rest;
+mod testing;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -41,6 +43,7 @@ use tokio::net::TcpListener;
 use crate::broker::{Family, Refusal, Rights};
 use crate::engine::Engine;
 use crate::security::Gate;
+use crate::testkit::Testkit;
 use failure::Failure;
 pub use guard::is_loopback_name;
 use holds::Holds;
@@ -51,17 +54,24 @@ struct Admin {
     engine: Engine,
     commands: Arc<Commands>,
     gate: Gate,
+    testkit: Option<Arc<Testkit>>,
     holds: Holds,
     is_on_loopback: bool,
 }
 
 /// Serves until it is dropped, which closes every connection and releases every held message.
-pub async fn serve(listener: TcpListener, commands: Arc<Commands>, gate: Gate) {
+pub async fn serve(
+    listener: TcpListener,
+    commands: Arc<Commands>,
+    gate: Gate,
+    testkit: Option<Arc<Testkit>>,
+) {
     let address = listener.local_addr();
     let admin = Arc::new(Admin {
         engine: commands.engine.clone(),
         commands,
         gate,
+        testkit,
         holds: Holds::default(),
         is_on_loopback: address.map_or(true, |address| address.ip().to_canonical().is_loopback()),
     });
@@ -75,7 +85,11 @@ pub async fn serve(listener: TcpListener, commands: Arc<Commands>, gate: Gate) {
         .route(api::TRACE, post(trace::trace))
         .route(api::UNCONFIRMED, get(trace::unconfirmed))
         .route(api::DEAD_LETTERS, post(dead_letters::list))
-        .route(api::REPLAY, post(dead_letters::replay));
+        .route(api::REPLAY, post(dead_letters::replay))
+        .route(api::RESET, post(testing::reset))
+        .route(api::FAULTS, post(testing::add_fault))
+        .route(api::STUBS, post(testing::add_stub))
+        .route(api::CLOCK, post(testing::clock));
     let router = protect(routes, &admin)
         .merge(rest::router(&admin))
         .route("/live", get("live\n"))

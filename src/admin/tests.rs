@@ -26,7 +26,10 @@ fn admin_with(mut message: Message) -> Arc<Admin> {
         &BTreeMap::new(),
         Limits::default(),
     );
-    let engine = Engine::new(recovery.finish(StoreId(1), engine::now()).unwrap());
+    let engine = Engine::new(
+        recovery.finish(StoreId(1), engine::now()).unwrap(),
+        Default::default(),
+    );
     let mut client = Client::new(&engine);
     let handle = client.open(QUEUE, Access::OUTPUT).unwrap();
     message.envelope.persistent = false;
@@ -49,6 +52,7 @@ fn admin_with(mut message: Message) -> Arc<Admin> {
         ),
         engine,
         holds: Holds::default(),
+        testkit: None,
         is_on_loopback: true,
     })
 }

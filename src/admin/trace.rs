@@ -7,7 +7,7 @@ use super::guard::Call;
 use super::login::Caller;
 use super::{Failure, api};
 use crate::broker::{Confirmations, Record, Step, Story, Waiting};
-use crate::engine::{self, Client};
+use crate::engine::Client;
 use crate::message::{Address, id_from_text, id_to_text};
 
 const UNCONFIRMED_MAX: usize = 100_000;
@@ -23,7 +23,7 @@ pub(super) async fn trace(
     let waits = caller.admin.engine.with(|broker| broker.waits(&story));
     client.flush().await?;
     let waits = waits.iter().map(|(record, waiting)| api::TraceEvent {
-        at: engine::now().to_string(),
+        at: admin.engine.now().to_string(),
         event: "waiting".to_owned(),
         text: describe_wait(record, waiting),
         ..event(record)

@@ -8,7 +8,6 @@ use tracing::warn;
 use super::intake::{Failure, Hold, Intake};
 use super::mapping::{Parcel, Unfit, header, ids};
 use crate::broker::{ASKER_PREFIX, Access, Broker, Question, Quote, Receipt, Refusal};
-use crate::engine;
 use crate::message::{Address, DeliveryId, parse_id};
 
 /// The question that a parcel answers.
@@ -127,7 +126,7 @@ impl Intake<'_> {
     }
 
     fn put_reply(&mut self, question: &Question, parcel: &Parcel) -> Result<(), Failure> {
-        let mut message = parcel.unpack_reply(question.is_plain_mq, engine::now())?;
+        let mut message = parcel.unpack_reply(question.is_plain_mq, self.client.now())?;
         if parcel.origin().is_none() && parcel.header(header::MESSAGE_TYPE).is_none() {
             message.envelope.kind = MessageType::REPLY;
         }

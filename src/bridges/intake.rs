@@ -11,8 +11,8 @@ use crate::broker::{
     Access, Broker, HandleId, Mark, Progress, Refusal, Scope, SessionId, TopicName,
 };
 use crate::config::{Body, Filter, InboundRoute, Local, Unmatched};
-use crate::engine::{self, Client};
-use crate::message::{Address, DeliveryId, Message};
+use crate::engine::Client;
+use crate::message::{Address, DeliveryId, Message, Timestamp};
 
 /// How many delivery ids of each far gateway a route remembers.
 const REPEAT_WINDOW: u32 = 20_000;
@@ -50,8 +50,7 @@ impl Destination {
         }
     }
 
-    pub fn unpack(&self, parcel: &Parcel) -> Result<Message, Unfit> {
-        let now = engine::now();
+    pub fn unpack(&self, parcel: &Parcel, now: Timestamp) -> Result<Message, Unfit> {
         // Before a plain body loses its properties.
         let is_unmatched = |selector| !parcel.unpack_raw(now).matches(selector, 0);
         if parcel.flaw.is_none() && self.filter.selector.as_deref().is_some_and(is_unmatched) {
@@ -110,7 +109,7 @@ impl<'a> Intake<'a> {
         handle: HandleId,
         parcel: &Parcel,
     ) -> Result<(), Hold> {
-        let message = to.unpack(parcel).map_err(Failure::from);
+        let message = to.unpack(parcel, self.client.now()).map_err(Failure::from);
         match message.and_then(|message| Ok(self.put(&to.route, handle, parcel, message)?)) {
             Ok(true) => {}
             Ok(false) => return Ok(()),
@@ -162,7 +161,7 @@ impl<'a> Intake<'a> {
         drops: bool,
     ) -> Result<(), Hold> {
         let Unfit { reason, cause } = unfit;
-        let mut letter = parcel.unpack_raw(engine::now());
+        let mut letter = parcel.unpack_raw(self.client.now());
         if drops {
             letter.envelope.reports |= ReportOptions::DISCARD_MSG;
         }

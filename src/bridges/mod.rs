@@ -21,6 +21,7 @@ pub mod preview;
 mod probe;
 mod segments;
 mod status;
+mod visitor;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -37,8 +38,10 @@ use invitations::{Inbox, Inboxes};
 use link::keep_connected;
 use outbound::{Outbound, Publisher};
 
+pub use mapping::{Parcel, header};
 pub use probe::{Finding, Verdict, probe};
 pub use status::{Direction, RouteStatus, State, Status};
+pub use visitor::Visitor;
 
 /// The last parts of the gateway's own addresses on a peer.
 const RECEIPTS: &str = "receipts";

@@ -19,7 +19,7 @@ use super::status::Monitor;
 use super::{Remote, askers};
 use crate::broker::{Access, Delivery, Get, GetMode, Place, Question, Settlement, replies_queue};
 use crate::config::{Filter, Order, OutboundRoute, Poison, Unmatched, Unroutable};
-use crate::engine::{self, Client, Engine};
+use crate::engine::{Client, Engine};
 use crate::message::{DeliveryId, id_to_text};
 
 pub const WINDOW: usize = 256;
@@ -256,7 +256,7 @@ impl<P: Publisher> Outbound<P> {
             delivery.id,
             self.route.body,
             receipt_to,
-            engine::now(),
+            self.engine.now(),
         )?;
         let address = match self.serves_askers() {
             true => askers::readdress(

@@ -281,17 +281,11 @@ impl Broker {
     fn discard_all(&mut self, work: &mut Work, name: &str) -> Result<(), Refusal> {
         let unknown = || Refusal::UnknownQueue(name.to_owned());
         let id = *self.queue_ids.get(name).ok_or_else(unknown)?;
-        let queue = self.queues.get_mut(&id).ok_or_else(unknown)?;
-        let delayed = self.delays.places_on(id);
-        if queue.depth as usize > queue.available_count() + delayed.len() {
+        let queue = self.queues.get(&id).ok_or_else(unknown)?;
+        if queue.depth as usize > queue.available_count() + self.delays.places_on(id).len() {
             return Err(Refusal::Uncommitted(name.to_owned()));
         }
-        delayed
-            .iter()
-            .for_each(|place| self.delays.cancel(place.id));
-        let places = queue.take_all().into_iter().chain(delayed);
-        work.removals.extend(places.map(|place| (id, place)));
-        self.receipts.withdraw_all(id);
+        self.discard_available(work, &[id]);
         Ok(())
     }
 }

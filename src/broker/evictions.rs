@@ -63,6 +63,11 @@ impl Evictions {
 }
 
 impl Broker {
+    /// Whether a message that must leave its queue is still being read.
+    pub fn is_evicting(&self) -> bool {
+        self.evictions.loads > 0 || !self.evictions.unread.is_empty()
+    }
+
     pub(super) fn start_evictions(&mut self) {
         while let Some(&(time, eviction)) = self.evictions.postponed.front()
             && time <= self.now

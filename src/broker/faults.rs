@@ -46,6 +46,15 @@ pub enum FaultEffect {
     CutAfter,
 }
 
+impl FaultEffect {
+    pub fn delay(self) -> Duration {
+        match self {
+            Self::Delay(delay) => delay,
+            _ => Duration::ZERO,
+        }
+    }
+}
+
 /// What a call is made on, which tells its queues.
 #[derive(Clone, Copy)]
 pub enum CallOn<'a> {

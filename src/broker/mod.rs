@@ -15,6 +15,7 @@ mod commands;
 mod conversations;
 pub mod definitions;
 mod delays;
+mod emptying;
 mod evictions;
 mod expiry;
 mod faults;

@@ -121,10 +121,12 @@ impl Receipts {
         }
     }
 
-    /// Likewise for all messages of a queue.
-    pub fn withdraw_all(&mut self, of: QueueId) {
-        (self.awaited)
-            .retain(|_, one| !matches!(one, Awaited::Unconfirmed { queue, .. } if *queue == of));
+    /// For messages that are discarded unread.
+    pub fn withdraw_places(&mut self, places: &[(QueueId, Place)]) {
+        let gone: BTreeSet<_> = places.iter().map(|(_, place)| place.id).collect();
+        self.awaited.retain(|(.., entry), awaited| {
+            matches!(awaited, Awaited::Confirmed(_)) || !gone.contains(entry)
+        });
     }
 
     pub fn wait(&mut self, key: Key, wait: Wait) {

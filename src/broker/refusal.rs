@@ -24,6 +24,8 @@ pub enum Refusal {
     Unchangeable(String, &'static str),
     #[error("queue {0:?} has messages that are uncommitted or being delivered")]
     Uncommitted(String),
+    #[error("a fault was set for this call")]
+    OnDemand(Reason),
     #[error("the handle is not open")]
     UnknownHandle,
     #[error("the session has its maximum of {0} objects open")]
@@ -133,6 +135,7 @@ impl Refusal {
             Self::Open(_) | Self::NeedsForce(_) => Reason::OBJECT_OPEN,
             Self::ObjectChanged => Reason::OBJECT_CHANGED,
             Self::Unchangeable(..) => Reason::COMMAND_FAILED,
+            Self::OnDemand(reason) => *reason,
             Self::UnknownHandle => Reason::HOBJ_ERROR,
             Self::TooManyHandles(_) => Reason::HANDLE_NOT_AVAILABLE,
             Self::UnknownQueue(_) | Self::NoDeadLetterQueue => Reason::UNKNOWN_OBJECT_NAME,

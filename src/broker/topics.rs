@@ -115,6 +115,13 @@ impl Topics {
         self.pending_bytes -= total_cost(messages);
     }
 
+    /// Gives the entries that held them.
+    pub fn forget_retained(&mut self) -> impl Iterator<Item = EntryId> + use<> {
+        self.retained.clear();
+        self.retained_bytes = 0;
+        std::mem::take(&mut self.retained_entries).into_values()
+    }
+
     pub fn retain(&mut self, message: Arc<Message>, entry: Option<EntryId>) {
         let topic = message.topic().unwrap_or_default().to_owned();
         self.retained_entries

@@ -34,6 +34,8 @@ pub enum XaRefusal {
     RolledBack,
     #[error("{BRANCHES_MAX} branches are open already")]
     TooMany,
+    #[error("a fault was set for this call")]
+    Unavailable,
 }
 
 impl XaRefusal {
@@ -46,6 +48,7 @@ impl XaRefusal {
             Self::LocalWork => XaCode::OUTSIDE_WORK,
             Self::RolledBack => XaCode::ROLLED_BACK,
             Self::TooMany => XaCode::MANAGER_ERROR,
+            Self::Unavailable => XaCode::MANAGER_FAILED,
         }
     }
 }

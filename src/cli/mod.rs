@@ -5,15 +5,18 @@ mod child;
 mod decode;
 mod dlq;
 mod get;
+mod junit;
 mod map;
 mod mqsc;
 mod output;
 mod put;
 mod record;
 mod remote;
+mod reset;
 mod serve;
 mod show;
 mod status;
+mod test;
 mod trace;
 
 use std::io::{self, Write};
@@ -66,6 +69,10 @@ enum Command {
     Decode(decode::Arguments),
     /// Relay MQ clients to a queue manager, and write their exchanges as a scenario
     Record(record::Arguments),
+    /// Empty every queue of a gateway in dev mode, and set its stubs and faults afresh
+    Reset(remote::Common),
+    /// Run scenarios, each on a throw-away gateway
+    Test(test::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -83,6 +90,8 @@ pub fn run() -> ExitCode {
         Command::Dlq(command) => dlq::run(command),
         Command::Decode(arguments) => decode::run(&arguments),
         Command::Record(arguments) => record::run(&arguments),
+        Command::Reset(common) => reset::run(&common),
+        Command::Test(arguments) => test::run(&arguments),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;

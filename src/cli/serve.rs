@@ -13,7 +13,7 @@ use super::{Exit, Outcome, load_config, output};
 use crate::config::{Config, Flags, Listen};
 use crate::gateway;
 
-const LOG_VARIABLE: &str = "MQGATE_LOG";
+pub(super) const LOG_VARIABLE: &str = "MQGATE_LOG";
 /// The bridges report their libraries' errors themselves, with the peer's name.
 const LOG_DEFAULT: &str = "mqgate=info";
 const IMAGE_LOG_FORMAT: &str = "MQ_LOGGING_CONSOLE_FORMAT";

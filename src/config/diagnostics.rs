@@ -98,6 +98,10 @@ impl Report {
         self.add(Severity::Warning, place, message.into());
     }
 
+    pub fn single(place: &Place, message: String) -> Diagnostic {
+        Self::diagnostic(Severity::Error, place, message)
+    }
+
     /// Also names a character on the line that the excerpt would not give away.
     pub fn syntax_error(&mut self, source: &Rc<Source>, span: Range<usize>, message: &str) {
         let (_, line) = source
@@ -125,15 +129,19 @@ impl Report {
     }
 
     fn add(&mut self, severity: Severity, place: &Place, message: String) {
+        self.found.push(Self::diagnostic(severity, place, message));
+    }
+
+    fn diagnostic(severity: Severity, place: &Place, message: String) -> Diagnostic {
         let (message, excerpt) = match place {
             Place::File(source, span) => (message, excerpt(source, span)),
             Place::Flag(flag) => (format!("{flag}: {message}"), None),
         };
-        self.found.push(Diagnostic {
+        Diagnostic {
             severity,
             message,
             excerpt,
-        });
+        }
     }
 
     pub fn into_mistakes(mut self) -> Mistakes {
@@ -228,7 +236,7 @@ fn named_secret_start(line: &str) -> Option<usize> {
 }
 
 /// A user's text for a message: escaped, shortened and without a password.
-pub(super) fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     let text = hide(text, secret_range(text));
     let shown: String = text.chars().take(QUOTED_LENGTH_MAX).collect();
     let ellipsis = if shown.len() < text.len() { "…" } else { "" };
@@ -236,7 +244,7 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 /// A question that names the nearest known word, or nothing if none is near.
-pub(super) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let word: String = word.chars().take(QUOTED_LENGTH_MAX).collect();
     let word = word.to_lowercase();
     let likeness = |known: &str| strsim::jaro_winkler(&word, &known.to_lowercase());

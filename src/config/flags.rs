@@ -9,6 +9,10 @@ pub struct Flags {
     #[arg(skip)]
     pub prefers_free_ports: bool,
 
+    /// The variables and files of IBM's developer image count for nothing.
+    #[arg(skip)]
+    pub ignores_image: bool,
+
     /// The TOML file. Without one: QM1 in dev mode, on loopback
     #[arg(long, env = "MQGATE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,

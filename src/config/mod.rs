@@ -28,7 +28,9 @@ use std::rc::Rc;
 use self::catalog::Catalog;
 use self::diagnostics::Report;
 pub use self::diagnostics::{Diagnostic, Mistakes};
+pub(crate) use self::diagnostics::{quoted, suggestion};
 pub use self::endpoint::{Endpoint, HOSTS_MAX, Host, Protocol};
+pub use self::file::testing_from_json;
 use self::file::{File, Settings, Surroundings};
 pub use self::flags::Flags;
 pub use self::model::*;
@@ -89,10 +91,12 @@ fn resolve(
     if scenario.is_some() {
         let defaults = settings_without_file(flags);
         settings.listen_mq = settings.listen_mq.or(defaults.listen_mq);
+        settings.listen_openwire = settings.listen_openwire.or(defaults.listen_openwire);
         settings.listen_http = settings.listen_http.or(defaults.listen_http);
     }
     apply_flags(&mut settings, flags, report);
-    if settings.dev {
+    settings.is_like_image = settings.dev && !flags.ignores_image;
+    if settings.is_like_image {
         image::apply(&mut settings, report);
     }
 

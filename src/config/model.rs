@@ -12,7 +12,7 @@ use mqgate_codecs::ccsid::Ccsid;
 use mqgate_codecs::jms::Selector;
 
 use super::Directory;
-use super::Endpoint;
+use super::endpoint::{Endpoint, Protocol, Url};
 use super::fields::Field;
 use crate::broker::Fault;
 use crate::broker::definitions::Definitions;
@@ -95,6 +95,25 @@ impl Peer {
             Self::Amqp(peer) => &peer.name,
             Self::Mqtt(peer) => &peer.name,
         }
+    }
+
+    /// Changes where it is, and the login. Its protocol and TLS stay.
+    pub fn move_to(&mut self, url: &str) -> Result<(), String> {
+        let endpoint = match self {
+            Self::Amqp(peer) => &mut peer.endpoint,
+            Self::Mqtt(peer) => &mut peer.endpoint,
+        };
+        let Url {
+            endpoint: new,
+            is_tls,
+        } = url.parse()?;
+        let is_amqp = |endpoint: &Endpoint| endpoint.protocol == Protocol::Amqp;
+        if (is_amqp(&new), is_tls) != (is_amqp(endpoint), endpoint.tls.is_some()) {
+            return Err("the URL must have the scheme of the one that it replaces".to_owned());
+        }
+        (endpoint.hosts, endpoint.login) = (new.hosts, new.login);
+        endpoint.virtual_host = new.virtual_host;
+        Ok(())
     }
 
     pub fn endpoint(&self) -> &Endpoint {

@@ -26,7 +26,7 @@ const IMAGE_PASSWORDS: [(&str, &str, &str); 2] = [
 
 /// The file's users and TLS must be in the catalog already.
 pub(super) fn apply(settings: &Settings, catalog: &mut Catalog, report: &mut Report) {
-    if settings.dev {
+    if settings.is_like_image {
         add_image_users(catalog, report);
     }
     let passwords = &catalog.policy.passwords;

@@ -1,6 +1,7 @@
 //! A scenario file's three parts: MQSC, settings and steps. Each is read as a file of its own in
 //! which the other lines are blank, so that a mistake is shown at its real line.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -27,6 +28,21 @@ impl ScenarioFile {
             Some(source) => Self::split(&source, path.parent().unwrap_or(Path::new(""))),
             None => Err(report.into_mistakes()),
         }
+    }
+
+    /// Its paths are relative to the working directory.
+    pub fn from_text(name: &str, text: &str) -> Result<Self, Mistakes> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Self::split(&Source::new(name.to_owned(), text), Path::new(""))
+    }
+
+    pub fn steps(&self) -> &str {
+        &self.steps.text
+    }
+
+    /// An error at these bytes of [`Self::steps`].
+    pub fn about_steps(&self, span: Range<usize>, message: String) -> Diagnostic {
+        Report::single(&self.steps.place(span), message)
     }
 
     fn split(source: &Rc<Source>, directory: &Path) -> Result<Self, Mistakes> {

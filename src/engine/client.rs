@@ -11,7 +11,7 @@ use crate::broker::{
     Access, Broker, Delivery, Event, Get, HandleId, Progress, Receipt, Record, Refusal, Scope,
     SessionId, Settlement,
 };
-use crate::message::{Address, Message};
+use crate::message::{Address, Message, Timestamp};
 
 /// Changes are handed to the broker at once and share syncs. None is known to be durable until
 /// [`Client::commit`] has returned. Dropping the client rolls back and releases what it holds, so
@@ -36,6 +36,10 @@ impl Client {
             pending: 0,
             answers: VecDeque::new(),
         }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.engine.now()
     }
 
     /// Makes calls that have no method here. One that gives a [`Progress`] needs [`Self::change`].

@@ -5,9 +5,9 @@
 //! must be `Send`.
 
 mod client;
+mod clock;
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -18,6 +18,7 @@ use crate::message::Timestamp;
 use crate::store::{Completion, Journal, Request};
 
 pub use client::Client;
+pub use clock::{Clock, TooFarAhead, now};
 
 /// Where a task receives the events of its sessions. Each is the answer to a call of the task's
 /// own, which bounds their number.
@@ -33,6 +34,7 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     state: Mutex<State>,
+    clock: Clock,
     /// Tells [`Engine::run`] of requests to submit or of an earlier deadline.
     wake: Notify,
 }
@@ -45,15 +47,8 @@ struct State {
     deadline: Option<Timestamp>,
 }
 
-pub fn now() -> Timestamp {
-    Timestamp(0)
-        + SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-}
-
 impl Engine {
-    pub fn new(broker: Broker) -> Self {
+    pub fn new(broker: Broker, clock: Clock) -> Self {
         let state = State {
             broker,
             mailboxes: HashMap::default(),
@@ -62,8 +57,17 @@ impl Engine {
         };
         Self(Arc::new(Shared {
             state: Mutex::new(state),
+            clock,
             wake: Notify::new(),
         }))
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.0.clock.now()
     }
 
     /// Makes calls on the broker, then carries out their effects. `calls` must not use the engine.
@@ -89,7 +93,7 @@ impl Engine {
 
     fn step<T>(&self, calls: impl FnOnce(&mut State) -> T) -> T {
         let state = &mut *self.0.state.lock();
-        state.broker.advance(now());
+        state.broker.advance(self.now());
         let result = calls(state);
         let mut effects = state.broker.take_effects();
         for (session, event) in effects.events {
@@ -126,7 +130,7 @@ impl Engine {
             let timer = async {
                 match deadline {
                     Some(deadline) => {
-                        tokio::time::sleep(now().until(deadline).min(CLOCK_CHECK)).await
+                        tokio::time::sleep(self.now().until(deadline).min(CLOCK_CHECK)).await
                     }
                     None => std::future::pending().await,
                 }

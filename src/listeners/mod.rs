@@ -2,6 +2,7 @@
 
 pub mod mq;
 pub mod openwire;
+mod sabotage;
 mod transport;
 
 use std::net::SocketAddr;

@@ -44,6 +44,15 @@ impl Stubs {
         self.changed.notify_one();
     }
 
+    pub fn count(&self) -> usize {
+        self.live.lock().len()
+    }
+
+    pub fn clear(&self) {
+        self.live.lock().clear();
+        self.changed.notify_one();
+    }
+
     /// A handle remembers what its filter has turned down, so every change opens the queues anew.
     pub async fn serve(&self, engine: &Engine) {
         loop {

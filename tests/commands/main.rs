@@ -12,4 +12,5 @@ mod messages;
 mod rest;
 mod serving;
 mod stand_in;
+mod testing;
 mod trace;

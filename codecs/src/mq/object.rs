@@ -175,6 +175,22 @@ pub struct Object {
 }
 
 impl Object {
+    /// For a request to open a queue.
+    pub fn with_selector(selector: &str) -> Self {
+        let mut descriptor = ObjectDescriptor {
+            version: Version(4),
+            ..ObjectDescriptor::default()
+        };
+        let mut fixed = BytesMut::new();
+        descriptor.write(&mut fixed, ByteOrder::Big);
+        let texts = std::iter::once((&mut descriptor.selection_string, selector));
+        let strings = Strings::pack(fixed.len(), texts);
+        Self {
+            descriptor,
+            strings,
+        }
+    }
+
     pub(super) fn read(reader: &mut Reader) -> Result<Self, DecodeError> {
         let before = reader.offset();
         let descriptor: ObjectDescriptor = reader.read("object")?;

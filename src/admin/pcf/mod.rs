@@ -21,7 +21,7 @@ use tracing::{info, warn};
 use super::mqsc::{Commands, Fault};
 use crate::broker::definitions::SYSTEM_COMMAND_QUEUE;
 use crate::broker::{Access, Delivery, Get, GetMode, Matching, Refusal, Scope, Settlement};
-use crate::engine::{self, Client};
+use crate::engine::Client;
 use crate::message::{Content, Envelope, Message};
 
 /// After a refusal, as while gets from the command queue are disabled.
@@ -167,7 +167,9 @@ async fn send(
             user: Chars::new(user),
             ..Identity::default()
         },
-        origin: engine::now().origin(ApplicationType::QUEUE_MANAGER, Chars::new("mqgate")),
+        origin: client
+            .now()
+            .origin(ApplicationType::QUEUE_MANAGER, Chars::new("mqgate")),
         ..Envelope::default()
     };
     let deadline = Instant::now() + ROOM_TIME_MAX;

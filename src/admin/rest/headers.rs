@@ -10,7 +10,6 @@ use super::Version;
 use crate::admin::messages::properties;
 use crate::admin::{Failure, api};
 use crate::config::object_name;
-use crate::engine;
 use crate::message::{self, Address, Envelope, JmsContent, PRIORITY_MAX, Timestamp};
 
 pub(super) const MESSAGE_ID: &str = "ibm-mq-md-messageid";
@@ -153,10 +152,15 @@ fn item(text: &str) -> Option<api::Item> {
     })
 }
 
-pub(super) fn write(envelope: &Envelope, content: &JmsContent, version: Version) -> HeaderMap {
+pub(super) fn write(
+    envelope: &Envelope,
+    content: &JmsContent,
+    version: Version,
+    now: Timestamp,
+) -> HeaderMap {
     let life = envelope
         .expires_at
-        .map(|end| engine::now().until(end).as_millis().to_string());
+        .map(|end| now.until(end).as_millis().to_string());
     let Address { queue, manager } = &envelope.reply_to;
     let persistence = if envelope.persistent {
         "persistent"

@@ -16,8 +16,7 @@ use crate::admin::holds::Taken;
 use crate::admin::login::Caller;
 use crate::admin::{Failure, api, guard};
 use crate::broker::{Access, Delivery, Get, GetMode, Matching, Scope};
-use crate::engine;
-use crate::message::{Body, Content, Envelope, JmsContent, Message};
+use crate::message::{Body, Content, Envelope, JmsContent, Message, Timestamp};
 
 const TEXT_TYPES: [&str; 5] = [
     "text/plain",
@@ -37,7 +36,7 @@ pub(super) async fn put(
     let text = decode(&head.headers, &bytes)?;
     let (mut client, handle) = caller.open(&resource.queue, Access::OUTPUT)?;
     let (now, defaults) = (
-        engine::now(),
+        client.now(),
         client.with(|broker, _| broker.defaults(handle))?,
     );
     let mut envelope = Envelope {
@@ -169,7 +168,7 @@ async fn get(
     let Some(delivery) = client.get(handle, get, patience).await?.pop() else {
         return Ok(StatusCode::NO_CONTENT.into_response());
     };
-    let response = show(&delivery, resource)?;
+    let response = show(&delivery, resource, client.now())?;
     Taken {
         client,
         delivery,
@@ -180,7 +179,7 @@ async fn get(
     Ok(response)
 }
 
-fn show(delivery: &Delivery, resource: &Resource) -> Result<Response, Failure> {
+fn show(delivery: &Delivery, resource: &Resource, now: Timestamp) -> Result<Response, Failure> {
     let content = delivery
         .message
         .to_jms()
@@ -198,7 +197,7 @@ fn show(delivery: &Delivery, resource: &Resource) -> Result<Response, Failure> {
             words,
         )
     })?;
-    let mut head = headers::write(&delivery.message.envelope, content, resource.version);
+    let mut head = headers::write(&delivery.message.envelope, content, resource.version, now);
     head.insert(
         CONTENT_TYPE,
         HeaderValue::from_static("text/plain;charset=utf-8"),

@@ -16,7 +16,7 @@ use crate::broker::definitions::MessageChannel;
 use crate::broker::{
     Access, Broker, ChannelKey, Checkpoint, ObjectKind, Progress, Refusal, Rights, Scope, SessionId,
 };
-use crate::engine::{self, Client};
+use crate::engine::Client;
 use crate::message::{Address, Message, id_to_text};
 use crate::security::{Gate, Remote, Stream};
 
@@ -264,7 +264,7 @@ impl Receiver<'_> {
                         let (address, message) = Message::from_transmission(
                             data,
                             received.segment.order,
-                            engine::now(),
+                            self.client.now(),
                         )?;
                         self.deliver(&mut batch, address, message).await?;
                     }

@@ -19,8 +19,8 @@ use crate::broker::definitions::MessageChannel;
 use crate::broker::{
     Access, ChannelKey, Checkpoint, Delivery, Get, GetMode, HandleId, Input, Settlement,
 };
-use crate::engine::{self, Client};
-use crate::message::{Content, Message, MqView, Properties, id_to_text};
+use crate::engine::Client;
+use crate::message::{Content, Message, MqView, Properties, Timestamp, id_to_text};
 
 /// Before the first retry, which follows at once what may have been a mere cut.
 const DELAY_MIN: Duration = Duration::from_millis(50);
@@ -263,7 +263,7 @@ impl Sender {
     ) -> Result<Vec<(Delivery, Bytes)>, Fault> {
         let (mut batch, mut taken) = (Vec::new(), taken.into_iter());
         while let Some(delivery) = taken.next() {
-            let reason = match transmission_of(&delivery.message) {
+            let reason = match transmission_of(&delivery.message, client.now()) {
                 None => Reason::XQH_ERROR,
                 Some(data) if data.len() > terms.message_length_max => {
                     Reason::MSG_TOO_BIG_FOR_CHANNEL
@@ -399,8 +399,7 @@ fn verdict(agreed: Checkpoint, in_doubt: Option<Checkpoint>, theirs: Checkpoint)
 
 /// The message behind its transmission header. One that an application wrote may be malformed, or
 /// in another byte order than the channel's.
-fn transmission_of(message: &Message) -> Option<Bytes> {
-    let now = engine::now();
+fn transmission_of(message: &Message, now: Timestamp) -> Option<Bytes> {
     let view = |queue| MqView {
         now,
         queue,

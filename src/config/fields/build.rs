@@ -5,6 +5,7 @@ use mqgate_codecs::mq::markup::Element;
 use mqgate_codecs::mq::{Chain, Coding, Folder, Format, Rfh2};
 
 use super::Field;
+use crate::config::object_name;
 use crate::message::{Content, Envelope, Message, Timestamp, id_from_text, id_to_text};
 
 /// A later field overrides an earlier one. The message is in JMS's form only if a field needs that.
@@ -32,7 +33,8 @@ pub fn build(fields: &[Field], now: Timestamp) -> Result<Message, String> {
                 envelope.correlation_id = id_from_text(id);
                 correlation = Some(id.clone()).filter(|id| !id.is_empty());
             }
-            Field::ReplyTo(name) => envelope.reply_to.queue.clone_from(name),
+            Field::ReplyTo(name) if name.is_empty() => envelope.reply_to.queue.clear(),
+            Field::ReplyTo(name) => envelope.reply_to.queue = object_name(name)?,
             Field::ReplyManager(name) => envelope.reply_to.manager.clone_from(name),
             Field::Priority(priority) => envelope.priority = *priority,
             Field::Persistent(switch) => envelope.persistent = *switch,

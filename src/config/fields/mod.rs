@@ -129,7 +129,7 @@ impl Field {
             "report" => Self::Report(flags(text, "MQRO_")?),
             "message_id" => Self::MessageId(text.to_owned()),
             "correlation_id" => Self::CorrelationId(text.to_owned()),
-            "reply_to" => Self::ReplyTo(name()?),
+            "reply_to" => Self::ReplyTo(text.to_owned()),
             "reply_manager" => Self::ReplyManager(name()?),
             "priority" => Self::Priority(number(text, CODES)?),
             "persistent" => {

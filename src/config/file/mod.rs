@@ -18,6 +18,7 @@ use toml::de::DeTable;
 
 use self::table::{Entry, Table};
 pub(super) use self::testing::Surroundings;
+pub use self::testing::testing_from_json;
 use super::catalog::Catalog;
 use super::diagnostics::{Report, quoted};
 use super::source::{Placed, Source};
@@ -30,6 +31,8 @@ pub(super) struct Settings {
     pub name: Option<String>,
     pub data_dir: Option<PathBuf>,
     pub dev: bool,
+    /// Whether the variables and files of IBM's developer image count.
+    pub is_like_image: bool,
     pub omits_dev_objects: bool,
     pub strict_rights: bool,
     pub allow_anonymous: bool,

@@ -10,6 +10,7 @@ use crate::broker::definitions::Definitions;
 use crate::broker::{Fault, FaultCall, FaultEffect};
 use crate::config::diagnostics::{Report, quoted};
 use crate::config::fields::{self, Field, PROPERTY_PREFIX};
+use crate::config::source::Source;
 use crate::config::{Correlate, Reply, Stub, Testing, values};
 use crate::message::Timestamp;
 
@@ -48,6 +49,31 @@ pub(super) fn read(root: &mut Table<'_>, around: Surroundings<'_>, report: &mut 
             stub(table, around, report)
         }),
     }
+}
+
+/// One item of `faults` or `stubs` from the HTTP API, which has the keys of the file.
+pub fn testing_from_json(
+    list: &str,
+    item: serde_json::Map<String, serde_json::Value>,
+) -> Result<Testing, String> {
+    let text = toml::to_string(&serde_json::json!({ list: [item] }))
+        .map_err(|_| "a value is null or out of range")?;
+    let (source, mut report) = (Source::new("request".to_owned(), text), Report::default());
+    let testing = super::parse(&source, &mut report).map(|document| {
+        let mut root = Table::new(&source, &document, source.place(0..0));
+        read(&mut root, Surroundings::default(), &mut report)
+    });
+    report
+        .finish()
+        .map(|_| testing.unwrap_or_default())
+        .map_err(|mistakes| {
+            let messages: Vec<_> = mistakes
+                .0
+                .into_iter()
+                .map(|mistake| mistake.message)
+                .collect();
+            messages.join("; ")
+        })
 }
 
 fn each<T>(

@@ -9,6 +9,7 @@ use mqgate_codecs::mq::{
     Address, Call, Control, Direction, Flow, InitialData, Reassembler, Segment, SocketAction,
     SocketActionKind, Status, UserId,
 };
+use tokio::time::Instant;
 use tracing::trace;
 
 use super::Server;
@@ -19,7 +20,6 @@ use super::negotiate::{self, Terms};
 use super::output::Framing;
 use crate::broker::{Event, SessionId};
 use crate::engine::Mailbox;
-use crate::message::Timestamp;
 use crate::security::Remote;
 
 /// It exists as soon as the terms are agreed.
@@ -98,16 +98,22 @@ impl Channel {
             > BACKLOG_MAX
     }
 
-    /// When a get runs out of time.
-    pub fn next_deadline(&self) -> Option<Timestamp> {
+    pub fn is_cut_due(&self) -> bool {
+        (self.conversations.values()).any(|conversation| conversation.output.is_cut_due())
+    }
+
+    /// When a get runs out of time, or a delay ends.
+    pub fn next_deadline(&self) -> Option<Instant> {
         self.conversations
             .values()
-            .filter_map(|conversation| conversation.deadline)
+            .flat_map(|one| [one.deadline, one.output.sabotage.silent_until])
+            .flatten()
             .min()
     }
 
     pub fn handle_deadline(&mut self) {
         for conversation in self.conversations.values_mut() {
+            conversation.output.sabotage.handle_deadline();
             self.server
                 .engine
                 .with(|broker| conversation.handle_deadline(broker));
@@ -215,7 +221,10 @@ impl Channel {
                     .conversations
                     .get_mut(&id)
                     .ok_or(Fault::UnknownConversation(id))?;
-                if let Flow::Call(Direction::Request, header, Call::Connect(connect)) = flow {
+                if conversation.output.sabotage.is_cut {
+                    return Ok(());
+                } else if let Flow::Call(Direction::Request, header, Call::Connect(connect)) = flow
+                {
                     let client = (&self.remote, &self.identity);
                     self.admission = conversation.begin_connect(
                         &self.server,

@@ -12,7 +12,7 @@ use tracing::debug;
 use super::Server;
 use super::conversation::{Answer, Application, Conversation};
 use super::failure::{Failure, require};
-use crate::broker::{Broker, ObjectKind, Rights};
+use crate::broker::{Broker, CallOn, FaultCall, ObjectKind, Rights};
 use crate::security::{Applicant, Denied, Login, Remote};
 
 const NO_AUTHENTICATION: i32 = 0;
@@ -129,10 +129,12 @@ impl Conversation {
             ..
         } = verdict;
         let outcome = match user {
-            Ok(user) => {
-                self.connect(broker, &user, &mut connect);
-                Ok(Answer::Done)
-            }
+            Ok(user) => self
+                .meet_fault(broker, FaultCall::Connect, CallOn::Manager)
+                .map(|()| {
+                    self.connect(broker, &user, &mut connect);
+                    Answer::Done
+                }),
             Err(Denied) => Err(Failure::logged(Reason::NOT_AUTHORIZED)),
         };
         self.answer(address, handle, Call::Connect(connect), outcome);

@@ -9,14 +9,14 @@ use mqgate_codecs::mq::{
     Id, PutStatus, Reason, Segment,
 };
 use mqgate_codecs::{AlwaysBig, Chars};
+use tokio::time::Instant;
 use tracing::warn;
 
 use super::failure::{Failure, Fault};
 use super::negotiate::Terms;
 use super::open::{NO_HANDLE, OpenObject, POLICY_QUEUE};
 use super::output::Output;
-use crate::broker::{Broker, Delivery, Event, SessionId};
-use crate::message::Timestamp;
+use crate::broker::{Broker, CallOn, Delivery, Event, FaultCall, SessionId};
 
 pub(super) struct Conversation {
     pub id: u32,
@@ -45,7 +45,7 @@ pub(super) struct Conversation {
     /// Where a scan for prepared XA branches has come to.
     pub last_recovered: Option<Xid>,
     /// When a waiting MQGET ends, or a postponed refusal is due.
-    pub deadline: Option<Timestamp>,
+    pub deadline: Option<Instant>,
 }
 
 pub(super) struct Application {
@@ -169,7 +169,13 @@ impl Conversation {
                 self.report_status(status);
                 Ok(Answer::Done)
             }
-            Call::Commit => self.commit(broker),
+            Call::Commit => {
+                let transaction = CallOn::Transaction(self.session);
+                if let Err(failure) = self.meet_fault(broker, FaultCall::Commit, transaction) {
+                    return self.finish_transaction(broker, false).and(Err(failure));
+                }
+                self.commit(broker)
+            }
             Call::Backout => self.finish_transaction(broker, false),
             Call::Disconnect => {
                 self.end_turn(broker);
@@ -177,6 +183,15 @@ impl Conversation {
             }
             Call::Connect(_) | Call::Other(..) => Err(Failure::unsupported("the call")),
         }
+    }
+
+    pub fn meet_fault(
+        &mut self,
+        broker: &mut Broker,
+        call: FaultCall,
+        on: CallOn<'_>,
+    ) -> Result<(), Failure> {
+        Ok(self.output.sabotage.meet(broker, call, on)?)
     }
 
     pub fn answer(

@@ -6,6 +6,7 @@ use mqgate_codecs::length_field;
 use mqgate_codecs::mq::{
     self, Address, Descriptor, GetFlags, MessageFlags, MessageToken, Name, Reason, Selection,
 };
+use tokio::time::Instant;
 
 use super::conversation::{Answer, Conversation};
 use super::deliver::Rendered;
@@ -55,7 +56,7 @@ impl Conversation {
         self.deadline = u64::try_from(options.wait)
             .ok()
             .filter(|_| waits)
-            .map(|wait| broker.now() + Duration::from_millis(wait));
+            .map(|wait| Instant::now() + Duration::from_millis(wait));
         self.ask(broker, handle);
         Ok(Answer::Unanswered)
     }

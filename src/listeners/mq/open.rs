@@ -16,7 +16,8 @@ use super::logical_order::Progression;
 use super::put::Context;
 use super::receive::Receiver;
 use crate::broker::{
-    Access, Broker, Guarded, HandleId, Input, ObjectKind, Refusal, Rights, TopicName,
+    Access, Broker, CallOn, FaultCall, Guarded, HandleId, Input, ObjectKind, Refusal, Rights,
+    TopicName,
 };
 use crate::message::Address;
 
@@ -221,6 +222,9 @@ impl Conversation {
                     queue: descriptor.name.name(),
                     manager: descriptor.manager.name(),
                 };
+                if address.queue != POLICY_QUEUE {
+                    self.meet_fault(broker, FaultCall::Open, CallOn::Name(&address.queue))?;
+                }
                 let handle = if may_create && broker.is_model(&address) {
                     self.authorize(
                         broker,

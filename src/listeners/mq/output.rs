@@ -9,6 +9,7 @@ use tracing::trace;
 
 use super::negotiate::FAP_LEVEL;
 use crate::broker::Progress;
+use crate::listeners::sabotage::Sabotage;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Framing {
@@ -48,6 +49,7 @@ impl Framing {
 /// answer is early and none overtakes another. Other conversations and heartbeats go on.
 pub(super) struct Output {
     pub framing: Framing,
+    pub sabotage: Sabotage,
     ready: BytesMut,
     /// For each pending call: the bytes of its message, and the output that follows it.
     held: VecDeque<(usize, BytesMut)>,
@@ -61,6 +63,7 @@ impl Output {
     pub fn new(framing: Framing) -> Self {
         Self {
             framing,
+            sabotage: Sabotage::default(),
             ready: BytesMut::new(),
             held: VecDeque::new(),
             backlog: 0,
@@ -99,15 +102,21 @@ impl Output {
             .back()
             .filter(|_| self.held.len() > 1)
             .map_or(0, |(_, output)| output.len());
-        self.backlog - first + answers
+        self.backlog - first + answers + self.ready.len()
     }
 
     pub fn is_holding(&self) -> bool {
-        self.held.iter().any(|(_, output)| !output.is_empty())
+        !self.ready.is_empty() || self.held.iter().any(|(_, output)| !output.is_empty())
+    }
+
+    pub fn is_cut_due(&self) -> bool {
+        self.sabotage.is_cut && self.held.is_empty()
     }
 
     pub fn drain_into(&mut self, out: &mut BytesMut) {
-        append(out, std::mem::take(&mut self.ready));
+        if !self.sabotage.is_silent() {
+            append(out, std::mem::take(&mut self.ready));
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use super::descriptor_checks::{check_descriptor, check_headers, settle_grouping}
 use super::failure::{Failure, require, require_known};
 use super::logical_order::{Progression, Step};
 use super::open::{OpenObject, resolved_names};
-use crate::broker::{Broker, HandleId, Publish, Refusal, Scope};
+use crate::broker::{Broker, CallOn, FaultCall, HandleId, Publish, Refusal, Scope};
 use crate::message::Message;
 
 /// The fields of a descriptor that say where a message comes from.
@@ -170,6 +170,7 @@ impl Conversation {
         put: &mut Put,
         delay: Duration,
     ) -> Result<Answer, Failure> {
+        self.meet_fault(broker, FaultCall::Put, CallOn::Handle(target))?;
         let flags = put.options.flags;
         require_known(flags)?;
         let (scope, is_logical) = (scope(flags)?, flags.contains(PutFlags::LOGICAL_ORDER));

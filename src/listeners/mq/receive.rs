@@ -8,6 +8,7 @@ use std::time::Duration;
 use mqgate_codecs::mq::{
     self, Address, Call, GetFlags, MessageToken, NotificationCode, Reason, Selection,
 };
+use tokio::time::Instant;
 use tracing::warn;
 
 use super::conversation::{Answer, Conversation};
@@ -16,8 +17,9 @@ use super::deliver::Rendered;
 use super::failure::Failure;
 use super::mqget::get_reply;
 use super::open::{Kind, OpenObject};
-use crate::broker::{Broker, Delivery, HandleId, Refusal, Scope, SessionId, Settlement};
-use crate::engine;
+use crate::broker::{
+    Broker, CallOn, Delivery, FaultCall, HandleId, Refusal, Scope, SessionId, Settlement,
+};
 
 /// A client misses a refusal that comes before it has begun to wait, and then waits in vain.
 const REFUSAL_DELAY: Duration = Duration::from_millis(100);
@@ -125,7 +127,7 @@ impl Conversation {
     pub fn handle_deadline(&mut self, broker: &mut Broker) {
         if self
             .deadline
-            .take_if(|deadline| *deadline <= broker.now())
+            .take_if(|deadline| *deadline <= Instant::now())
             .is_none()
         {
             return;
@@ -204,7 +206,15 @@ impl Conversation {
                 let code = NotificationCode::TRANSACTION_PAUSED;
                 return self.notify(self.push_address(), handle, code, 0);
             }
-            Ok([delivery, ..]) => return self.fulfil(broker, handle, want, delivery),
+            Ok([delivery, ..]) => {
+                match self.meet_fault(broker, FaultCall::Get, CallOn::Handle(queue)) {
+                    Ok(()) => return self.fulfil(broker, handle, want, delivery),
+                    Err(failure) => {
+                        _ = broker.settle(self.session, delivery, Settlement::Released);
+                        failure
+                    }
+                }
+            }
             Ok([]) if want.flags.intersects(UNDER_CURSOR) => {
                 Failure::new(Reason::NO_MSG_UNDER_CURSOR, "the message has gone")
             }
@@ -310,7 +320,7 @@ impl Conversation {
             warn!(channel = self.terms.channel, reason = ?failure.reason, "a get is refused: {}", failure.cause);
         }
         (object.receiver.want, object.receiver.refusal) = (Some(want), Some(failure.reason));
-        self.deadline.get_or_insert(engine::now() + REFUSAL_DELAY);
+        self.deadline.get_or_insert(Instant::now() + REFUSAL_DELAY);
     }
 
     pub fn answer_without_message(

@@ -139,7 +139,7 @@ async fn run(
     let timer = sleep_until(liveness.next_check(channel));
     tokio::pin!(timer);
 
-    while !channel.is_closed {
+    while !channel.is_closed && !channel.is_cut_due() {
         // Traffic only postpones a check, so the timer is mostly left to ring early.
         let next_check = liveness.next_check(channel);
         if next_check < timer.deadline() {
@@ -219,10 +219,7 @@ impl Liveness {
                 .min(self.last_heard + silence_max(interval)),
             None => Instant::now() + A_DAY,
         };
-        let get = channel
-            .next_deadline()
-            .map(|deadline| Instant::now() + engine::now().until(deadline).min(A_DAY));
-        get.map_or(own, |get| get.min(own))
+        channel.next_deadline().map_or(own, |get| get.min(own))
     }
 
     fn check(&mut self, channel: &mut Channel) -> Result<(), Fault> {

@@ -8,7 +8,7 @@ use mqgate_codecs::mq::{
 use tracing::warn;
 
 use super::conversation::Conversation;
-use crate::broker::{Broker, Progress, Vote, XaRefusal};
+use crate::broker::{Broker, FaultCall, Progress, Vote, XaRefusal};
 
 impl Conversation {
     pub fn xa(&mut self, broker: &mut Broker, address: Address, mut call: XaCall) {
@@ -45,6 +45,14 @@ impl Conversation {
         xid: &Xid,
     ) -> Result<XaCode, XaRefusal> {
         let session = self.session;
+        let call = match kind {
+            SegmentType::XA_PREPARE => Some(FaultCall::Prepare),
+            SegmentType::XA_COMMIT => Some(FaultCall::Commit),
+            _ => None,
+        };
+        if let Some(call) = call {
+            (self.output.sabotage).meet_in_branch(broker, call, session, xid)?;
+        }
         let progress = match kind {
             SegmentType::XA_START => broker
                 .xa_start(

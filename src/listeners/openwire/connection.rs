@@ -26,7 +26,7 @@ use super::output::Output;
 use super::send::Producers;
 use super::sessions::Sessions;
 use super::transactions::Transaction;
-use crate::broker::{Broker, Event, HandleId};
+use crate::broker::{Broker, CallOn, Event, FaultCall, HandleId};
 use crate::engine::{self, Mailbox};
 use crate::security::Remote;
 
@@ -121,7 +121,10 @@ impl Connection {
 
     /// Whether the gateway itself is the reason for reading nothing.
     pub fn is_busy(&self) -> bool {
-        self.admission.is_some() || self.output.is_ahead_of_disk() || self.producers.is_clogged()
+        self.admission.is_some()
+            || self.output.sabotage.is_silent()
+            || self.output.is_ahead_of_disk()
+            || self.producers.is_clogged()
     }
 
     /// Takes all whole frames from `input`.
@@ -131,6 +134,7 @@ impl Connection {
                 while this.sessions.is_stocked() {
                     if this.admission.is_some()
                         || this.is_closed
+                        || this.output.sabotage.is_cut
                         || !this.take_frame(broker, input)?
                     {
                         return Ok::<_, Fault>(true);
@@ -190,7 +194,10 @@ impl Connection {
         length: usize,
     ) -> Result<Answer, Failure> {
         match command {
-            Command::Connection(info) => return self.begin_login(broker, header, info),
+            Command::Connection(info) => {
+                (self.output).meet_fault(broker, FaultCall::Connect, CallOn::Manager)?;
+                return self.begin_login(broker, header, info);
+            }
             Command::KeepAlive if header.wants_response => {
                 reply::keep_alive(self.output.answer());
                 return Ok(Answer::Later);
@@ -306,10 +313,12 @@ impl Connection {
         consumer
             .into_iter()
             .chain(self.producers.next_attempt)
+            .chain(self.output.sabotage.silent_until)
             .min()
     }
 
     pub fn handle_deadline(&mut self, broker: &mut Broker) {
+        self.output.sabotage.handle_deadline();
         self.wake_consumers(broker);
         self.retry_parked(broker);
         self.close_if_sent(broker);

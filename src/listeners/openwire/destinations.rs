@@ -8,7 +8,9 @@ use mqgate_codecs::openwire::{Destination, DestinationKind, Member, MessageId, P
 use super::connection::Connection;
 use super::failure::{Failure, check_count, check_name};
 use crate::broker::definitions::SYSTEM_MODEL;
-use crate::broker::{Access, Broker, HandleId, ObjectKind, Refusal, Rights, SessionId, TopicName};
+use crate::broker::{
+    Access, Broker, CallOn, FaultCall, HandleId, ObjectKind, Refusal, Rights, SessionId, TopicName,
+};
 use crate::message::{Address, queue_address, topic_string};
 
 const ADVISORY_PREFIX: &str = "ActiveMQ.Advisory.";
@@ -126,6 +128,7 @@ impl Connection {
         check_form(destination)?;
         self.check_exists(destination)?;
         let address = queue_address(destination);
+        (self.output).meet_fault(broker, FaultCall::Open, CallOn::Name(&address.queue))?;
         match broker.check_address(&address) {
             Ok(guarded) => {
                 broker.authorize(session, ObjectKind::Queue, &guarded.queue, right)?;

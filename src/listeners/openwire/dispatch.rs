@@ -13,7 +13,9 @@ use super::connection::Connection;
 use super::consumers::Consumer;
 use super::failure::Failure;
 use super::window::wire_id;
-use crate::broker::{Broker, Delivery, Get, GetMode, HandleId, Place, Refusal, Settlement, Unit};
+use crate::broker::{
+    Broker, CallOn, Delivery, FaultCall, Get, GetMode, HandleId, Place, Refusal, Settlement, Unit,
+};
 use crate::message::{ConversionError, OpenWireView};
 
 /// Of one get's answer.
@@ -237,7 +239,24 @@ impl Connection {
             (None, Some(_)) => {}
         }
         let mut parts = Vec::new();
-        for delivery in deliveries {
+        let mut deliveries = deliveries.into_iter();
+        while let Some(delivery) = deliveries.next() {
+            if let Err(refusal) =
+                (self.output).meet_fault(broker, FaultCall::Get, CallOn::Handle(handle))
+            {
+                for unseen in parts.into_iter().chain([delivery]).chain(deliveries) {
+                    _ = broker.settle(session, &unseen, Settlement::Released);
+                }
+                if let Some(Consumer {
+                    browse: Some(browse),
+                    ..
+                }) = self.consumers.get_mut(&id)
+                {
+                    *browse = Browse::Ended;
+                    self.dispatch_nothing(id);
+                }
+                return self.handle_refusal(id, refusal);
+            }
             if packs_units && let Some(Unit::Work { is_last }) = delivery.unit {
                 parts.push(delivery);
                 if is_last {

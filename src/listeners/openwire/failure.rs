@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use mqgate_codecs::DecodeError;
-use mqgate_codecs::mq::XaCode;
+use mqgate_codecs::mq::{Reason, XaCode};
 use mqgate_codecs::openwire::reply::Exception;
 use mqgate_codecs::openwire::{VERSION, VERSION_MIN};
 
@@ -49,8 +49,9 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         use Refusal::*;
         let exception = match refusal {
-            NotAuthorized { .. } => Exception::Security,
+            NotAuthorized { .. } | OnDemand(Reason::NOT_AUTHORIZED) => Exception::Security,
             UnknownQueue(_)
+            | OnDemand(Reason::UNKNOWN_OBJECT_NAME)
             | UnknownManager(_)
             | QueueDeleted
             | WrongKindOfObject
@@ -62,6 +63,7 @@ impl From<Refusal> for Failure {
             | UnknownSubscription(_) => Exception::InvalidDestination,
             QueueFull { .. }
             | DiskFull
+            | OnDemand(Reason::Q_FULL | Reason::Q_SPACE_NOT_AVAILABLE)
             | TransactionFull(_)
             | TooManyHandles(_)
             | TooManyObjects(_)

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use bytes::BytesMut;
 
-use crate::broker::Progress;
+use crate::broker::{Broker, CallOn, FaultCall, Progress, Refusal};
+use crate::listeners::sabotage::Sabotage;
 
 /// While this much is unsent, consumers get no more.
 const READY_MAX: usize = 1024 * 1024;
@@ -26,6 +27,9 @@ pub(super) struct Output {
     /// Whether the command in hand has made a pending call.
     is_waiting: bool,
     unread: usize,
+    pub sabotage: Sabotage,
+    /// How much of `ready` came before the call that a fault has cut.
+    before_cut: usize,
 }
 
 impl Output {
@@ -69,6 +73,33 @@ impl Output {
             self.backlog -= charge;
             self.ready.extend_from_slice(&answers);
         }
+    }
+
+    pub fn meet_fault(
+        &mut self,
+        broker: &mut Broker,
+        call: FaultCall,
+        on: CallOn<'_>,
+    ) -> Result<(), Refusal> {
+        self.sabotage_with(|sabotage| sabotage.meet(broker, call, on))
+    }
+
+    pub fn sabotage_with<T>(&mut self, meet: impl FnOnce(&mut Sabotage) -> T) -> T {
+        if !self.sabotage.is_cut {
+            self.before_cut = self.ready.len();
+        }
+        meet(&mut self.sabotage)
+    }
+
+    pub fn is_cut_due(&self) -> bool {
+        self.sabotage.is_cut && self.held.is_empty()
+    }
+
+    pub fn take_last_words(&mut self) -> BytesMut {
+        if self.sabotage.is_cut {
+            self.ready.truncate(self.before_cut);
+        }
+        std::mem::take(&mut self.ready)
     }
 
     pub fn has_room(&self) -> bool {

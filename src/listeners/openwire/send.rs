@@ -15,7 +15,7 @@ use tracing::{error, info};
 
 use super::connection::{Answer, Connection};
 use super::failure::{Failure, check_count};
-use crate::broker::{Broker, Mark, Refusal, Scope, SessionId};
+use crate::broker::{Broker, CallOn, FaultCall, Mark, Refusal, Scope, SessionId};
 use crate::message::{Message, queue_address};
 
 const PRODUCERS_MAX: usize = 100_000;
@@ -186,6 +186,7 @@ impl Connection {
     ) -> Result<Answer, Failure> {
         if let Some(session) = self.session_for(broker, id, send.producer.session)? {
             let handle = self.open_for_sending(broker, session, &message.destination)?;
+            (self.output).meet_fault(broker, FaultCall::Put, CallOn::Handle(handle))?;
             let message = self.convert(broker, message)?;
             let accepted = broker.put(handle, message, Scope::Transaction)?;
             self.output.wait_for(accepted.progress, send.size);
@@ -200,10 +201,14 @@ impl Connection {
         message: &wire::Message,
     ) -> Result<Answer, Failure> {
         let destination = &*message.destination;
+        let session =
+            (self.sessions).find_or_start(broker, send.producer.session, &self.client.user)?;
+        // Here, since a parked message is put again and again.
+        if broker.fault_count() > 0 {
+            let handle = self.open_for_sending(broker, session, destination)?;
+            (self.output).meet_fault(broker, FaultCall::Put, CallOn::Handle(handle))?;
+        }
         if !self.producers.parked.contains_key(destination) {
-            let session =
-                self.sessions
-                    .find_or_start(broker, send.producer.session, &self.client.user)?;
             let converted = self.convert(broker, message)?;
             match self.put(broker, session, destination, send, converted)? {
                 None => return Ok(Answer::Done),

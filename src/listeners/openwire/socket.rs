@@ -53,7 +53,7 @@ async fn converse(
     let (mailbox, events) = mpsc::unbounded_channel();
     let mut connection = Connection::new(server, remote, mailbox);
     let outcome = run(&mut reader, &mut writer, &mut connection, events, opened).await;
-    let last_words = std::mem::take(&mut connection.output.ready);
+    let last_words = connection.output.take_last_words();
     drop(connection);
     writer.finish(last_words).await;
     outcome
@@ -70,7 +70,7 @@ async fn run(
     let mut liveness = Liveness::new(opened);
     let timer = sleep_until(opened + HANDSHAKE_TIME);
     tokio::pin!(timer);
-    while !connection.is_closed {
+    while !connection.is_closed && !connection.output.is_cut_due() {
         // Traffic only postpones a check, so the timer is mostly left to ring early.
         let next_check = liveness.next_check(connection);
         if next_check < timer.deadline() {
@@ -78,7 +78,8 @@ async fn run(
         }
         let is_busy = connection.is_busy();
         let is_client_slow = connection.output.is_ahead_of_client();
-        let has_output = writer.has_work(&connection.output.ready);
+        let has_output =
+            writer.has_work(&connection.output.ready) && !connection.output.sabotage.is_silent();
         input.reserve(READ_SIZE);
         tokio::select! {
             biased;

@@ -11,7 +11,7 @@ use mqgate_codecs::openwire::{Header, Member, TransactionId, TransactionStep};
 use super::connection::{Answer, Connection};
 use super::failure::{Failure, check_count};
 use super::sessions::CONNECTION_SESSION;
-use crate::broker::{Broker, Mark, Progress, SessionId, Vote, XaRefusal};
+use crate::broker::{Broker, CallOn, FaultCall, Mark, Progress, SessionId, Vote, XaRefusal};
 
 const TRANSACTIONS_MAX: usize = 10_000;
 /// How many of a connection's latest two-phase commits are known again if it repeats them.
@@ -164,7 +164,14 @@ impl Connection {
                 Ok(Answer::Done)
             };
         };
-        let flaw = transaction.flaw.take().filter(|_| wants_commit);
+        let mut flaw = transaction.flaw.take().filter(|_| wants_commit);
+        let on = transaction
+            .session
+            .map_or(CallOn::Manager, CallOn::Transaction);
+        if wants_commit && let Err(refusal) = self.output.meet_fault(broker, FaultCall::Commit, on)
+        {
+            flaw = Some(Failure::from(refusal).text);
+        }
         let commits = wants_commit && flaw.is_none();
         let progress = match transaction.session {
             Some(session) if commits => broker.commit(session)?,
@@ -248,6 +255,14 @@ impl Connection {
         use TransactionStep::*;
         self.leave_branch(broker, id, xid)?;
         let control = self.sessions.control;
+        if matches!(step, Prepare | CommitOnePhase | CommitTwoPhase) {
+            let call = if step == Prepare {
+                FaultCall::Prepare
+            } else {
+                FaultCall::Commit
+            };
+            (self.output).sabotage_with(|it| it.meet_in_branch(broker, call, control, xid))?;
+        }
         let (mark, repeats) = self
             .transactions
             .get(id)

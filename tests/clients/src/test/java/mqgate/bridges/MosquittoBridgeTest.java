@@ -33,6 +33,11 @@ class MosquittoBridgeTest extends BridgeContract<MosquittoPeer> {
     }
 
     @Test
+    void aScenarioGoesThroughTheBroker() {
+        assertEquals("ok      mqtt.scenario\nPassed: 1 of 1.\n", peer.runScenario("mqtt.scenario", "hub"));
+    }
+
+    @Test
     void bothDirectionsResumeAfterTheBrokerRestarts() throws Exception {
         peer.listen();
         try (Bridge bridge = new Bridge(peer)) {

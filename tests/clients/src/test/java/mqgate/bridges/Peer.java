@@ -3,6 +3,7 @@ package mqgate.bridges;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
 
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -11,6 +12,8 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import mqgate.support.Await;
+import mqgate.support.Child;
+import mqgate.support.Gateway;
 
 /** An application on a real broker, with one address that the gateway sends to and one that it reads. */
 abstract class Peer implements AutoCloseable {
@@ -56,6 +59,13 @@ abstract class Peer implements AutoCloseable {
         Letter letter = arrived.poll(Await.DEADLINE.toMillis(), TimeUnit.MILLISECONDS);
         assertNotNull(letter, "no message came");
         return letter;
+    }
+
+    /** Runs one of fixtures/peer-scenarios against this broker, and gives what it printed. */
+    String runScenario(String file, String name) {
+        Path scenarios = Path.of(System.getProperty("mqgate.root"), "fixtures", "peer-scenarios");
+        return Child.run(scenarios,
+                List.of(Gateway.binary().toString(), "test", file, "--peer", name + "=" + url(port())));
     }
 
     void sendReceipt(Letter consumed) throws IOException {

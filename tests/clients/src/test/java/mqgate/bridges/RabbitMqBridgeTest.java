@@ -32,6 +32,11 @@ class RabbitMqBridgeTest extends BridgeContract<RabbitMqPeer> {
     }
 
     @Test
+    void aScenarioGoesThroughTheBroker() {
+        assertEquals("ok      rabbitmq.scenario\nPassed: 1 of 1.\n", peer.runScenario("rabbitmq.scenario", "rabbit"));
+    }
+
+    @Test
     void aDeclaredQueueGetsAPersistentMessageWithWhatIsLeftOfItsLife() throws Exception {
         try (Bridge bridge = new Bridge(peer, "declare = true", "IN");
                 MessageProducer producer = bridge.session.createProducer(bridge.session.createQueue("OUT"))) {
