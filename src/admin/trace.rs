@@ -23,7 +23,7 @@ pub(super) async fn trace(
     let waits = caller.admin.engine.with(|broker| broker.waits(&story));
     client.flush().await?;
     let waits = waits.iter().map(|(record, waiting)| api::TraceEvent {
-        at: admin.engine.now().to_string(),
+        at: client.now().to_string(),
         event: "waiting".to_owned(),
         text: describe_wait(record, waiting),
         ..event(record)
