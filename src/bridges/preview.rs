@@ -188,7 +188,7 @@ fn pack<P: Publisher, S: Subscriber>(
 }
 
 fn unpack<Source>(route: &InboundRoute<Source>, parcel: &Parcel) -> Result<Message, Unfit> {
-    let mut message = Destination::of(route, "").unpack(parcel)?;
+    let mut message = Destination::of(route, "").unpack(parcel, engine::now())?;
     askers::admit(parcel, &mut message, Default::default(), || Id::NONE);
     Ok(message)
 }
