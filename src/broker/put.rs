@@ -67,6 +67,7 @@ impl Broker {
         self.check_length(length)?;
         queue.check_room(cuts.len() as u32 + 1, length, message.envelope.persistent)?;
         check_part(queue, &message, !cuts.is_empty())?;
+        self.check_space_on(queue, &message)?;
 
         let message_id = self.complete(&mut message);
         let progress = self.perform(session, scope, |broker, work| {
@@ -202,6 +203,18 @@ impl Broker {
     pub(super) fn check_space(&self, message: &Message) -> Result<(), Refusal> {
         let needs_disk = message.envelope.persistent || self.bodies.would_overflow(message);
         if needs_disk && self.space == Space::Full {
+            Err(Refusal::DiskFull)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A queue's rules can have a message stored that is not persistent.
+    pub(super) fn check_space_on(&self, queue: &Queue, message: &Message) -> Result<(), Refusal> {
+        let rules = &queue.definition.rules;
+        let is_part = || rules.unit_of_work && message.units(None).work.is_some();
+        let is_stored = || !queue.is_volatile() && (rules.persistent == Some(true) || is_part());
+        if self.space == Space::Full && is_stored() {
             Err(Refusal::DiskFull)
         } else {
             Ok(())

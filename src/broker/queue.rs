@@ -378,16 +378,6 @@ impl Queue {
                 .is_some_and(|limit| backout_count > limit)
     }
 
-    /// Dooms the unit of work of a taken message. False if it is in none.
-    pub fn exhaust_unit(&mut self, place: Place) -> bool {
-        let seat = self.taken(place).and_then(|slot| slot.seat);
-        seat.and_then(|seat| {
-            self.lanes
-                .change_assembly(seat.lane, |unit| unit.is_exhausted = true)
-        })
-        .is_some()
-    }
-
     /// Gives the handle's units and groups to the others.
     pub fn forget_handle(&mut self, handle: HandleId) {
         let lane_of = |place| Some(self.in_lanes.get(&place)?.seat?.lane);

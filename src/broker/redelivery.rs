@@ -59,7 +59,7 @@ impl Broker {
         };
         if self.delays.start(id, place) {
             queue.hide(place);
-        } else if queue.is_exhausted(place, count) && !queue.exhaust_unit(place) {
+        } else if queue.is_exhausted(place, count) && !queue.doom_unit(place, Cause::Redelivered) {
             queue.hide(place);
             self.evictions.add(id, place, Cause::Redelivered);
         } else {

@@ -60,19 +60,10 @@ impl Broker {
             Settlement::Returned { delay } => {
                 return Ok(self.take_back(session, &held, delivery, delay));
             }
-            Settlement::Poison | Settlement::Expired if delivery.is_light => {
-                let cause = if settlement == Settlement::Poison {
-                    Cause::Redelivered
-                } else {
-                    Cause::Expired
-                };
-                for &place in &held.places {
-                    self.queues
-                        .entry(held.queue)
-                        .and_modify(|queue| queue.hide(place));
-                    self.evictions.add(held.queue, place, cause);
-                }
-                self.stir(held.queue);
+            Settlement::Poison if self.evict_later(&held, delivery, Cause::Redelivered) => {
+                return Ok(Progress::Done);
+            }
+            Settlement::Expired if self.evict_later(&held, delivery, Cause::Expired) => {
                 return Ok(Progress::Done);
             }
             Settlement::Consumed(scope) => scope,
@@ -90,6 +81,26 @@ impl Broker {
             broker.end(work, &held, delivery, settlement)
         })
         .inspect_err(|_| self.release_held(&held))
+    }
+
+    /// A part goes with the rest of its unit, and a light message has to be read first. False for
+    /// any other, which can go at once.
+    fn evict_later(&mut self, held: &Held, delivery: &Delivery, cause: Cause) -> bool {
+        let Some(queue) = self.queues.get_mut(&held.queue) else {
+            return false;
+        };
+        if queue.doom_unit(delivery.place, cause) {
+            self.release_held(held);
+        } else if delivery.is_light {
+            for &place in &held.places {
+                queue.hide(place);
+                self.evictions.add(held.queue, place, cause);
+            }
+            self.stir(held.queue);
+        } else {
+            return false;
+        }
+        true
     }
 
     fn take_back(

@@ -13,7 +13,7 @@ use super::subscriptions::SubscriptionId;
 use super::work::Work;
 use super::{Accepted, Access, Broker, HandleId, Mark, Refusal, Scope, SessionId, Step};
 use crate::message::{Address, Message, Publication, Report};
-use crate::store::EntryId;
+use crate::store::{EntryId, Space};
 
 /// MQ's own limit.
 const TOPIC_LENGTH_MAX: usize = 10_240;
@@ -237,7 +237,9 @@ impl Broker {
         message: &Message,
     ) -> Result<(), Refusal> {
         if !message.envelope.persistent {
-            return Ok(());
+            return (subscribers.iter().filter(|_| self.space == Space::Full))
+                .filter_map(|id| self.named_queue(&self.subscriptions.get(*id)?.record.queue))
+                .try_for_each(|(_, queue)| self.check_space_on(queue, message));
         }
         // Earlier copies use up room, on a queue that they share or on the dead-letter queue.
         let (mut copies, mut misses) = (BTreeMap::new(), 0);

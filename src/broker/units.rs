@@ -11,7 +11,7 @@ use super::Broker;
 use super::definitions::MESSAGE_LENGTH_MAX;
 use super::evictions::Cause;
 use super::lanes::{LaneKey, Lanes, Seat, Standing};
-use super::queue::{Place, QueueId};
+use super::queue::{Place, Queue, QueueId};
 use super::records::Head;
 use super::work::Work;
 use crate::message::{Part, Timestamp};
@@ -56,8 +56,8 @@ pub(super) struct Assembly {
     /// A consumer has settled a part.
     pub is_begun: bool,
     begun_entry: Option<EntryId>,
-    /// One part has been redelivered too often.
-    pub is_exhausted: bool,
+    /// One part cannot go on, so all are given up.
+    pub doom: Option<Cause>,
     /// The parts' times, with their numbers.
     expiries: BTreeSet<(Timestamp, u32)>,
     patience: BTreeSet<(Timestamp, u32)>,
@@ -102,7 +102,7 @@ impl Assembly {
     pub fn deadline(&self) -> Option<Timestamp> {
         match self {
             _ if self.hidden > 0 => None,
-            _ if self.is_exhausted => Some(Timestamp(0)),
+            _ if self.doom.is_some() => Some(Timestamp(0)),
             _ if self.is_whole() => earliest(&self.expiries),
             _ => [&self.expiries, &self.patience]
                 .into_iter()
@@ -112,10 +112,10 @@ impl Assembly {
     }
 
     fn cause(&self, now: Timestamp) -> Cause {
-        match self {
-            _ if self.is_exhausted => Cause::Redelivered,
-            _ if earliest(&self.expiries).is_some_and(|time| time <= now) => Cause::Expired,
-            _ => Cause::Incomplete,
+        match self.doom {
+            Some(cause) => cause,
+            None if earliest(&self.expiries).is_some_and(|time| time <= now) => Cause::Expired,
+            None => Cause::Incomplete,
         }
     }
 
@@ -195,6 +195,19 @@ impl Lanes {
             self.free_key(seat.lane);
         }
         entry
+    }
+}
+
+impl Queue {
+    /// Has a taken message's unit of work given up once no consumer has it. False if it is in none.
+    pub fn doom_unit(&mut self, place: Place, cause: Cause) -> bool {
+        let doom = |unit: &mut Assembly| _ = unit.doom.get_or_insert(cause);
+        let seat = self.taken(place).and_then(|slot| slot.seat);
+        let is_part = (seat.and_then(|seat| self.lanes.change_assembly(seat.lane, doom))).is_some();
+        if is_part {
+            self.hold(place, None);
+        }
+        is_part
     }
 }
 

@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::Message;
 use super::selection::Subject;
 
+/// Names stay in memory for as long as their messages wait.
+const NAME_LENGTH_MAX: usize = 256;
+
 /// Stored by position.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Units {
@@ -48,6 +51,16 @@ impl Part {
     }
 }
 
+/// A longer name is known by its beginning and its hash.
+fn unit_name(text: String) -> Option<String> {
+    if text.len() <= NAME_LENGTH_MAX {
+        return Some(text).filter(|text| !text.is_empty());
+    }
+    let beginning: String = text.chars().take(32).collect();
+    let hash = hex::encode(digest(&SHA256, text.as_bytes()));
+    Some(format!("{beginning}...{hash}"))
+}
+
 impl Message {
     /// `order_by` names the property that stands in for a unit of order. Reports and dead letters
     /// belong to no unit, though they may hold the properties of a message that did.
@@ -59,7 +72,7 @@ impl Message {
             return Units::default();
         }
         let subject = Subject::of(self, 0);
-        let text = |name| Some(subject.value(name)?.to_text()).filter(|text| !text.is_empty());
+        let text = |name| unit_name(subject.value(name)?.to_text());
         let number = |name| u32::try_from(subject.value(name)?.to_i64()?).ok();
         let work = text(UNIT_OF_WORK).map(|unit| Part {
             unit,

@@ -279,3 +279,24 @@ fn published_descriptors_load() {
         20
     );
 }
+
+#[test]
+fn a_script_that_replaces_a_destination_keeps_its_rules() {
+    let rule = "<default-unit-of-order>true</default-unit-of-order>";
+    let xml = format!(
+        "<weblogic-jms><queue name='Q'>{rule}</queue><topic name='T'>{rule}</topic></weblogic-jms>"
+    );
+    let files: [(&str, &[u8]); 3] = [
+        ("a.toml", b"weblogic = ['a.xml']\nmqsc = ['a.mqsc']"),
+        ("a.xml", xml.as_bytes()),
+        (
+            "a.mqsc",
+            b"DEFINE QLOCAL(Q) REPLACE\nDEFINE TOPIC(T) TOPICSTR(T) REPLACE",
+        ),
+    ];
+    let checked = check(&files, &["--config", "a.toml"], &[]);
+    for (kind, name) in [("queue", "Q"), ("topic", "T")] {
+        let rules = &checked.named(kind, name)["rules"];
+        assert_eq!(rules["default_unit_of_order"], true, "{kind}");
+    }
+}

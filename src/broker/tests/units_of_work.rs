@@ -6,9 +6,10 @@ use mqgate_codecs::mq::{Id, MessageFlags, Reason};
 use super::rig::*;
 use super::searches::selecting;
 use super::xa::xid;
-use crate::broker::definitions::DeliveryRules;
+use crate::broker::definitions::{DeliveryRules, ExpirationPolicy};
 use crate::broker::*;
 use crate::message::Message;
+use crate::store::{Completion, Space};
 
 fn terminal(change: impl FnOnce(&mut DeliveryRules)) -> Rig {
     Rig::with(|setup| {
@@ -289,4 +290,57 @@ fn a_unit_is_also_a_group() {
         (last.sequence, last.flags),
         (2, MessageFlags::IN_GROUP | MessageFlags::LAST_IN_GROUP)
     );
+}
+
+#[test]
+fn a_part_that_its_consumer_gives_up_on_takes_the_rest_with_it() {
+    for settlement in [Settlement::Poison, Settlement::Expired] {
+        for padding in [0, 5000] {
+            let mut rig = terminal(|rules| rules.expiration_policy = ExpirationPolicy::Redirect);
+            rig.send(Q, part("a1").property("pad", "x".repeat(padding).as_str()));
+            send(&mut rig, "a2 a3.");
+            let user = rig.user(Q);
+            let mut first = rig.take(user).unwrap();
+            first.lighten();
+            _ = rig.settle(user, &first, settlement);
+            rig.finish();
+            assert_eq!(rig.consume(ERRORS), ["a1", "a2", "a3"], "{padding}");
+            rig.assert_no_leak();
+        }
+    }
+}
+
+#[test]
+fn long_names_take_little_memory_and_are_still_told_apart() {
+    let mut rig = terminal(|_| {});
+    let long = |end| "é".repeat(100_000) + end;
+    rig.send(Q, text("a1").part_of(&long("a"), 1, false));
+    rig.send(Q, text("b2").part_of(&long("b"), 2, true));
+    for body in ["x", "y"] {
+        rig.send(Q, text(body).keyed(&long("k")));
+    }
+    rig.crash();
+    let [first, second] = [(); 2].map(|()| rig.user(Q));
+    assert_eq!(rig.receive(first).unwrap(), "x");
+    assert_eq!(rig.receive(second), None);
+    let lengths = Vec::from_iter(rig.broker.stalled_units().map(|unit| unit.name.len()));
+    assert_eq!(lengths.len(), 3);
+    assert!(lengths.iter().all(|length| *length < 1000), "{lengths:?}");
+    rig.send(Q, text("a2").part_of(&long("a"), 2, true));
+    assert_eq!(rig.receive_all(second), ["a1", "a2"]);
+}
+
+#[test]
+fn a_full_disk_refuses_what_the_rules_would_store() {
+    let rules: [fn(&mut DeliveryRules); 2] = [
+        |rules| rules.unit_of_work = true,
+        |rules| rules.persistent = Some(true),
+    ];
+    for change in rules {
+        let mut rig = Rig::with(|setup| change(&mut setup.queue(Q).rules));
+        rig.complete(Completion::Space(Space::Full));
+        let message = part("a1").non_persistent();
+        assert_eq!(rig.try_send(Q, message.clone()), Err(Refusal::DiskFull));
+        rig.send(REPLIES, message);
+    }
 }

@@ -231,13 +231,19 @@ impl Script<'_> {
 fn local_queue(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
     let name = script.queue_name(catalog, command, "queue");
     let queues = &mut catalog.definitions.queues;
+    let old = name.as_ref().and_then(|name| queues.get(name));
+    // They are a descriptor's, and MQSC has no words for them, so `REPLACE` must not reset them.
+    let rules = old.map(|queue| queue.rules.clone());
     script.define(
         ("queue", QUEUE_TEMPLATE),
         &objects::LOCAL_QUEUE,
-        name,
+        name.clone(),
         queues,
         command,
     );
+    if let Some((queue, rules)) = name.and_then(|name| queues.get_mut(&name)).zip(rules) {
+        queue.rules = rules;
+    }
 }
 
 fn alias(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
@@ -295,6 +301,7 @@ fn topic(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
         return;
     };
     let topics = &mut catalog.definitions.topics;
+    let rules = topics.get(&name).map(|topic| topic.rules.clone());
     script.define(
         ("topic", TOPIC_TEMPLATE),
         &objects::TOPIC,
@@ -302,6 +309,9 @@ fn topic(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
         topics,
         command,
     );
+    if let Some((topic, rules)) = topics.get_mut(&name).zip(rules) {
+        topic.rules = rules;
+    }
     // Only system topics stand for the root, and a node with two topics would have two sets of rights.
     let Some(string) = topics.get(&name).map(|topic| &topic.string) else {
         return;

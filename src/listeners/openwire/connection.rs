@@ -67,6 +67,8 @@ pub(super) struct Connection {
     /// The connection's own, each queue with the handle that keeps it.
     pub temporaries: HashMap<Destination, Option<HandleId>>,
     pub transactions: HashMap<TransactionId, Transaction>,
+    /// It has asked for a one-phase commit, which no client repeats after a failover.
+    pub is_past_repeats: bool,
     pub last_dispatch: i64,
     /// A close that waits until the connection's messages have found room.
     closing: Option<(Header, i64)>,
@@ -98,6 +100,7 @@ impl Connection {
             watches: BTreeMap::new(),
             temporaries: HashMap::default(),
             transactions: HashMap::default(),
+            is_past_repeats: false,
             last_dispatch: engine::now()
                 .0
                 .cast_signed()

@@ -1,5 +1,6 @@
 //! Puts what a client says of itself before the gate, and claims its ids.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -11,7 +12,7 @@ use super::connection::{Answer, Connection};
 use super::directory::{Claim, Inbox};
 use super::failure::{Failure, check_name};
 use super::{CHANNEL, Server};
-use crate::broker::{Broker, ObjectKind, Rights};
+use crate::broker::{Broker, Mark, ObjectKind, Rights};
 use crate::message::Sender;
 use crate::security::{Applicant, Denied, Login, Remote, unmet_tls_setting};
 
@@ -27,6 +28,15 @@ pub(super) struct Client {
     pub sender: Sender,
     pub is_fault_tolerant: bool,
     pub is_reconnect: bool,
+}
+
+impl Client {
+    /// For what a client may repeat after a failover. Anyone who reads a message can tell its
+    /// sender's ids, so only the same user's counts as a repeat.
+    pub fn mark(&self, source: impl Display, number: u64, window: u32) -> Option<Mark> {
+        let mark = || Mark::new(format!("{:?} {source}", self.user), number, window);
+        self.is_fault_tolerant.then(mark)
+    }
 }
 
 impl Connection {

@@ -122,13 +122,8 @@ impl Connection {
                 .inspect_err(|failure| self.refuse_in(id, header, failure)),
             None => {
                 let id = &message.id;
-                send.mark = (self.client.is_fault_tolerant).then(|| {
-                    Mark::new(
-                        id.producer.to_string(),
-                        id.sequence.cast_unsigned(),
-                        REPEAT_WINDOW,
-                    )
-                });
+                let number = id.sequence.cast_unsigned();
+                send.mark = self.client.mark(&id.producer, number, REPEAT_WINDOW);
                 self.send_alone(broker, send, message)
             }
         };
@@ -157,9 +152,11 @@ impl Connection {
         );
     }
 
-    /// A sender that hears of the refusal at once can decide for itself what it means.
+    /// A sender that hears of the refusal at once can decide for itself what it means. After a
+    /// failover the client repeats its open transactions, and nobody hears those answers.
     fn refuse_in(&mut self, id: &TransactionId, header: Header, failure: &Failure) {
-        if !header.wants_response {
+        let may_be_repeat = self.client.is_reconnect && !self.is_past_repeats;
+        if !header.wants_response || may_be_repeat {
             self.spoil(id, &failure.text);
         }
     }

@@ -55,6 +55,7 @@ impl Connection {
         step: TransactionStep,
         id: TransactionId,
     ) -> Result<Answer, Failure> {
+        self.is_past_repeats |= step == TransactionStep::CommitOnePhase;
         if step == TransactionStep::Begin && !self.transactions.contains_key(&id) {
             check_count(self.transactions.len(), TRANSACTIONS_MAX, "transactions")?;
             let transaction = match &id {
@@ -198,8 +199,7 @@ impl Connection {
         // A repeated command keeps its number, which tells it from a new use of the same XID.
         let number = u64::from(crc32fast::hash(format!("{xid:?}").as_bytes())) << 32
             | u64::from(header.id.cast_unsigned());
-        let mark = (self.client.is_fault_tolerant)
-            .then(|| Mark::new(&self.client.id, number, REPEAT_WINDOW));
+        let mark = self.client.mark(&self.client.id, number, REPEAT_WINDOW);
         let control = self.sessions.control;
         let repeats = if mark.is_some_and(|mark| broker.has_mark(mark)) {
             Some(Repeat::OfCommitted)

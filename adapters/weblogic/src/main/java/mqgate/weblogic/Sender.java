@@ -89,11 +89,24 @@ final class Sender extends ActiveMQMessageProducer {
         return target;
     }
 
+    /**
+     * The client keeps each send of a transaction, refused or not, to repeat it after a reconnection. The gateway
+     * takes no message with a structure, so that transaction then rolls back, and cannot commit what was refused.
+     */
+    private void attempt(ActiveMQMessage message) throws JMSException {
+        try {
+            owner.getConnection().syncSendPacket(message);
+        } catch (JMSException refusal) {
+            message.setDataStructure(message.getProducerId());
+            throw refusal;
+        }
+    }
+
     private void putWhenThereIsRoom(ActiveMQMessage message) throws JMSException {
         long start = System.nanoTime();
         while (true) {
             try {
-                owner.getConnection().syncSendPacket(message.copy());
+                attempt((ActiveMQMessage) message.copy());
                 return;
             } catch (ResourceAllocationException full) {
                 long left = options.sendTimeout - TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);

@@ -10,12 +10,16 @@ import java.util.List;
 import javax.jms.InvalidDestinationException;
 import javax.jms.JMSException;
 import javax.jms.JMSSecurityException;
+import javax.jms.MessageProducer;
 import javax.jms.Session;
 import mqgate.support.Certificates;
 import mqgate.support.Gateway;
 import mqgate.support.Jms;
 import mqgate.support.Ports;
 import org.apache.activemq.ActiveMQSslConnectionFactory;
+import org.apache.activemq.command.ActiveMQMessage;
+import org.apache.activemq.command.ActiveMQQueue;
+import org.apache.activemq.command.MessageId;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -54,6 +58,35 @@ class SecurityTest {
             assertThrows(JMSSecurityException.class, () -> session.createConsumer(session.createTopic(">")));
             assertThrows(JMSSecurityException.class, session::createTemporaryQueue);
             assertFalse(gateway.log().contains("sesame"));
+            clients.closeAll();
+        }
+    }
+
+    /** Whoever reads one message of a producer can tell the ids of its next. */
+    @Test
+    void anotherUsersMessageIsNeverTakenForARepeat(@TempDir Path directory) throws Exception {
+        Path secret = Files.writeString(directory.resolve("secret"), "sesame");
+        String users = "users.clerk.password_file = '" + secret + "'\nusers.guest.password_file = '" + secret + "'";
+        String rights = RIGHTS.formatted("REQUIRED") + """
+                SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('guest') AUTHADD(CONNECT)
+                SET AUTHREC OBJTYPE(QUEUE) PROFILE('DEV.QUEUE.1') PRINCIPAL('guest') AUTHADD(PUT)
+                """;
+        try (Gateway gateway = Gateway.start(users, rights)) {
+            Clients clients = Clients.failingOver(gateway.openWirePort());
+            Session clerk = clients.session("jms.userName=clerk&jms.password=sesame");
+            MessageProducer producer = clerk.createProducer(clerk.createQueue("DEV.QUEUE.2"));
+            ActiveMQMessage first = (ActiveMQMessage) clerk.createTextMessage("first");
+            producer.send(first);
+
+            ActiveMQMessage twin = new ActiveMQMessage();
+            MessageId id = first.getMessageId();
+            twin.setMessageId(new MessageId(id.getProducerId(), id.getProducerSequenceId() + 1));
+            twin.setDestination(new ActiveMQQueue("DEV.QUEUE.1"));
+            clients.connect("jms.userName=guest&jms.password=sesame").syncSendPacket(twin);
+
+            producer.send(clerk.createTextMessage("second"));
+            producer.send(clerk.createTextMessage("third"));
+            assertEquals(List.of("first", "second"), Jms.texts(Jms.receive(clerk, "DEV.QUEUE.2", 2)));
             clients.closeAll();
         }
     }

@@ -20,6 +20,7 @@ import javax.jms.JMSSecurityException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
 import javax.jms.Queue;
+import javax.jms.ResourceAllocationException;
 import javax.jms.Session;
 import javax.jms.Topic;
 import javax.jms.TransactionRolledBackException;
@@ -37,6 +38,8 @@ import mqgate.support.Threads;
 import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import weblogic.jms.extensions.ConsumerClosedException;
 import weblogic.jms.extensions.WLMessage;
 import weblogic.jms.extensions.WLMessageProducer;
@@ -162,6 +165,42 @@ class DomainsTest {
             Jms.send(work, "A", "next");
             work.commit();
             assertEquals(List.of("next"), Jms.texts(Jms.drain(reader, "A")));
+        }
+    }
+
+    /** After a reconnection the client repeats each send of an open transaction, and ignores the answers. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aRepeatedTransactionNeverCommitsOtherThanItsSendsWereAnswered(boolean wasRefused) throws Exception {
+        try (Domain domain = new Domain(Domain.queue("A", ""), "", "ALTER QLOCAL(A) MAXDEPTH(1)");
+                Relay relay = Relay.to(domain.gateway.openWirePort());
+                Connection direct = connect(domain.context(), Domain.FACTORY);
+                Connection relayed = connect(new InitialContext(
+                        Domain.settings("t3://" + Ports.HOST + ":" + relay.port())), Domain.FACTORY)) {
+            Session other = direct.createSession();
+            WLMessageProducer filler = (WLMessageProducer) other.createProducer(other.createQueue("A"));
+            filler.setSendTimeout(60_000);
+            Session work = relayed.createSession(Session.SESSION_TRANSACTED);
+            if (wasRefused) {
+                filler.send(other.createTextMessage("filler"));
+                assertThrows(ResourceAllocationException.class, () -> Jms.send(work, "A", "refused"));
+                Jms.receive(other, "A");
+                relay.refuse();
+            } else {
+                Jms.send(work, "A", "accepted");
+                relay.refuse();
+                filler.send(other.createTextMessage("filler"));
+            }
+            relay.resume();
+            // A call that is answered shows that the client is back.
+            work.createQueue("A");
+            assertThrows(TransactionRolledBackException.class, work::commit);
+            assertEquals(wasRefused ? List.of() : List.of("filler"), Jms.texts(Jms.drain(other, "A")));
+
+            Jms.send(work, "A", "next");
+            assertThrows(ResourceAllocationException.class, () -> Jms.send(work, "A", "refused"));
+            work.commit();
+            assertEquals(List.of("next"), Jms.texts(Jms.drain(other, "A")));
         }
     }
 
