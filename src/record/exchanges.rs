@@ -1,8 +1,9 @@
 //! Finds which message answered which, and writes that as a scenario.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use bytes::Bytes;
+use mqgate_codecs::ccsid::Ccsid;
 use mqgate_codecs::mq::{Chain, Coding, Feedback, MessageType, ReportOptions};
 
 use super::notes::{Notes, Object, Transfer};
@@ -230,7 +231,8 @@ fn file(exchanges: &mut [Exchange], got: Located) -> Option<Located> {
 fn without_passwords(notes: &mut Notes, coding: Coding, data: Bytes) -> Bytes {
     let mut masked = data.to_vec();
     let mut start = 0;
-    for header in Chain::parse_sound_part(coding, data.clone()).0.headers {
+    let chain = Chain::parse_sound_part(coding, data.clone()).0;
+    for header in &chain.headers {
         let is_blank = |bytes: &[u8]| {
             bytes
                 .iter()
@@ -244,14 +246,52 @@ fn without_passwords(notes: &mut Notes, coding: Coding, data: Bytes) -> Bytes {
         }
         start += header.bytes.len();
     }
-    for password in &notes.passwords {
+    let all = notes.passwords.iter();
+    for (password, mask) in all.flat_map(|password| spellings(password, chain.body_coding)) {
         let windows = data.windows(password.len()).enumerate();
-        for (start, _) in windows.filter(|(_, window)| window == password) {
-            masked[start..start + password.len()].fill(b'*');
+        for (start, _) in windows.filter(|(_, window)| *window == password) {
+            let place = masked[start..start + password.len()].iter_mut();
+            place
+                .zip(mask.iter().cycle())
+                .for_each(|(byte, new)| *byte = *new);
         }
     }
     if masked != data {
         notes.leave_out("a password inside a message; it is masked".to_owned());
     }
     masked.into()
+}
+
+/// As it was sent, and as a body or a property would hold it; each with a `*` of its character set.
+fn spellings(password: &[u8], body: Coding) -> BTreeSet<(Vec<u8>, Vec<u8>)> {
+    let text = str::from_utf8(password).map_or_else(
+        |_| password.iter().copied().map(char::from).collect(),
+        str::to_owned,
+    );
+    let mut texts = vec![text];
+    // Clients differ in how many of these they escape.
+    for (letter, name) in [
+        ('&', "amp"),
+        ('<', "lt"),
+        ('>', "gt"),
+        ('"', "quot"),
+        ('\'', "apos"),
+    ] {
+        texts.extend(
+            texts
+                .last()
+                .map(|last| last.replace(letter, &format!("&{name};"))),
+        );
+    }
+    let mut all = BTreeSet::from([(password.to_vec(), vec![b'*'])]);
+    for ccsid in [Ccsid::UTF_8, body.ccsid] {
+        let encode =
+            |text: &str| Some(ccsid.encode(text, body.encoding.order()).ok()?.into_owned());
+        all.extend(
+            texts
+                .iter()
+                .filter_map(|text| encode(text).zip(encode("*"))),
+        );
+    }
+    all
 }

@@ -7,8 +7,10 @@ use mqgate_codecs::mq::{
 
 use super::notes::Notes;
 use super::{CLIENT, SERVER, Watch, scenario};
+use crate::config::fields::{self, Field};
 use crate::config::{Flags, ScenarioFile};
 use crate::decode::tests::rig::{call, open, put, segments_at};
+use crate::message::{MqView, Properties, Timestamp};
 
 const REQUESTS: i32 = 2;
 const REPLIES: i32 = 4;
@@ -180,6 +182,41 @@ fn a_password_is_written_from_no_login_body_header_or_command() {
             "{text}"
         );
     }
+}
+
+#[test]
+fn a_password_is_masked_in_any_character_set_and_in_a_property() {
+    let (mut rig, password) = (Rig::new(), "sword&fish");
+    let login = Credentials {
+        authentication_type: 1,
+        user: "app".into(),
+        password: Secret(password.into()),
+    };
+    rig.flow(CLIENT, &Flow::Credentials(login));
+    for ccsid in ["500", "1200"] {
+        let given = [
+            ("text", password),
+            ("ccsid", ccsid),
+            ("property.word", password),
+        ];
+        let given = given.map(|(key, text)| Field::parse(key, text, None).unwrap());
+        let (descriptor, data) = fields::build(&given, Timestamp(0)).unwrap().to_mq(MqView {
+            now: Timestamp(0),
+            queue: "",
+            backout_count: 0,
+            properties: Properties::All,
+        });
+        let request = Put {
+            descriptor,
+            length: data.len() as i32,
+            data,
+            ..Put::default()
+        };
+        rig.ask(ccsid, request);
+    }
+    let text = rig.finish();
+    assert_eq!(text.matches("text=\"**********\"").count(), 2, "{text}");
+    assert!(!text.contains("sword&") && !text.contains("fish"), "{text}");
 }
 
 #[test]
