@@ -51,9 +51,14 @@ impl Captures {
                 Role::Capture(_) => continue,
             };
             let expected = self.field(term, given)?;
-            if found.iter().any(|field| expected.is_met_by(field)) != is_wanted {
-                let actual = with_key(found, &expected.spelling().0)
-                    .map_or("no such field".to_owned(), shown);
+            let actual = with_key(found, &expected.spelling().0);
+            let alike = (found.iter()).find(|field| !is_wanted && reads_alike(&expected, field));
+            if found.is_empty() {
+                return Err((term.span.clone(), "no message came".to_owned()));
+            } else if alike.is_some()
+                || found.iter().any(|field| expected.is_met_by(field)) != is_wanted
+            {
+                let actual = alike.or(actual).map_or("no such field".to_owned(), shown);
                 let (but, expected) = (
                     if is_wanted { "" } else { "anything but " },
                     shown(&expected),
@@ -83,6 +88,17 @@ impl Captures {
             }
         }
         Ok(())
+    }
+}
+
+/// Another type or format must not be enough to meet a `!=`.
+fn reads_alike(expected: &Field, found: &Field) -> bool {
+    match (expected, found) {
+        (Field::Text(text), Field::Bytes(bytes)) => text.as_bytes() == &bytes[..],
+        (Field::Property(one, _), Field::Property(other, _)) => {
+            one == other && expected.spelling().1 == found.spelling().1
+        }
+        _ => false,
     }
 }
 

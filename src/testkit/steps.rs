@@ -139,6 +139,7 @@ pub(super) fn parse(
         directory,
         peers,
         captured: BTreeSet::new(),
+        connections: BTreeSet::new(),
     };
     let (mut steps, mut mistakes) = (Vec::new(), Vec::new());
     for line in words::split(text) {
@@ -164,6 +165,8 @@ struct Parser<'a> {
     directory: &'a Path,
     peers: &'a [Peer],
     captured: BTreeSet<String>,
+    /// The names that earlier steps have had.
+    connections: BTreeSet<String>,
 }
 
 fn at(word: &Word) -> impl Fn(String) -> Mistake {
@@ -182,6 +185,14 @@ fn key_of(word: &Word) -> String {
 impl Parser<'_> {
     fn step(&mut self, words: &[Word]) -> Result<Step, Mistake> {
         let step = self.read(words);
+        if !matches!(&step, Ok(step) if matches!(step.verb, Verb::Depth | Verb::Advance | Verb::Restart))
+        {
+            let label = words
+                .first()
+                .and_then(|word| word.head.text.strip_suffix(':'));
+            self.connections
+                .insert(label.unwrap_or_default().trim_end_matches(':').to_owned());
+        }
         // Also after a mistake, so that their uses are not reported as further ones.
         for word in words {
             if let Some((Operator::Capture, name)) = &word.tail {
@@ -216,6 +227,16 @@ impl Parser<'_> {
             return Err(at(first)("a peer can only put and get".to_owned()));
         } else if label.is_some() && matches!(verb, Verb::Depth | Verb::Advance | Verb::Restart) {
             return Err(at(first)(format!("{name} belongs to no connection")));
+        } else if matches!(
+            verb,
+            Verb::Commit | Verb::Rollback | Verb::Disconnect | Verb::Cut
+        ) && !self.connections.contains(who)
+        {
+            // With a wrong or forgotten name it would succeed, and do nothing.
+            let advice = suggestion(who, self.connections.iter().map(String::as_str));
+            return Err(whole(format!(
+                "no earlier step uses this connection{advice}"
+            )));
         }
         let mut step = Step {
             span: span.clone(),

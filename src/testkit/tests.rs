@@ -67,6 +67,12 @@ fn every_kind_of_step_can_fail() {
             "put Q property.n=1\nget Q property.n:int=1",
             "and found property.n=1",
         ),
+        (
+            "put Q property.n:int=1\nget Q property.n!=1",
+            "and found property.n:int=1",
+        ),
+        ("put Q hex=61\nget Q text!=a", "and found hex=61"),
+        ("get NONE reason=2085 text!=a", "no message came"),
         ("put Q\nget Q property.n=1", "and found no such field"),
         ("put Q\nget Q jms_type->kind", "no such field"),
         (
@@ -140,6 +146,11 @@ fn a_mistake_in_a_file_is_named_at_its_line() {
         ),
         ("--- steps\nget Q none text=a", "receives no message"),
         ("--- steps\nget Q selector=\"a =\"", "of the selector"),
+        (
+            "--- steps\nworker: put Q\nwroker: commit",
+            "did you mean worker?",
+        ),
+        ("--- steps\nworker: put Q\nrollback", "no earlier step uses"),
         ("--- steps\nadvance 5", "with a unit"),
         (&format!("{peer}\nhub: commit"), "only put and get"),
         (
