@@ -27,6 +27,8 @@ pub struct ObjectRecord {
     pub name: String,
     /// Such as `QLOCAL`.
     pub kind: String,
+    /// The files define the object, and the attributes are only those that differ from theirs.
+    pub amends_files: bool,
     /// A flag has no value.
     pub attributes: Vec<(String, Option<String>)>,
 }
@@ -246,6 +248,8 @@ impl Broker {
             return fixed("it is the queue manager's DEADQ");
         } else if queue.is_some_and(|(_, queue)| queue.route.is_some()) {
             return fixed(OF_A_ROUTE);
+        } else if family == Family::Queue && self.subscriptions.deliver_to(name) {
+            return fixed(OF_A_SUBSCRIPTION);
         } else if !self.handles_on(family, name, |_| true).is_empty() {
             return Err(Refusal::Open(name.to_owned()));
         }

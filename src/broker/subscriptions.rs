@@ -136,6 +136,10 @@ impl Subscriptions {
             .collect()
     }
 
+    pub(super) fn deliver_to(&self, queue: &str) -> bool {
+        self.all.values().any(|one| one.record.queue == queue)
+    }
+
     fn topic_key(record: &SubscriptionRecord) -> Option<String> {
         record
             .filter

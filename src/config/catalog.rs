@@ -22,6 +22,8 @@ pub(super) const TOPIC_TEMPLATE: &str = "SYSTEM.DEFAULT.TOPIC";
 
 /// What `CONNAUTH` names at first, and the template of its kind.
 pub(super) const AUTHENTICATION_DEFAULT: &str = "SYSTEM.DEFAULT.AUTHINFO.IDPWOS";
+/// The one that applies in IBM's developer image.
+const AUTHENTICATION_OF_IMAGE: &str = "DEV.AUTHINFO";
 
 #[derive(Clone)]
 pub(super) struct AuthenticationInfo {
@@ -39,6 +41,7 @@ pub(super) struct Catalog {
     pub authentications: BTreeMap<String, AuthenticationInfo>,
     /// `CONNAUTH`, if a script has set it.
     pub authentication_name: Option<Placed<Option<String>>>,
+    pub has_dev_objects: bool,
     pub rules_enabled: bool,
     /// Where each channel was last defined or altered.
     pub channel_places: BTreeMap<String, Place>,
@@ -87,6 +90,7 @@ impl Catalog {
                 },
             )]),
             authentication_name: None,
+            has_dev_objects: false,
             rules_enabled: true,
             channel_places: BTreeMap::new(),
             queue_places: BTreeMap::new(),
@@ -126,7 +130,7 @@ impl Catalog {
     }
 
     pub fn finish(mut self, report: &mut Report) -> (Definitions, Baseline, Policy) {
-        self.baseline.keep_templates(&self.definitions);
+        self.baseline.keep(&self.definitions);
         self.definitions.queues.remove(QUEUE_TEMPLATE);
         self.definitions.aliases.remove(ALIAS_TEMPLATE);
         self.definitions.aliases.remove(REMOTE_TEMPLATE);
@@ -152,6 +156,15 @@ impl Catalog {
         (self.definitions, self.baseline, self.policy)
     }
 
+    /// The image's is another name for the default, so that a script may alter either.
+    pub fn authentication_key<'a>(&self, name: &'a str) -> &'a str {
+        if self.has_dev_objects && name == AUTHENTICATION_OF_IMAGE {
+            AUTHENTICATION_DEFAULT
+        } else {
+            name
+        }
+    }
+
     fn choose_authentication(&mut self, report: &mut Report) {
         let chosen = match &self.authentication_name {
             None => self.authentications.get(AUTHENTICATION_DEFAULT),
@@ -160,7 +173,11 @@ impl Catalog {
                 value: Some(name),
                 place,
             }) => {
-                let found = defined("AUTHINFO", name, &self.authentications);
+                let found = defined(
+                    "AUTHINFO",
+                    self.authentication_key(name),
+                    &self.authentications,
+                );
                 let found = report.accept(place, found).map(|found| found.value);
                 if found.is_some_and(|found| !found.is_local) {
                     report.error(

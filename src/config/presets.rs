@@ -41,6 +41,7 @@ pub(super) fn apply(settings: &Settings, catalog: &mut Catalog, report: &mut Rep
     };
     let authentication = format!("ALTER AUTHINFO({AUTHENTICATION_DEFAULT}) CHCKCLNT({check})");
     let has_objects = settings.dev && !settings.omits_dev_objects;
+    catalog.has_dev_objects = has_objects;
     let has_rights = settings.strict_rights && !settings.omits_dev_objects;
     let scripts = [
         (true, authentication.as_str()),

@@ -109,6 +109,46 @@ fn at_a_start_the_files_win_only_where_they_speak() {
 }
 
 #[test]
+fn what_the_files_gave_goes_with_them_though_the_object_was_altered() {
+    let mut gateway = Gateway::with_mqsc(
+        "DEFINE CHANNEL(KEPT) CHLTYPE(SVRCONN) MCAUSER('mqm')
+        DEFINE CHANNEL(GONE) CHLTYPE(SVRCONN)\nALTER QMGR MAXHANDS(9)",
+    );
+    gateway.apply(
+        "ALTER CHANNEL(KEPT) CHLTYPE(SVRCONN) HBINT(7); ALTER CHANNEL(GONE) CHLTYPE(SVRCONN) HBINT(7)
+        ALTER QMGR DEADQ(REPLIES) DESCR(CHANGED); ALTER QLOCAL(Q) MAXDEPTH(7)",
+    );
+    gateway.run("put Q kept");
+    let script = gateway.directory.path().join("objects.mqsc");
+    fs::write(script, "DEFINE CHANNEL(KEPT) CHLTYPE(SVRCONN)").unwrap();
+    gateway.crash();
+    assert_eq!(
+        gateway.shown("CHANNEL(KEPT) MCAUSER HBINT"),
+        json!([{ "CHANNEL": "KEPT", "CHLTYPE": "SVRCONN", "MCAUSER": "", "HBINT": 7 }])
+    );
+    assert_eq!(gateway.shown("CHANNEL(GONE)"), json!([]));
+    assert_eq!(
+        gateway.shown("QMGR DEADQ DESCR MAXHANDS"),
+        json!([{ "QMNAME": "QM1", "DEADQ": "DEV.DEAD.LETTER.QUEUE", "DESCR": "CHANGED", "MAXHANDS": 256 }])
+    );
+    assert_eq!(gateway.texts("browse Q"), ["kept"]);
+}
+
+#[test]
+fn a_command_is_bounded_and_so_is_its_answer() {
+    let gateway = Gateway::start();
+    for (count, words) in [
+        (200, "A4\\\" is not an attribute of QLOCAL\","),
+        (300, "at most 256 parameters"),
+        (9000, "at most 32768 bytes"),
+    ] {
+        let parameters: String = (0..count).map(|number| format!(" +\nA{number}")).collect();
+        let result = gateway.mqsc(&format!("DEFINE QLOCAL(N){parameters}"))[0].to_string();
+        assert!(result.contains(words) && result.len() < 500, "{result}");
+    }
+}
+
+#[test]
 fn messages_stay_until_they_are_cleared_or_purged() {
     let mut gateway = Gateway::start();
     gateway.apply("DEFINE QLOCAL(NEW) MAXDEPTH(1)");

@@ -168,3 +168,13 @@ fn a_request_has_the_rights_of_its_user() {
         [409, 200]
     );
 }
+
+#[test]
+fn a_script_for_the_developer_image_alters_its_authinfo() {
+    for connauth in ["", "ALTER QMGR CONNAUTH(DEV.AUTHINFO)"] {
+        let gateway = Gateway::with_mqsc(&format!(
+            "ALTER AUTHINFO(DEV.AUTHINFO) AUTHTYPE(IDPWOS) CHCKCLNT(REQUIRED)\n{connauth}"
+        ));
+        assert_eq!(gateway.http("GET /api/v1/status", &[], "").0, 401);
+    }
+}

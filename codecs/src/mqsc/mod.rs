@@ -13,10 +13,17 @@ use std::ops::Range;
 
 /// Reads a script up to its end or `END`. A bad command does not hide the later ones.
 pub fn parse(script: &str) -> Vec<Result<Command, SyntaxError>> {
-    statements::split(script)
-        .into_iter()
-        .map(|statement| grammar::command(&statement?))
-        .collect()
+    parse_first(script, usize::MAX).collect()
+}
+
+/// For a script from the network. A command is many times larger than its text, so each is made
+/// only when it is asked for.
+pub fn parse_first(
+    script: &str,
+    count: usize,
+) -> impl ExactSizeIterator<Item = Result<Command, SyntaxError>> + use<> {
+    let statements = statements::split(script, count).into_iter();
+    statements.map(|statement| grammar::command(&statement?))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,6 +92,8 @@ pub struct SyntaxError {
 pub enum Problem {
     #[error("a line has at most {} characters", statements::LINE_LENGTH_MAX)]
     LineTooLong,
+    #[error("a command has at most {} bytes", statements::COMMAND_LENGTH_MAX)]
+    CommandTooLong,
     #[error("the script ends inside a continued command")]
     UnfinishedCommand,
     #[error("a comment must be a line of its own, with * in column 1")]

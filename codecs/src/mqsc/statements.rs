@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{Problem, SyntaxError};
 
 pub(super) const LINE_LENGTH_MAX: usize = 2048;
+pub(super) const COMMAND_LENGTH_MAX: usize = 32_768;
 const END_WORDS: [&str; 3] = ["END", "EXIT", "QUIT"];
 
 /// One command's text, and where each piece of it stood in the script.
@@ -64,12 +65,16 @@ struct Splitter {
     ended: bool,
 }
 
-pub(super) fn split(script: &str) -> Vec<Result<Statement, SyntaxError>> {
+pub(super) fn split(script: &str, count_max: usize) -> Vec<Result<Statement, SyntaxError>> {
     let mut splitter = Splitter::default();
     let mut offset = 0;
     for line in script.split_inclusive('\n') {
         splitter.line(line.trim_end(), offset);
         offset += line.len();
+        if splitter.done.len() >= count_max {
+            splitter.done.truncate(count_max);
+            return splitter.done;
+        }
     }
     if let Some(Continuation { sign_offset, .. }) = splitter.continuation {
         splitter.done.push(Err(SyntaxError {
@@ -133,6 +138,11 @@ impl Splitter {
         let text = statement.text.trim();
         if let Some(flaw) = self.flaw.take() {
             self.done.push(Err(flaw));
+        } else if text.len() > COMMAND_LENGTH_MAX {
+            self.done.push(Err(SyntaxError {
+                problem: Problem::CommandTooLong,
+                span: statement.locate(0..0),
+            }));
         } else if END_WORDS.iter().any(|word| text.eq_ignore_ascii_case(word)) {
             self.ended = true;
         } else if !text.is_empty() {

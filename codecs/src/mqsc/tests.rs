@@ -84,6 +84,11 @@ fn a_line_may_have_2048_characters_and_no_more() {
     assert!(read(&line(2049))[0].starts_with("LineTooLong"));
 }
 
+#[test]
+fn a_script_is_read_no_further_than_is_asked() {
+    assert_eq!(super::parse_first("A;B;C;D\nE +", 3).len(), 3);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1414),

@@ -27,6 +27,8 @@ pub use display::as_text;
 /// These two bound the size of an answer.
 const COMMANDS_MAX: usize = 10_000;
 const OBJECTS_SHOWN_MAX: usize = 200_000;
+/// The work on a command holds up the whole gateway. A dump gives the queue manager about 120.
+const PARAMETERS_MAX: usize = 256;
 
 pub struct Commands {
     pub engine: Engine,
@@ -82,7 +84,7 @@ pub(super) async fn run(
     Call(request): Call<api::Mqsc>,
 ) -> Result<Json<api::MqscAnswer>, Failure> {
     let script = request.script.trim_start_matches('\u{feff}');
-    let commands = mqsc::parse(script);
+    let commands = mqsc::parse_first(script, COMMANDS_MAX + 1);
     if commands.len() > COMMANDS_MAX {
         return Err(Failure::bad_request(
             Reason::OPTIONS_ERROR,
@@ -127,6 +129,10 @@ pub(super) async fn run(
 impl Commands {
     /// Returns when any change is durable.
     pub(super) async fn execute(&self, user: &str, command: &Command) -> Result<Reply, Fault> {
+        if command.parameters.len() > PARAMETERS_MAX {
+            let words = format!("a command has at most {PARAMETERS_MAX} parameters");
+            return Err(Fault::syntax(words));
+        }
         let (verb, kind) = (
             command.verb.text.as_str(),
             command.object.keyword.text.as_str(),
@@ -166,7 +172,7 @@ impl Commands {
 
     /// For a request that holds one command.
     pub(super) async fn execute_text(&self, user: &str, text: &str) -> Result<Reply, Fault> {
-        match mqsc::parse(text).as_slice() {
+        match Vec::from_iter(mqsc::parse_first(text, 2)).as_slice() {
             [Ok(command)] => self.execute(user, command).await,
             [Err(error), ..] => Err(Fault::syntax(error.to_string())),
             _ => Err(Fault::syntax("the request must hold exactly one command")),

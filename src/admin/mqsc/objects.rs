@@ -5,7 +5,7 @@ use mqgate_codecs::mqsc::Command;
 
 use super::{Commands, Fault, Reply, allow_only, unsupported, value};
 use crate::broker::definitions::{SYSTEM_CHANNEL, SYSTEM_MODEL};
-use crate::broker::{Broker, Family, Object, Rights};
+use crate::broker::{Broker, Family, Lifetime, Object, Rights};
 use crate::config::live::{self, Defined};
 
 fn noun(family: Family) -> &'static str {
@@ -75,9 +75,12 @@ pub(super) async fn define(
     if let Object::Manager(manager) = &object
         && let Some(queue) = &manager.dead_letter_queue
         && command.parameter("DEADQ").is_some()
-        && !client.with(|broker, _| broker.named_queue_status(queue).is_some())
     {
-        return Err(not_found(Family::Queue, queue));
+        let status = client.with(|broker, _| broker.named_queue_status(queue));
+        let status = status.ok_or_else(|| not_found(Family::Queue, queue))?;
+        if !matches!(status.lifetime, Lifetime::Defined) {
+            return Err(Fault::failed("DEADQ cannot be a dynamic queue"));
+        }
     }
     let force = has_flag(command, "FORCE")?;
     client.change(|broker, session| broker.define(session, object, record, force))?;

@@ -126,7 +126,7 @@ fn command(fields: Fields) -> Result<Command, Fault> {
 }
 
 fn parse(text: &str) -> Result<Command, Fault> {
-    let first = mqsc::parse(text).into_iter().next();
+    let first = mqsc::parse_first(text, 1).next();
     let first = first.ok_or_else(|| Fault::syntax("the command is empty"))?;
     first.map_err(|error| Fault::syntax(error.to_string()))
 }

@@ -1,11 +1,14 @@
 //! Definitions at run time, against handles, transactions and the journal.
 
 use super::rig::*;
-use crate::broker::definitions::{AliasDefinition, QueueDefinition, SYSTEM_COMMAND_QUEUE};
-use crate::broker::records::Head;
-use crate::broker::{
-    Broker, Event, Family, Object, ObjectRecord, Progress, Refusal, Scope, SessionId,
+use super::stored::rig_from_fixture;
+use crate::broker::definitions::{
+    AliasDefinition, Definitions, QueueDefinition, SYSTEM_COMMAND_QUEUE,
 };
+use crate::broker::{
+    Broker, Event, Family, Object, ObjectRecord, Progress, Recovery, Refusal, Scope, SessionId,
+};
+use crate::config::live::Baseline;
 use crate::message::Address;
 use mqgate_codecs::mq::ReportOptions;
 
@@ -24,6 +27,7 @@ fn record(name: &str, object: &Object) -> ObjectRecord {
         family: object.family(),
         name: name.into(),
         kind: object.kind().into(),
+        amends_files: false,
         attributes: Vec::new(),
     }
 }
@@ -52,21 +56,36 @@ fn alias_of(target: &str) -> Object {
     })
 }
 
-#[test]
-fn a_record_keeps_its_stored_form() {
+pub fn stored_object() -> ObjectRecord {
     let attributes = vec![
         ("MAXDEPTH".into(), Some("9".into())),
-        ("SHARE".into(), None),
+        ("NOSHARE".into(), None),
     ];
-    let record = ObjectRecord {
+    ObjectRecord {
         attributes,
-        ..record("Q", &Object::Queue(Default::default()))
-    };
-    let stored = Head::Object(record).encode();
-    assert_eq!(
-        stored[..],
-        b"\x10\x01\x01Q\x06QLOCAL\x02\x08MAXDEPTH\x01\x019\x05SHARE\x00"[..]
-    );
+        ..record("DEFINED", &Object::Queue(Default::default()))
+    }
+}
+
+pub fn define_recorded(rig: &mut Rig, record: ObjectRecord) {
+    let object = Object::Queue(Default::default());
+    administer(rig, |broker, session| {
+        broker.define(session, object, record, false)
+    })
+    .unwrap();
+}
+
+#[test]
+fn the_first_format_keeps_its_run_time_definitions() {
+    let mut definitions = Definitions::new("QM1");
+    let mut recovery = Recovery::new(&definitions, &Default::default(), Default::default());
+    for entry in rig_from_fixture().journal.durable.values() {
+        recovery.restore(entry.id, &entry.head);
+    }
+    assert_eq!(recovery.objects(), [stored_object()]);
+    Baseline::default().restore(&mut definitions, recovery.objects());
+    let queue = &definitions.queues["DEFINED"];
+    assert_eq!((queue.depth_max, queue.shareable), (9, false));
 }
 
 #[test]
@@ -144,6 +163,22 @@ fn clearing_waits_for_handles_and_transactions_and_then_takes_delayed_messages_t
     clear(&mut rig, Q).unwrap();
     assert_eq!(rig.depth(Q), 0);
     rig.assert_no_leak();
+}
+
+#[test]
+fn a_queue_that_a_subscription_delivers_to_is_not_deleted() {
+    let mut rig = Rig::new();
+    let user = rig.user(Q);
+    let mut request = super::topics::durable("subscription", "news", "JMSPriority = 4");
+    request.destination = Some(user.handle);
+    rig.step(|broker| broker.subscribe(user.session, &request))
+        .unwrap();
+    rig.finish();
+    rig.crash();
+    assert!(matches!(
+        delete(&mut rig, Q),
+        Err(Refusal::Unchangeable(..))
+    ));
 }
 
 #[test]

@@ -11,6 +11,7 @@ use mqgate_codecs::mq::*;
 use mqgate_codecs::openwire::{self, Destination, DestinationKind, primitive};
 use tempfile::TempDir;
 
+use super::administration::{define_recorded, stored_object};
 use super::receipts::receipt_for;
 use super::rig::*;
 use super::topics::durable;
@@ -274,6 +275,7 @@ fn filled_rig() -> Rig {
         .unwrap();
     rig.step(|_| ());
     rig.finish();
+    define_recorded(&mut rig, stored_object());
     rig
 }
 
@@ -380,7 +382,7 @@ fn the_first_format_keeps_its_units_marks_and_channels() {
 }
 
 /// Reads a copy, since opening a store writes to it.
-fn rig_from_fixture() -> Rig {
+pub fn rig_from_fixture() -> Rig {
     let copy = TempDir::new().unwrap();
     for file in fs::read_dir(FIXTURE).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();

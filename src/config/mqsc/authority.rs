@@ -152,6 +152,7 @@ const AUTHENTICATION: Attributes<AuthenticationInfo> = Attributes {
 
 pub(super) fn authentication(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
     let name = script.name(command, values::object_name);
+    let name = name.map(|name| catalog.authentication_key(&name).to_owned());
     let family = ("AUTHINFO", AUTHENTICATION_DEFAULT);
     script.define(
         family,

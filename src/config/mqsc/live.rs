@@ -26,11 +26,13 @@ const TEMPLATES: [(Family, &str); 4] = [
 ];
 /// A command with one of these sets every attribute.
 const RESETTING: [&str; 2] = ["REPLACE", "LIKE"];
+const ERRORS_TOLD_MAX: usize = 5;
 
-/// What run-time definitions need to know of the files, beside the objects that those define.
+/// What run-time definitions need to know of the files.
 #[derive(Clone, Debug, Default)]
 pub struct Baseline {
-    templates: Vec<(String, Object)>,
+    /// With the templates.
+    definitions: Option<Definitions>,
     /// The keywords that scripts have given for each object.
     stated: BTreeMap<(Family, String), BTreeSet<String>>,
 }
@@ -91,7 +93,8 @@ fn run(catalog: &mut Catalog, command: &Command) -> Result<Vec<String>, String> 
         Ok(warnings) => Ok(warnings.into_iter().map(|found| found.message).collect()),
         Err(mistakes) => {
             let errors = mistakes.0.into_iter().filter(|found| found.is_error());
-            Err(Vec::from_iter(errors.map(|found| found.message)).join("; "))
+            let told = errors.take(ERRORS_TOLD_MAX).map(|found| found.message);
+            Err(Vec::from_iter(told).join("; "))
         }
     }
 }
@@ -105,10 +108,12 @@ impl Baseline {
         }
     }
 
-    pub(in crate::config) fn keep_templates(&mut self, definitions: &Definitions) {
-        let template =
-            |(family, name)| Some((str::to_owned(name), definitions.object(family, name)?));
-        self.templates = TEMPLATES.into_iter().filter_map(template).collect();
+    pub(in crate::config) fn keep(&mut self, definitions: &Definitions) {
+        self.definitions = Some(definitions.clone());
+    }
+
+    fn of_files(&self, family: Family, name: &str) -> Option<Object> {
+        self.definitions.as_ref()?.object(family, name)
     }
 
     /// What a `DEFINE` or `ALTER` makes of its object. `known` has the objects that can matter:
@@ -119,7 +124,8 @@ impl Baseline {
         known: Vec<(String, Object)>,
     ) -> Result<Defined, String> {
         let mut catalog = Catalog::new("");
-        for (name, object) in self.templates.iter().cloned().chain(known) {
+        let template = |(family, name)| Some((str::to_owned(name), self.of_files(family, name)?));
+        for (name, object) in TEMPLATES.into_iter().filter_map(template).chain(known) {
             catalog.definitions.insert(&name, object);
         }
         let subject = subject(command);
@@ -132,8 +138,13 @@ impl Baseline {
             return Err("LIKE names an object of another type".to_owned());
         }
         keep_unspoken(&mut object, old);
+        // What the files have given is not recorded, so that they can take it away again.
+        let given = (self.of_files(object.family(), name))
+            .filter(|given| given.kind() == object.kind())
+            .map(|given| settings_of(&given));
         let attributes = settings_of(&object)
             .into_iter()
+            .filter(|own| own.0 == "CHLTYPE" || !given.iter().flatten().any(|one| one == own))
             .map(|(keyword, value)| match value {
                 Value::Bool(true) => (keyword.to_owned(), None),
                 Value::Bool(false) => (format!("NO{keyword}"), None),
@@ -144,6 +155,7 @@ impl Baseline {
             family: object.family(),
             name: name.to_owned(),
             kind: object.kind().to_owned(),
+            amends_files: given.is_some(),
             attributes: attributes.collect(),
         };
         Ok(Defined {
@@ -156,6 +168,7 @@ impl Baseline {
     /// Adds the journal's objects to those of the files. Where both speak, the files win.
     pub fn restore(&self, definitions: &mut Definitions, records: &[ObjectRecord]) {
         let built_in = Definitions::new("");
+        let dead_letter_queue = definitions.manager.dead_letter_queue.clone();
         for record in records {
             let (family, name) = (record.family, record.name.as_str());
             let of_files = definitions.object(family, name);
@@ -174,7 +187,7 @@ impl Baseline {
                 .iter()
                 .filter(|(keyword, _)| is_free(keyword));
             let command = Command::new(
-                if of_files.is_some() {
+                if of_files.is_some() || record.amends_files {
                     "ALTER"
                 } else {
                     "DEFINE"
@@ -184,10 +197,10 @@ impl Baseline {
                     .map(|(keyword, value)| Parameter::new(keyword, value.as_deref()))
                     .collect(),
             );
-            let topics = definitions
-                .topics
-                .iter()
-                .filter(|_| family == Family::Topic);
+            let string = command.parameter("TOPICSTR").and_then(|it| single(it).ok());
+            let topics = (definitions.topics.iter())
+                .take_while(|_| string.is_some())
+                .filter(|(_, topic)| string == Some(&*topic.string));
             let topics = topics.map(|(name, topic)| (name.clone(), Object::Topic(topic.clone())));
             let known = topics.chain(of_files.map(|object| (name.to_owned(), object)));
             match self.define(&command, known.collect()) {
@@ -202,11 +215,20 @@ impl Baseline {
                 }
                 Ok(defined) => definitions.insert(name, defined.object),
                 Err(cause) => warn!(
-                    "{} {} was defined at run time, and is left out: {cause}",
+                    "what was set for {} {} at run time is left out: {cause}",
                     record.kind,
                     quoted(name)
                 ),
             }
+        }
+        if let Some(queue) = &definitions.manager.dead_letter_queue
+            && !definitions.queues.contains_key(queue)
+        {
+            warn!(
+                ?queue,
+                "the DEADQ that was set at run time is no longer defined, and is left out"
+            );
+            definitions.manager.dead_letter_queue = dead_letter_queue;
         }
     }
 
