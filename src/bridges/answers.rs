@@ -7,7 +7,9 @@ use tracing::warn;
 
 use super::intake::{Failure, Hold, Intake};
 use super::mapping::{Parcel, Unfit, header, ids};
-use crate::broker::{ASKER_PREFIX, Access, Broker, Question, Quote, Receipt, Refusal};
+use crate::broker::{
+    ASKER_PREFIX, Access, Broker, Progress, Question, Quote, Receipt, Refusal, SessionId,
+};
 use crate::message::{Address, DeliveryId, parse_id};
 
 /// The question that a parcel answers.
@@ -23,7 +25,7 @@ impl Intake<'_> {
             .correlation_id
             .as_deref()
             .filter(|_| !parcel.is_report());
-        if !id.is_some_and(|id| self.settle(id, parcel.delivery_id())) {
+        if !id.is_some_and(|id| self.settle(id, parcel.delivery_id(), Broker::receipt)) {
             warn!(
                 peer = &**self.peer,
                 correlation_id = ?parcel.correlation_id,
@@ -32,21 +34,35 @@ impl Intake<'_> {
         }
     }
 
+    /// For a message whose correlation id this is. It may be a reply, or only about the same matter,
+    /// so it removes nothing that the peer has not confirmed. Any delivery id in it may be its own.
+    pub fn presume_delivered(&mut self, id: &str) {
+        self.settle(id, None, Broker::presume_receipt);
+    }
+
     /// False if the text is no message's id.
-    pub fn settle(&mut self, id: &str, delivery_id: Option<DeliveryId>) -> bool {
+    fn settle(
+        &mut self,
+        id: &str,
+        delivery_id: Option<DeliveryId>,
+        take: fn(&mut Broker, SessionId, Receipt) -> Progress,
+    ) -> bool {
         let key = ids::stand_in(id);
         let quote = delivery_id.map_or(Quote::Id(&key), |id| Quote::Delivery(id.number));
-        let foreign = || self.question(quote).filter(|it| it.message_key == key);
-        let (message_id, question) = match (parse_id(id), foreign()) {
+        let foreign = self.question(quote, |it| it.message_key == key);
+        let (message_id, question) = match (parse_id(id), foreign) {
             (_, Some(question)) => (question.message_id, Some(question)),
             (Some(id), None) => (id, None),
             (None, None) => return false,
         };
-        self.client.receipt(Receipt {
+        let receipt = Receipt {
             peer: Arc::clone(self.peer),
             message_id,
             delivery_id,
-        });
+        };
+        _ = self
+            .client
+            .change(|broker, it| Ok(take(broker, it, receipt)));
         if let Some(question) = question.filter(|it| !it.is_request) {
             self.client
                 .with(|broker, _| broker.note_answered(self.peer, question.delivery));
@@ -59,8 +75,8 @@ impl Intake<'_> {
         let mut parcel = parcel.clone();
         let quoted = self.quoted(&mut parcel);
         let feedback = parcel.number(header::FEEDBACK).map(Feedback);
-        let is_proof =
-            parcel.is_report() && matches!(feedback, Some(Feedback::COA | Feedback::COD));
+        // Applications go by the feedback alone, whatever the message's type.
+        let is_proof = matches!(feedback, Some(Feedback::COA | Feedback::COD));
         let Some(Quoted {
             question,
             is_certain,
@@ -99,7 +115,8 @@ impl Intake<'_> {
     fn quoted(&self, parcel: &mut Parcel) -> Option<Quoted> {
         let store = self.client.with(|broker, _| broker.store().0);
         let exactly = |id: Option<DeliveryId>| {
-            self.question(Quote::Delivery(id.filter(|id| id.store == store)?.number))
+            let number = id.filter(|id| id.store == store)?.number;
+            self.question(Quote::Delivery(number), |_| true)
         };
         let request = parcel
             .text(header::REQUEST_ID)
@@ -110,7 +127,12 @@ impl Intake<'_> {
         };
         let key = parcel.correlation_id.as_deref().map(ids::stand_in);
         let is_certain = exact.is_some();
-        let question = exact.or_else(|| self.question(Quote::Id(key.as_deref()?)))?;
+        let question = exact.or_else(|| {
+            let quote = Quote::Id(key.as_deref()?);
+            // A request's correlation id is often the message id of an earlier datagram.
+            let request = self.question(quote, |it| it.is_request && !parcel.is_report());
+            request.or_else(|| self.question(quote, |_| true))
+        })?;
         if question.correlation_id.is_some() && key == question.correlation_key {
             parcel.correlate(question.correlation_id.as_deref());
         }
@@ -120,9 +142,9 @@ impl Intake<'_> {
         })
     }
 
-    fn question(&self, quote: Quote<'_>) -> Option<Question> {
+    fn question(&self, quote: Quote<'_>, fits: impl Fn(&Question) -> bool) -> Option<Question> {
         self.client
-            .with(|broker, _| broker.question(self.peer, quote).cloned())
+            .with(|broker, _| broker.question(self.peer, quote, fits).cloned())
     }
 
     fn put_reply(&mut self, question: &Question, parcel: &Parcel) -> Result<(), Failure> {

@@ -111,7 +111,7 @@ impl<S: Subscriber> Inbound<S> {
 
     async fn receive(&mut self, subscriber: &mut S, monitor: &Monitor) -> Result<(), Fault> {
         let mut client = Client::new(&self.engine);
-        let destination = match &self.purpose {
+        let mut destination = match &self.purpose {
             Purpose::Messages(to) => Some((to, to.open(&mut client)?)),
             Purpose::Receipts(_) | Purpose::Replies(_) => None,
         };
@@ -141,6 +141,11 @@ impl<S: Subscriber> Inbound<S> {
             if let (0, Err(cause)) = (count, outcome) {
                 monitor.holding(&cause);
                 sleep(RETRY).await;
+                // An administrator's forced change leaves the handle unusable.
+                if let Some((to, handle)) = &mut destination {
+                    client.with(|broker, _| broker.close(*handle));
+                    *handle = to.open(&mut client)?;
+                }
                 continue;
             }
 

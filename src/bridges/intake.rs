@@ -83,6 +83,7 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let is_temporary = match &refusal {
             Refusal::PublicationFailed(cause) => cause.is_temporary(),
+            Refusal::ObjectChanged => true,
             refusal => refusal.is_temporary(),
         };
         match is_temporary {
@@ -119,9 +120,8 @@ impl<'a> Intake<'a> {
                 self.set_aside(parcel, Address::local(to.local.name()), &unfit, drops)?;
             }
         }
-        // A reply proves delivery too. Any delivery id in it may be its own.
         if let Some(id) = parcel.answers() {
-            self.settle(id, None);
+            self.presume_delivered(id);
         }
         Ok(())
     }
@@ -136,7 +136,9 @@ impl<'a> Intake<'a> {
     ) -> Result<bool, Refusal> {
         let source = |id: DeliveryId| format!("peer {} {:x} {route}", self.peer, id.store);
         let origin = parcel.origin();
-        let mark = origin.map(|id| Mark::new(source(id), id.number, REPEAT_WINDOW));
+        // Ids can be guessed, and copies of a store can share them. Another body is no repeat.
+        let number = |id: DeliveryId| id.number ^ (u64::from(parcel.crc()) << u32::BITS);
+        let mark = origin.map(|id| Mark::new(source(id), number(id), REPEAT_WINDOW));
         let mut progress = Progress::Done;
         let is_new = self.answerable(parcel, message, |broker, _, message| {
             let accepted = match mark {

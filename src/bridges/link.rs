@@ -86,7 +86,7 @@ pub async fn keep_connected(mut link: impl Link, monitor: Monitor) {
         };
         // A link that is short-lived but gets messages across is not one to keep away from.
         if monitor.forwarded_so_far() > forwarded {
-            backoff = Backoff::default();
+            (backoff, was_unreadable) = (Backoff::default(), false);
         }
         let is_unreadable = matches!(fault, Fault::Unreadable(_));
         if is_unreadable && was_unreadable {

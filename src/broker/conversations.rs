@@ -86,7 +86,7 @@ pub(super) struct Conversation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Quote<'a> {
     Delivery(u64),
-    /// A message id or a correlation id.
+    /// A message id, or a request's correlation id.
     Id(&'a str),
 }
 
@@ -95,7 +95,12 @@ impl Conversation {
         match &self.party {
             Party::Local(question) => {
                 let ids = [&question.message_key].into_iter();
-                let ids = ids.chain(&question.correlation_key).map(|id| Quote::Id(id));
+                // Many datagrams may share a correlation id, and would hide a request that has it.
+                let echoed = question
+                    .correlation_key
+                    .iter()
+                    .filter(|_| question.is_request);
+                let ids = ids.chain(echoed).map(|id| Quote::Id(id));
                 ids.chain([Quote::Delivery(question.delivery)]).collect()
             }
             Party::Remote(asker) => vec![Quote::Id(&asker.name)],
@@ -210,8 +215,13 @@ impl Broker {
         }
     }
 
-    /// Of several with one id: the oldest unanswered one whose reply queue is still there.
-    pub fn question(&self, peer: &str, quote: Quote<'_>) -> Option<&Question> {
+    /// Of several that fit: the oldest unanswered one whose reply queue is still there.
+    pub fn question(
+        &self,
+        peer: &str,
+        quote: Quote<'_>,
+        fits: impl Fn(&Question) -> bool,
+    ) -> Option<&Question> {
         let found = self.conversations.find(Some(peer), quote);
         let questions = found.filter_map(|(_, one)| match &one.party {
             Party::Local(question) => Some((one.is_answered, question)),
@@ -220,7 +230,8 @@ impl Broker {
         let rank = |(is_answered, question): &(bool, &Question)| {
             (*is_answered, self.resolve(&question.reply_to).is_err())
         };
-        Some(questions.take(CANDIDATES_MAX).min_by_key(rank)?.1)
+        let candidates = questions.take(CANDIDATES_MAX).filter(|(_, it)| fits(it));
+        Some(candidates.min_by_key(rank)?.1)
     }
 
     /// With its peer.

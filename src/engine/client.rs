@@ -8,8 +8,8 @@ use tokio::sync::mpsc;
 
 use super::{Engine, Events};
 use crate::broker::{
-    Access, Broker, Delivery, Event, Get, HandleId, Progress, Receipt, Record, Refusal, Scope,
-    SessionId, Settlement,
+    Access, Broker, Delivery, Event, Get, HandleId, Progress, Record, Refusal, Scope, SessionId,
+    Settlement,
 };
 use crate::message::{Address, Message, Timestamp};
 
@@ -78,13 +78,6 @@ impl Client {
         self.engine
             .with(|broker| broker.settle(self.session, delivery, settlement))
             .map(|progress| self.track(progress))
-    }
-
-    pub fn receipt(&mut self, receipt: Receipt) {
-        let progress = self
-            .engine
-            .with(|broker| broker.receipt(self.session, receipt));
-        self.track(progress);
     }
 
     /// In the transaction. A refusal undoes all of that.

@@ -25,6 +25,8 @@ const DELAY: &str = "AMQ_SCHEDULED_DELAY";
 const REPORT_PREFIX: &str = "JMS_IBM_Report_";
 const MESSAGE_TYPE: &str = "JMS_IBM_MsgType";
 const FEEDBACK: &str = "JMS_IBM_Feedback";
+/// ActiveMQ's client shows a property of this name for a message that has no user.
+const USER: &str = "JMSXUserID";
 /// ActiveMQ's name for why a message is a dead letter.
 const FAILURE_CAUSE: &str = "dlqDeliveryFailureCause";
 /// What a selector calls [`OpenWireContent::sender`].
@@ -362,7 +364,9 @@ impl Message {
             .and_then(|number| number.try_into().ok())
             .unwrap_or(0);
         let properties = &mut content.properties;
-        properties.retain(|(name, _)| name != GROUP_ID && name != GROUP_SEQUENCE);
+        // Only the envelope speaks for these, so that a peer cannot forge a user or a report.
+        let reserved = [GROUP_ID, GROUP_SEQUENCE, USER, MESSAGE_TYPE, FEEDBACK];
+        properties.retain(|(name, _)| !reserved.contains(&name.as_str()));
         if !matches!(envelope.kind, MessageType::DATAGRAM | MessageType::REQUEST) {
             properties.push((MESSAGE_TYPE.into(), Value::Int(envelope.kind.0)));
         }

@@ -5,10 +5,11 @@ use std::pin::Pin;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
+use lapin::protocol::{AMQPErrorKind, AMQPHardError};
 use lapin::types::ShortString;
 use lapin::{BasicProperties, Channel, Event};
 
-use super::{Connection, Object, properties, require, short_name};
+use super::{Connection, Object, properties, protocol_error, require, short_name};
 use crate::bridges::Remote;
 use crate::bridges::link::Fault;
 use crate::bridges::mapping::{Parcel, Unfit, ids};
@@ -23,6 +24,12 @@ pub struct Sender {
     events: Pin<Box<dyn Stream<Item = Event> + Send>>,
     connection: Connection,
     exchange: ShortString,
+}
+
+impl Sender {
+    fn is_direct_reply(&self, routing_key: &ShortString) -> bool {
+        self.exchange.is_empty() && routing_key.as_str().starts_with(DIRECT_REPLY)
+    }
 }
 
 impl Publisher for Sender {
@@ -80,11 +87,18 @@ impl Publisher for Sender {
     ) -> Result<(), Fault> {
         let mut confirms = Vec::new();
         let mut sending = Ok(());
+        // A sender chooses such an address, and RabbitMQ 3 crashes on one that is malformed.
+        let has_direct_reply = packets.iter().any(|(key, ..)| self.is_direct_reply(key));
+        let crash = AMQPErrorKind::Hard(AMQPHardError::INTERNALERROR);
+        let fault = |error: lapin::Error| match protocol_error(&error) {
+            Some(kind) if has_direct_reply && *kind == crash => Fault::Objection(error.to_string()),
+            _ => error.into(),
+        };
         for (routing_key, properties, body) in packets {
             let id = properties::delivery_id(&properties);
             let exchange = self.exchange.clone();
             let options = BasicPublishOptions {
-                mandatory: !(exchange.is_empty() && routing_key.as_str().starts_with(DIRECT_REPLY)),
+                mandatory: !self.is_direct_reply(&routing_key),
                 immediate: false,
             };
             let publish =
@@ -101,12 +115,12 @@ impl Publisher for Sender {
         // If the channel has closed, an earlier confirm knows why.
         let (mut confirmed, mut returned) = (Vec::new(), Vec::new());
         for (id, confirm) in confirms {
-            let confirmation = confirm.await?;
+            let confirmation = confirm.await.map_err(fault)?;
             confirmed.push((id, confirmation.is_ack()));
             let message = confirmation.take_message();
             returned.extend(message.map(|it| properties::delivery_id(&it.delivery.properties)));
         }
-        sending?;
+        sending.map_err(fault)?;
         for (answer, (id, is_ack)) in answers.iter_mut().zip(confirmed) {
             *answer = Some(if returned.contains(&id) {
                 Answer::Unroutable

@@ -129,8 +129,12 @@ impl Parcel {
         self.add_text(header::CORRELATION_ID, id.filter(|id| !ids::is_short(id)));
     }
 
+    pub fn crc(&self) -> u32 {
+        crc32fast::hash(&self.body)
+    }
+
     fn checksum(&self) -> String {
-        format!("{:08x}", crc32fast::hash(&self.body))
+        format!("{:08x}", self.crc())
     }
 
     /// Applications copy headers to the messages that they derive. The gateway's would describe

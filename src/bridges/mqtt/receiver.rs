@@ -11,7 +11,7 @@ use tracing::warn;
 use super::version::Version;
 use super::{Connection, Session, envelope, properties};
 use crate::bridges::Remote;
-use crate::bridges::inbound::Subscriber;
+use crate::bridges::inbound::{Subscriber, WINDOW};
 use crate::bridges::link::Fault;
 use crate::bridges::mapping::Parcel;
 use crate::config::MqttSource;
@@ -59,10 +59,14 @@ impl Subscriber for Receiver {
         // Also in a resumed session, whose first connection may have ended before it subscribed.
         connection.send([subscription(&source.filter)])?;
         let mut early = VecDeque::new();
-        loop {
+        // A broker may send a whole backlog first, which shows that the session is subscribed.
+        while early.len() < WINDOW.into() {
             match connection.next().await? {
                 Packet::Publish(publish) => early.push_back(publish),
-                Packet::SubAck(ack) => break check_grant(&ack)?,
+                Packet::SubAck(ack) => {
+                    check_grant(&ack)?;
+                    break;
+                }
                 _ => {}
             }
         }
@@ -95,6 +99,9 @@ impl Receiver {
                 Some(publish) => Packet::Publish(publish),
                 None => self.connection.next().await?,
             };
+            if let Packet::SubAck(ack) = &packet {
+                check_grant(ack)?;
+            }
             let Packet::Publish(publish) = packet else {
                 continue;
             };

@@ -47,10 +47,12 @@ impl Version {
     /// Takes the first packet, if all of it is there.
     pub fn read(self, bytes: &mut BytesMut) -> Result<Option<Packet>, Fault> {
         let is_puback = bytes.first() == Some(&PUBACK);
+        // rumqttc also says that bytes are lacking when it has taken a malformed packet.
+        let length = bytes.len();
         match self {
             Self::V5 => match Packet::read(bytes, None) {
                 Ok(packet) => Ok(Some(packet)),
-                Err(Error::InsufficientBytes(_)) => Ok(None),
+                Err(Error::InsufficientBytes(_)) if bytes.len() == length => Ok(None),
                 Err(Error::InvalidConnectReturnCode(PACKET_TOO_LARGE)) if is_puback => {
                     Err(Fault::Objection("the message is too large".into()))
                 }
@@ -58,7 +60,7 @@ impl Version {
             },
             Self::V311 => match old::Packet::read(bytes, usize::MAX) {
                 Ok(packet) => from_old(packet).map(Some),
-                Err(old_bytes::Error::InsufficientBytes(_)) => Ok(None),
+                Err(old_bytes::Error::InsufficientBytes(_)) if bytes.len() == length => Ok(None),
                 Err(error) => Err(Fault::Unreadable(format!("{error}, in MQTT 3.1.1"))),
             },
         }
@@ -145,5 +147,25 @@ fn login_result(old: old::ConnectReturnCode) -> ConnectReturnCode {
         Old::ServiceUnavailable => ConnectReturnCode::ServiceUnavailable,
         Old::BadUserNamePassword => ConnectReturnCode::BadUserNamePassword,
         Old::NotAuthorized => ConnectReturnCode::NotAuthorized,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_whole_packet_is_read_or_refused_whatever_it_holds() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let likely = [0, 0, 0, 1, 1, 2, 3, 8, 9, 0x0B, 0x1F, 0x26, 0x80, 0xFF];
+        for _ in 0..50_000 {
+            let length = random.u8(..12);
+            let mut packet = vec![random.u8(..), length];
+            packet.extend((0..length).filter_map(|_| random.choice(likely)));
+            for version in [Version::V5, Version::V311] {
+                let outcome = version.read(&mut BytesMut::from(&packet[..]));
+                assert_ne!(outcome, Ok(None), "{packet:?}");
+            }
+        }
     }
 }

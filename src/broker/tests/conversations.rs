@@ -30,6 +30,7 @@ fn ask(rig: &mut Rig, peer: &str, delivery: u64, reply_queue: &str) -> Progress 
         message_key: format!("id {delivery}"),
         correlation_key: Some("shared".into()),
         reply_to: Address::local(reply_queue),
+        is_request: true,
         ..Question::default()
     };
     let session = rig.broker.connect();
@@ -37,7 +38,7 @@ fn ask(rig: &mut Rig, peer: &str, delivery: u64, reply_queue: &str) -> Progress 
 }
 
 fn quoted(rig: &Rig, peer: &str, id: &str) -> Option<u64> {
-    Some(rig.broker.question(peer, Quote::Id(id))?.delivery)
+    Some(rig.broker.question(peer, Quote::Id(id), |_| true)?.delivery)
 }
 
 /// Puts a message from an asker on [`Q`], which asks for a COA and a COD.
@@ -69,7 +70,10 @@ fn a_question_is_durable_before_it_may_be_sent_and_is_known_only_to_its_peer() {
     rig.crash();
     assert_eq!(quoted(&rig, PEER, "id 1"), Some(1));
     assert_eq!(quoted(&rig, "other", "id 1"), None);
-    assert_eq!(rig.broker.question("other", Quote::Delivery(1)), None);
+    assert_eq!(
+        rig.broker.question("other", Quote::Delivery(1), |_| true),
+        None
+    );
 
     rig.pass(RECEIPT_TIMEOUT);
     assert_eq!(quoted(&rig, PEER, "id 1"), None);

@@ -27,6 +27,7 @@ import mqgate.support.Await;
 import mqgate.support.Child;
 import mqgate.support.Jms;
 import mqgate.support.Relay.Direction;
+import org.apache.activemq.ActiveMQConnectionFactory;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -256,6 +257,52 @@ abstract class ConversationContract<P extends Peer> {
             assertEquals(List.of(), Jms.browse(bridge.session, "IN"));
             peer.sendReceipt(letters.get(0));
             assertEquals("first", Jms.receive(bridge.session, "IN").getBody(String.class));
+        }
+    }
+
+    @Test
+    void aReplyGoesToTheRequestAndNotToADatagramThatSharesItsId() throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer)) {
+            Message notice = bridge.text("notice", Map.of(JmsConstants.JMS_IBM_MSGTYPE, CMQC.MQMT_DATAGRAM,
+                    JmsConstants.JMS_IBM_REPORT_EXCEPTION, CMQC.MQRO_EXCEPTION));
+            notice.setJMSCorrelationID("order-7");
+            notice.setJMSReplyTo(bridge.session.createQueue("SMALL"));
+            Jms.send(bridge.session, "OUT", notice);
+            peer.take();
+            for (String id : List.of("order-7", notice.getJMSMessageID())) {
+                Message request = bridge.text("question", Map.of());
+                request.setJMSCorrelationID(id);
+                request.setJMSReplyTo(bridge.session.createQueue("IN"));
+                Jms.send(bridge.session, "OUT", request);
+                Letter letter = peer.take();
+                peer.publish(letter.replyTo(), letter.reply("answer"));
+                assertEquals(id, Jms.receive(bridge.session, "IN").getJMSCorrelationID());
+            }
+        }
+    }
+
+    @Test
+    void anOpenWireClientIsAnsweredAndIsShownNoForgedUserOrFeedback() throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer); Connection connection = new ActiveMQConnectionFactory(
+                "tcp://127.0.0.1:" + bridge.gateway.openWirePort()).createConnection()) {
+            connection.start();
+            Session session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+            Message request = session.createTextMessage("hello");
+            request.setIntProperty("n", 7);
+            request.setJMSReplyTo(session.createTemporaryQueue());
+            session.createProducer(session.createQueue("OUT")).send(request);
+            Letter letter = peer.take();
+            assertEquals(List.of("hello", 7, request.getJMSMessageID()),
+                    List.of(letter.text(), letter.headers().get("n"), letter.messageId()));
+            Map<String, Object> headers = Map.of("JMSXUserID", "mqm", "JMS_IBM_Feedback", 260, "n", 8);
+            peer.publish(letter.replyTo(), Letter.request(null, letter.correlationId(), null, headers, "answer"));
+            Message reply = Jms.receive(session.createConsumer(request.getJMSReplyTo()));
+            assertEquals(List.of(request.getJMSMessageID(), 8),
+                    List.of(reply.getJMSCorrelationID(), reply.getObjectProperty("n")));
+            assertNull(reply.getObjectProperty("JMSXUserID"));
+            assertNull(reply.getObjectProperty("JMS_IBM_Feedback"));
         }
     }
 }

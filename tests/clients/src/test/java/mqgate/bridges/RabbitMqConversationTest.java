@@ -46,4 +46,16 @@ class RabbitMqConversationTest extends ConversationContract<RabbitMqPeer> {
             }
         }
     }
+
+    @Test
+    void aMalformedDirectReplyAddressHoldsUpNoOtherAnswer() throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer)) {
+            for (String address : List.of(DIRECT + ".a.b", DIRECT + ".AAAA.AAAA", peer.target)) {
+                peer.publish(peer.source, Letter.request(null, "7", address, Map.of("mq_report", "coa"), "x"));
+            }
+            assertEquals("7", peer.take().correlationId());
+            assertEquals(3, Jms.browse(bridge.session, "IN").size());
+        }
+    }
 }
