@@ -192,7 +192,10 @@ impl Runner {
             }
             Verb::Restart => return self.restart(step).await,
             Verb::Depth => return Ok(self.check_depth(step, &target)?),
-            Verb::Cut => return Ok(self.close(&step.who).await),
+            Verb::Cut => {
+                self.close(&step.who).await;
+                return Ok(());
+            }
             _ => self.call(step, &target).await?,
         };
         if step.verb != Verb::Put {
