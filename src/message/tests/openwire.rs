@@ -49,6 +49,7 @@ fn content_leaves_on_openwire_as_it_arrived_even_if_its_body_is_malformed() {
     sent.body.is_compressed = true;
     let message = stored(&sent);
     assert_eq!(message.envelope.deliver_at, Some(Timestamp(NOON.0 + 5)));
+    sent.arrival = NOON.0.cast_signed() + 5;
     assert_eq!(dispatched(&message, false).unwrap(), sent);
     assert!(matches!(message.to_jms(), Err(ConversionError::Body(_))));
     let for_mq = through_mq(&message, Properties::All).to_jms().unwrap();
