@@ -112,8 +112,8 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.6</version>
         <configuration>
-          <!-- IBM's client writes its logs and failure records to the working directory. -->
-          <workingDirectory>${project.build.directory}/run</workingDirectory>
+          <!-- IBM's client writes its logs and failure records to the working directory. Forks would race to make one. -->
+          <workingDirectory>${project.build.directory}/run-${surefire.forkNumber}</workingDirectory>
           <!-- As in applications, its own assertions are off: one can fail when a read-ahead consumer gains a listener. -->
           <argLine>-da:com.ibm... -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
           <!-- Many tests wait for a timer, so one JVM would leave the cores idle. -->
