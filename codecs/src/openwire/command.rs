@@ -110,6 +110,8 @@ pub struct ConsumerInfo {
     pub no_local: bool,
     pub is_exclusive: bool,
     pub is_retroactive: bool,
+    /// It sends no acknowledgement until it has a batch of them.
+    pub batches_acks: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -283,7 +285,19 @@ fn consumer<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
         no_local: reader.bool("noLocal")?,
         is_exclusive: reader.bool("exclusive")?,
         is_retroactive: reader.bool("retroactive")?,
+        batches_acks: optimized_acknowledge(reader)?,
     }))
+}
+
+/// Only a broker sends a predicate, whose layout is not read.
+fn optimized_acknowledge(reader: &mut Reader) -> Result<bool> {
+    reader.i8("priority")?;
+    skip_path(reader, "brokerPath")?;
+    if reader.bool("additionalPredicate")? {
+        return Ok(false);
+    }
+    reader.bool("networkSubscription")?;
+    reader.bool("optimizedAcknowledge")
 }
 
 fn producer<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {

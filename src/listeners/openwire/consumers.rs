@@ -32,6 +32,7 @@ pub(super) struct Consumer {
     pub packs_units: bool,
     /// With none, it pulls.
     pub prefetch: usize,
+    pub batches_acks: bool,
     pub window: Window,
     pub browse: Option<Browse>,
     pub pull: Option<Pull>,
@@ -102,6 +103,7 @@ impl Connection {
             packs_units: self.client.is_adapter() && !info.is_browser,
             destination: info.destination,
             prefetch: 0,
+            batches_acks: info.batches_acks,
             window: Window::default(),
             browse: info.is_browser.then_some(Browse::After(None)),
             pull: None,

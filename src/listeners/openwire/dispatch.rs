@@ -84,7 +84,8 @@ impl Consumer {
         (count_max > 0 && !self.is_getting && !self.is_paused).then(|| Get {
             wait: self.browse.is_none() && !self.is_pull_due(),
             joins_segments: true,
-            prefetches: self.prefetch > 0,
+            // With one message of a unit at a time, its batch would never fill.
+            prefetches: self.prefetch > 0 && !self.batches_acks,
             affinity: self.affinity,
             whole_units: self.packs_units,
             count_max,

@@ -69,6 +69,8 @@ class RecordTest {
             assertFalse(scenario.contains(unwanted), unwanted);
         }
 
+        Child.run(directory, List.of(Gateway.binary().toString(), "test", "quotes.scenario"));
+
         Child replay = start("INFO ready", "serve", "--scenario", "quotes.scenario", "--listen-mq", address,
                 "--listen-http", Ports.HOST + ":0", "--listen-openwire", Ports.HOST + ":0");
         try {
