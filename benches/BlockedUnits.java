@@ -1,5 +1,3 @@
-import com.ibm.mq.jms.MQDestination;
-import com.ibm.msg.client.wmq.WMQConstants;
 import java.time.Duration;
 import java.util.Locale;
 import javax.jms.Connection;
@@ -8,6 +6,7 @@ import javax.jms.JMSException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
 import javax.jms.MessageProducer;
+import javax.jms.Queue;
 import javax.jms.Session;
 import mqgate.support.Gateway;
 import mqgate.support.Jms;
@@ -46,8 +45,7 @@ public final class BlockedUnits {
     /** Each unit has a message that is delayed for a day, and one that waits behind it. */
     private static void block(Connection connection, String name, int units) throws JMSException {
         try (Session session = connection.createSession(Session.SESSION_TRANSACTED)) {
-            MQDestination queue = (MQDestination) session.createQueue(name);
-            queue.setPutAsyncAllowed(WMQConstants.WMQ_PUT_ASYNC_ALLOWED_ENABLED);
+            Queue queue = session.createQueue(name);
             MessageProducer delayed = session.createProducer(queue);
             delayed.setDeliveryDelay(Duration.ofDays(1).toMillis());
             MessageProducer prompt = session.createProducer(queue);

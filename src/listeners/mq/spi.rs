@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use mqgate_codecs::mq::{
-    Block, Id, OpenOptions, Put, Reason, Spi, SpiContent, SpiNotify, SpiOpen, SpiPutInput,
-    SpiReserved, SpiSubscribe, SpiSubscribeFlags, SubscribeOptions, Verb, VerbSupport, VerbTable,
+    Block, Id, OpenOptions, Put, PutFlags, Reason, Spi, SpiContent, SpiNotify, SpiOpen,
+    SpiPutInput, SpiReserved, SpiSubscribe, SpiSubscribeFlags, SubscribeOptions, Verb, VerbSupport,
+    VerbTable,
 };
 
 use super::conversation::{Answer, Conversation};
@@ -81,6 +82,8 @@ impl Conversation {
                         .put(order)
                         .map_err(|cause| Failure::new(Reason::MD_ERROR, cause))?
                 };
+                // The client waits for this verb's reply, whatever its options say.
+                put.options.flags.remove(PutFlags::ASYNC_RESPONSE);
                 let outcome = self.put(
                     broker,
                     handle,

@@ -50,6 +50,22 @@ class AsynchronousPutTest extends WithGateway {
 
     @Test
     @Tag("core")
+    void aPutWithADeliveryDelayIsAnswered() throws Exception {
+        Session work = transacted();
+        MessageProducer inTransaction = asynchronous(work, QUEUE);
+        inTransaction.setDeliveryDelay(1);
+        inTransaction.send(work.createTextMessage("first"));
+        work.commit();
+        MessageProducer alone = asynchronous(session, QUEUE);
+        alone.setDeliveryDelay(1);
+        alone.send(session.createTextMessage("second"), recorder);
+        Await.until("the send is complete", () -> !outcomes.isEmpty());
+        assertInstanceOf(Message.class, outcomes.get(0));
+        assertEquals(Set.of("first", "second"), Set.copyOf(Jms.texts(Jms.receive(session, QUEUE, 2))));
+    }
+
+    @Test
+    @Tag("core")
     void unansweredPutsHaveUniqueIdsThatTheConsumerSeesToo() throws Exception {
         List<String> ids = new ArrayList<>();
         try (Relay relay = Relay.to(gateway.port()); Connection watched = relay.connect()) {
