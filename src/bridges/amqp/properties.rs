@@ -1,6 +1,7 @@
 //! A parcel as AMQP properties and typed headers. Nothing that leaves here can make lapin panic or
 //! RabbitMQ close the connection.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -24,9 +25,12 @@ const EXPIRATION_MAX: u128 = 315_360_000_000;
 const HEADER_OVERHEAD: usize = 10;
 /// RabbitMQ's default, and so the most that consumers can be expected to read.
 const FRAME_USUAL: u32 = 128 * 1024;
+/// Followed by the stand-in for a header's name.
+const FULL_NAME_OF: &str = "mq_name_";
 
 pub fn encode(mut parcel: Parcel, frame_max: u32) -> Result<(BasicProperties, Bytes), Unfit> {
     types::spell(&mut parcel.headers, has_amqp_type)?;
+    shorten_names(&mut parcel.headers);
     check_size(&parcel, frame_max)?;
     let mode = match parcel.header(PERSISTENT) {
         Some(_) => MODE_TRANSIENT,
@@ -60,6 +64,31 @@ pub fn encode(mut parcel: Parcel, frame_max: u32) -> Result<(BasicProperties, By
         headers.insert(short("a property's name", name)?, to_amqp(value));
     }
     Ok((properties.with_headers(headers), parcel.body))
+}
+
+/// A name that is too long for a header has a stand-in, and is the value of another.
+fn shorten_names(headers: &mut Vec<(String, Value)>) {
+    let mut full_names = Vec::new();
+    for (name, _) in headers.iter_mut().filter(|(name, _)| !ids::is_short(name)) {
+        let stand_in = ids::stand_in(name);
+        let full = std::mem::replace(name, stand_in);
+        full_names.push((format!("{FULL_NAME_OF}{name}"), Value::String(full)));
+    }
+    headers.append(&mut full_names);
+}
+
+fn restore_names(headers: &mut Vec<(String, Value)>) {
+    let full_names = headers.extract_if(.., |(name, _)| name.starts_with(FULL_NAME_OF));
+    let full_names = full_names
+        .map(|(_, full)| full.to_text())
+        .filter(|full| !ids::is_short(full));
+    let mut by_stand_in =
+        HashMap::<_, _>::from_iter(full_names.map(|full| (ids::stand_in(&full), full)));
+    for (name, _) in headers {
+        if let Some(full) = by_stand_in.remove(name) {
+            *name = full;
+        }
+    }
 }
 
 /// All properties share one frame. A quarter of it is left for the short ones, and for the headers
@@ -189,6 +218,7 @@ pub fn decode(properties: &BasicProperties, body: Bytes) -> Parcel {
         body,
         ..Parcel::default()
     };
+    restore_names(&mut parcel.headers);
     parcel.flaw = types::read(&mut parcel.headers).err();
     parcel.drop_stale_headers();
     // These come after any headers of the same names, which are more exact.
@@ -287,7 +317,6 @@ mod tests {
             ..Parcel::default()
         };
         for (parcel, cause) in [
-            (with_property(&"n".repeat(256), Value::Null), "255 bytes"),
             (with_property("n", Value::Bytes(vec![0; 99_000])), "room"),
             (correlated("c".repeat(256)), "255 bytes"),
             (correlated("c\0".into()), "NUL"),
@@ -295,6 +324,21 @@ mod tests {
             let unfit = encode(parcel, FRAME_USUAL).unwrap_err();
             assert!(unfit.cause.contains(cause), "{unfit:?}");
         }
+    }
+
+    #[test]
+    fn a_name_that_is_too_long_for_a_header_comes_back_with_its_type() {
+        let name = "n".repeat(256);
+        let (properties, body) =
+            encode(with_property(&name, Value::Char('c')), FRAME_USUAL).unwrap();
+        let parcel = decode(&properties, body);
+        assert_eq!(parcel.header(&name), Some(&Value::Char('c')));
+        assert!(
+            !parcel
+                .headers
+                .iter()
+                .any(|(name, _)| name.contains("SHA256"))
+        );
     }
 
     #[test]
