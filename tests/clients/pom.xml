@@ -115,7 +115,7 @@
           <!-- IBM's client writes its logs and failure records to the working directory. Forks would race to make one. -->
           <workingDirectory>${project.build.directory}/run-${surefire.forkNumber}</workingDirectory>
           <!-- As in applications, its own assertions are off: one can fail when a read-ahead consumer gains a listener. -->
-          <argLine>-da:com.ibm... -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+          <argLine>-da:com.ibm... -Dmqgate.fork=${surefire.forkNumber} -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
           <!-- Many tests wait for a timer, so one JVM would leave the cores idle. -->
           <forkCount>${forks}</forkCount>
           <!-- AllBridgesTest runs these, and starts first since it is the longest. -->
@@ -127,7 +127,6 @@
           <failIfNoTests>true</failIfNoTests>
           <systemPropertyVariables>
             <ibm.client.version>${ibm.client.version}</ibm.client.version>
-            <mqgate.fork>${surefire.forkNumber}</mqgate.fork>
             <mqgate.root>${project.basedir}/../..</mqgate.root>
           </systemPropertyVariables>
         </configuration>
