@@ -132,15 +132,25 @@ async fn has_right<T>(
 
 /// In a transaction that is rolled back, a publish is checked but reaches no queue.
 async fn may_publish(connection: &Connection, exchange: &str, key: &str) -> Result<Verdict, Fault> {
+    const RETRIES: usize = 20;
     let (exchange, key) = (short_name(exchange)?, short_name(key)?);
-    let channel = connection.create_channel().await?;
-    channel.tx_select().await?;
-    let (options, properties) = (BasicPublishOptions::default(), BasicProperties::default());
-    let trial = async {
-        (channel.basic_publish(exchange, key, options, &[], properties)).await?;
+    let trial = async || {
+        let channel = connection.create_channel().await?;
+        channel.tx_select().await?;
+        let (options, properties) = (BasicPublishOptions::default(), BasicProperties::default());
+        (channel.basic_publish(exchange.clone(), key.clone(), options, &[], properties)).await?;
         channel.tx_rollback().await
     };
-    match trial.await {
+    // If a refusal closes the channel before the rollback is asked for, lapin does not say why.
+    let hides_cause =
+        |error: &lapin::Error| matches!(error.kind(), lapin::ErrorKind::InvalidChannelState(..));
+    let mut outcome = trial().await;
+    for _ in 0..RETRIES {
+        if outcome.as_ref().is_err_and(hides_cause) {
+            outcome = trial().await;
+        }
+    }
+    match outcome {
         Ok(()) => Ok(Verdict::Ok),
         // The right is checked first, and a missing exchange has a finding of its own.
         Err(error) if is_error(&error, NOTFOUND) => Ok(Verdict::Ok),

@@ -11,7 +11,7 @@ use mqgate_codecs::openwire::reply;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{debug, warn};
 
 use super::Server;
@@ -24,6 +24,7 @@ use crate::security::Remote;
 /// A client opens its socket when the connection is created, and logs in when that is first used.
 const LOGIN_TIME: Duration = Duration::from_secs(10 * 60);
 const CHECK_INTERVAL_MIN: Duration = Duration::from_millis(10);
+const LINGER_TIME: Duration = Duration::from_secs(5);
 const READ_SIZE: usize = 32 * 1024;
 
 pub(super) async fn serve(stream: TcpStream, address: IpAddr, server: Arc<Server>) {
@@ -54,7 +55,16 @@ async fn converse(
     let mut connection = Connection::new(server, remote, mailbox);
     let outcome = run(&mut reader, &mut writer, &mut connection, events, opened).await;
     let last_words = connection.output.take_last_words();
+    let is_orderly = connection.is_closed && last_words.is_empty();
     drop(connection);
+    if is_orderly {
+        // A client that has not yet closed its own end takes the gateway's close for a failure.
+        _ = timeout(
+            LINGER_TIME,
+            tokio::io::copy(&mut reader, &mut tokio::io::sink()),
+        )
+        .await;
+    }
     writer.finish(last_words).await;
     outcome
 }

@@ -59,7 +59,11 @@ class LimitsTest extends WithOpenWire {
         List<String> texts = IntStream.range(0, 12).mapToObj(Integer::toString).toList();
         int waits = gateway.logLines("a producer waits").size();
         Future<?> sender = Threads.inBackground(() -> {
-            Jms.send(sending, "SMALL", texts.toArray(String[]::new));
+            // A window belongs to one producer.
+            var producer = sending.createProducer(sending.createQueue("SMALL"));
+            for (String text : texts) {
+                producer.send(sending.createTextMessage(text));
+            }
             return null;
         });
         Await.until("the producer waits", () -> gateway.logLines("a producer waits").size() > waits);
