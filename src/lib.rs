@@ -7,6 +7,7 @@ mod bridges;
 mod broker;
 pub mod cli;
 mod config;
+mod current;
 mod decode;
 mod dense_map;
 mod engine;

@@ -50,7 +50,8 @@ impl Transport {
             if !security::starts_tls(&stream).await? {
                 return Ok((Self::Plain(stream), Remote::new(address, None)));
             }
-            let handshake = Box::pin(gate.tls().ok_or(TransportFault::NoTls)?.accept(stream));
+            let tls = gate.tls().ok_or(TransportFault::NoTls)?;
+            let handshake = Box::pin(tls.accept(stream));
             let (stream, secured) = handshake.await.map_err(TransportFault::TlsHandshake)?;
             debug!("TLS with {secured}");
             Ok((

@@ -14,6 +14,7 @@ use super::rules::Claim;
 use super::{Authentication, Check, Policy, Rules, Secured, Tls, UserSource};
 use crate::broker::Refusal;
 use crate::broker::rights::Authority;
+use crate::current::Current;
 
 /// In bytes. It bounds what a stranger can write to the log.
 pub(super) const USER_LENGTH_MAX: usize = 1024;
@@ -57,8 +58,57 @@ pub struct Applicant {
 #[derive(Debug)]
 pub struct Denied;
 
-/// Guards one listener.
+/// Guards one listener. Clones share what a reload sets.
+#[derive(Clone)]
 pub struct Gate {
+    listening_on: IpAddr,
+    pub(super) checks: Current<Checks>,
+}
+
+impl Gate {
+    pub fn new(policy: &Policy, authority: &Authority, listening_on: IpAddr) -> Self {
+        Self {
+            listening_on,
+            checks: Current::new(Checks::new(policy, authority, listening_on)),
+        }
+    }
+
+    /// Those who have been admitted stay.
+    pub fn reload(&self, policy: &Policy, authority: &Authority) {
+        self.checks
+            .set(Checks::new(policy, authority, self.listening_on));
+    }
+
+    /// Ask for each connection, since a reload may bring a new certificate.
+    pub fn tls(&self) -> Option<Tls> {
+        self.checks.get().tls.clone()
+    }
+
+    /// Gives the effective user. Every refusal takes the same time, during which the caller must
+    /// start no other attempt for the socket.
+    pub async fn admit(
+        &self,
+        applicant: Applicant,
+        may_connect: impl FnOnce(&str) -> Result<(), Refusal>,
+    ) -> Result<String, Denied> {
+        self.checks.get().admit(applicant, may_connect).await
+    }
+
+    /// Admits the sender of a message channel, which has no password to give, and so must prove
+    /// itself by a certificate. Gives its user; one without has every right.
+    pub fn admit_partner(
+        &self,
+        remote: &Remote,
+        channel: &str,
+        channel_user: Option<&str>,
+        manager: &str,
+    ) -> Result<Option<String>, String> {
+        (self.checks.get()).admit_partner(remote, channel, channel_user, manager)
+    }
+}
+
+/// What one configuration asks of one listener's clients.
+pub(super) struct Checks {
     pub(super) verifier: Verifier,
     pub(super) authentication: Authentication,
     pub(super) rules: Rules,
@@ -70,8 +120,8 @@ pub struct Gate {
     pub(super) proved: Mutex<BTreeMap<String, Fingerprint>>,
 }
 
-impl Gate {
-    pub fn new(policy: &Policy, authority: &Authority, listening_on: IpAddr) -> Self {
+impl Checks {
+    fn new(policy: &Policy, authority: &Authority, listening_on: IpAddr) -> Self {
         Self {
             verifier: Verifier::new(policy.passwords.clone()),
             authentication: policy.authentication,
@@ -83,13 +133,7 @@ impl Gate {
         }
     }
 
-    pub fn tls(&self) -> Option<&Tls> {
-        self.tls.as_ref()
-    }
-
-    /// Gives the effective user. Every refusal takes the same time, during which the caller must
-    /// start no other attempt for the socket.
-    pub async fn admit(
+    async fn admit(
         &self,
         applicant: Applicant,
         may_connect: impl FnOnce(&str) -> Result<(), Refusal>,
@@ -180,9 +224,7 @@ impl Gate {
         Ok(user.to_owned())
     }
 
-    /// Admits the sender of a message channel, which has no password to give, and so must prove
-    /// itself by a certificate. Gives its user; one without has every right.
-    pub fn admit_partner(
+    fn admit_partner(
         &self,
         remote: &Remote,
         channel: &str,
@@ -251,7 +293,8 @@ impl Gate {
             .lock()
             .as_ref()
             .is_some_and(|last| last.is(&fingerprint));
-        if !is_repeat {
+        // A new password must not break a running application, but a removed user opens no more.
+        if !is_repeat || !self.verifier.knows(&login.user) {
             self.check_password(login).await?;
             *remote.verified.lock() = Some(fingerprint);
         }
@@ -371,16 +414,22 @@ mod tests {
 
     #[tokio::test]
     async fn a_socket_is_not_checked_again_for_the_login_that_it_has_proved() {
-        let mut gate = Gate::new(
+        let gate = Gate::new(
             &policy(Check::Required),
             &Authority::default(),
             LOOPBACK.into(),
         );
         let [proved, other] = [(); 2].map(|()| Remote::new(LOOPBACK.into(), None));
         assert!(admit(&gate, &proved, "app", "right").await.is_some());
-        gate.verifier = Verifier::new([].into());
+        let mut renewed = policy(Check::Required);
+        renewed.passwords = [("app".to_owned(), Password::clear("new"))].into();
+        gate.reload(&renewed, &Authority::default());
         assert!(admit(&gate, &proved, "app", "right").await.is_some());
         assert!(admit(&gate, &proved, "appr", "ight").await.is_none());
         assert!(admit(&gate, &other, "app", "right").await.is_none());
+        assert!(admit(&gate, &other, "app", "new").await.is_some());
+        renewed.passwords.clear();
+        gate.reload(&renewed, &Authority::default());
+        assert!(admit(&gate, &proved, "app", "right").await.is_none());
     }
 }

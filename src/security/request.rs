@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
-use super::gate::USER_LENGTH_MAX;
+use super::gate::{Checks, USER_LENGTH_MAX};
 use super::password::Fingerprint;
 use super::rules::Claim;
 use super::{Check, Denied, Gate, Login};
@@ -26,8 +26,9 @@ impl Gate {
         login: Option<Login>,
         may_connect: impl FnOnce(&str) -> Result<(), Refusal>,
     ) -> Result<String, Denied> {
-        let earliest_refusal = Instant::now() + self.authentication.failure_delay;
-        let verdict = self.identify_request(address, login.as_ref()).await;
+        let checks = self.checks.get();
+        let earliest_refusal = Instant::now() + checks.authentication.failure_delay;
+        let verdict = checks.identify_request(address, login.as_ref()).await;
         let verdict = verdict.and_then(|user| {
             may_connect(&user).map_err(|refusal| refusal.to_string())?;
             Ok(user)
@@ -39,7 +40,9 @@ impl Gate {
         }
         verdict.map_err(|_| Denied)
     }
+}
 
+impl Checks {
     async fn identify_request(
         &self,
         address: IpAddr,
@@ -100,7 +103,6 @@ mod tests {
 
     use super::*;
     use crate::broker::rights::Authority;
-    use crate::security::password::Verifier;
     use crate::security::{Password, Policy};
 
     const LOOPBACK: [u8; 4] = [127, 0, 0, 1];
@@ -145,12 +147,19 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_right_password_is_checked_once_and_opens_nothing_else() {
-        let mut gate = gate(Check::Required, LOOPBACK);
+    async fn a_right_password_is_remembered_until_a_reload_and_opens_nothing_else() {
+        let gate = gate(Check::Required, LOOPBACK);
         assert_eq!(admit(&gate, "app:right").await, "app");
-        gate.verifier = Verifier::new([].into());
+        assert!(gate.checks.get().proved.lock().contains_key("app"));
         assert_eq!(admit(&gate, "app:wrong").await, "-");
         assert_eq!(admit(&gate, "other:right").await, "-");
         assert_eq!(admit(&gate, "app:right").await, "app");
+        let mut policy = Policy::default();
+        (
+            policy.authentication.check,
+            policy.authentication.failure_delay,
+        ) = (Check::Required, Duration::ZERO);
+        gate.reload(&policy, &Authority::default());
+        assert_eq!(admit(&gate, "app:right").await, "-");
     }
 }
