@@ -12,6 +12,7 @@ pub const PUT: &str = "/api/v1/put";
 pub const GET: &str = "/api/v1/get";
 pub const SETTLE: &str = "/api/v1/settle";
 pub const BROWSE: &str = "/api/v1/browse";
+pub const INSPECT: &str = "/api/v1/inspect";
 pub const TRACE: &str = "/api/v1/trace";
 pub const UNCONFIRMED: &str = "/api/v1/unconfirmed";
 pub const DEAD_LETTERS: &str = "/api/v1/dlq/list";
@@ -40,6 +41,28 @@ pub struct Status {
     pub units: Vec<Unit>,
     #[serde(default)]
     pub stalled_units: usize,
+    /// The first of `connected_clients`.
+    #[serde(default)]
+    pub clients: Vec<Client>,
+    #[serde(default)]
+    pub connected_clients: usize,
+    pub dead_letter_queue: Option<String>,
+    /// Of the user who asks.
+    pub role: Option<String>,
+}
+
+/// The connections of one application, from one address and as one user.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Client {
+    pub protocol: String,
+    pub address: String,
+    pub user: String,
+    pub application: String,
+    pub connections: usize,
+    pub puts: u64,
+    pub gets: u64,
+    pub reads: Vec<String>,
+    pub writes: Vec<String>,
 }
 
 /// A unit of order or of work that is blocked or incomplete.
@@ -61,6 +84,8 @@ pub struct Channel {
     #[serde(rename = "type")]
     pub kind: String,
     pub partner: Option<String>,
+    /// A sender's transmission queue.
+    pub queue: Option<String>,
     pub state: String,
     pub messages: u64,
     pub in_doubt: usize,
@@ -197,6 +222,40 @@ pub struct BrowseAnswer {
     pub messages: Vec<Message>,
     /// Where to go on from. There is none once a page is empty.
     pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct InspectAnswer {
+    pub messages: Vec<Inspected>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Inspected {
+    /// With no `bytes`, and only the start of a long `text`.
+    pub message: Message,
+    pub headers: Vec<Header>,
+    /// Why a header cannot be read.
+    pub damage: Option<String>,
+    /// These three are of the body.
+    pub length: usize,
+    pub ccsid: i32,
+    /// In Base64.
+    pub start: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Header {
+    pub name: String,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Field {
+    pub name: String,
+    pub value: String,
+    /// It has its default.
+    pub usual: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::messages::{BROWSE_BYTES_MAX, cursor_of, place_of};
 use super::trace::{address, ids_meant_by, report_name};
 use super::{Failure, api};
 use crate::broker::{
-    ASKER_PREFIX, Access, Delivery, Get, GetMode, HandleId, Matching, Place, Refusal,
+    ASKER_PREFIX, Access, Delivery, Get, GetMode, HandleId, Matching, Place, Refusal, Role,
 };
 use crate::engine::Client;
 use crate::message::{DeadLetter, Message, Timestamp, id_to_text};
@@ -19,7 +19,7 @@ pub(super) async fn list(
     Call(call): Call<api::DeadLetters>,
 ) -> Result<Json<api::DeadLettersAnswer>, Failure> {
     let after = call.cursor.as_deref().map(place_of).transpose()?;
-    let (mut client, handle) = open(&caller, Access::BROWSE)?;
+    let (mut client, handle) = caller.open(&queue(&caller)?, Access::BROWSE)?;
     let page = client.get(handle, page_after(after), None).await?;
     Ok(Json(api::DeadLettersAnswer {
         letters: page.iter().map(|one| explain(&one.message)).collect(),
@@ -32,7 +32,7 @@ pub(super) async fn replay(
     Call(call): Call<api::Replay>,
 ) -> Result<Json<api::ReplayAnswer>, Failure> {
     // It puts wherever the letters say.
-    caller.require_administrator()?;
+    caller.require(Role::Operator)?;
     if call.all == (call.reason.is_some() || call.queue.is_some() || call.id.is_some()) {
         let words = "give all, or else any of reason, queue and id";
         return Err(Failure::bad_request(Reason::OPTIONS_ERROR, words));
@@ -42,7 +42,9 @@ pub(super) async fn replay(
         browse: true,
         ..Access::INPUT
     };
-    let (mut client, handle) = open(&caller, access)?;
+    // The role stands in for a right to get, with which letters could also be destroyed.
+    let mut client = caller.admin.commands.client(&caller.user);
+    let handle = client.open(&queue(&caller)?, access)?;
     let (mut answer, mut after) = (api::ReplayAnswer::default(), None);
     loop {
         let page = client.get(handle, page_after(after), None).await?;
@@ -103,9 +105,9 @@ fn is_selected(
         && ids.is_none_or(|ids| own.iter().any(|id| ids.contains(id)))
 }
 
-fn open(caller: &Caller, access: Access) -> Result<(Client, HandleId), Refusal> {
+fn queue(caller: &Caller) -> Result<String, Refusal> {
     let name = (caller.admin.engine).with(|broker| broker.manager().dead_letter_queue.clone());
-    caller.open(&name.ok_or(Refusal::NoDeadLetterQueue)?, access)
+    name.ok_or(Refusal::NoDeadLetterQueue)
 }
 
 fn page_after(after: Option<Place>) -> Get {

@@ -14,7 +14,7 @@ use mqgate_codecs::Chars;
 use mqgate_codecs::mq::{Identity, Reason};
 
 use super::{Admin, Failure};
-use crate::broker::{Access, HandleId, ObjectKind, Refusal, Rights};
+use crate::broker::{Access, HandleId, ObjectKind, Refusal, Rights, Role};
 use crate::engine::Client;
 use crate::message::Address;
 use crate::security::{Denied, Login};
@@ -89,8 +89,8 @@ impl Caller {
     }
 
     /// For what reaches across all queues.
-    pub fn require_administrator(&self) -> Result<(), Refusal> {
-        (self.admin.engine).with(|broker| broker.authorize_administrator(&self.user))
+    pub fn require(&self, role: Role) -> Result<(), Refusal> {
+        (self.admin.engine).with(|broker| broker.authorize_role(&self.user, role))
     }
 
     /// A message's reports are put with the rights of this.

@@ -13,7 +13,7 @@ use super::guard::Call;
 use super::holds::Taken;
 use super::login::Caller;
 use super::{Failure, api, view};
-use crate::broker::{Access, Get, GetMode, Matching, Place, Scope};
+use crate::broker::{Access, Delivery, Get, GetMode, Matching, Place, Scope};
 use crate::config::object_name;
 use crate::message::{
     Address, Body, Envelope, JmsContent, Message, PRIORITY_MAX, Timestamp, id_from_text,
@@ -84,6 +84,18 @@ pub(super) async fn browse(
     caller: Caller,
     Call(call): Call<api::Browse>,
 ) -> Answer<api::BrowseAnswer> {
+    let (page, cursor) = page(&caller, &call).await?;
+    Ok(Json(api::BrowseAnswer {
+        messages: page.iter().map(view::message).collect(),
+        cursor,
+    }))
+}
+
+/// The messages, and the cursor of the next page.
+pub(super) async fn page(
+    caller: &Caller,
+    call: &api::Browse,
+) -> Result<(Vec<Delivery>, Option<String>), Failure> {
     let count_max = call.count.unwrap_or(BROWSE_COUNT_DEFAULT);
     if !(1..=api::BROWSE_COUNT_MAX).contains(&count_max) {
         let words = format!("count is from 1 to {}", api::BROWSE_COUNT_MAX);
@@ -91,17 +103,15 @@ pub(super) async fn browse(
     }
     let after = call.cursor.as_deref().map(place_of).transpose()?;
     let get = Get {
-        matching: matching(call.message_id, call.correlation_id)?,
+        matching: matching(call.message_id.clone(), call.correlation_id.clone())?,
         count_max,
         bytes_max: BROWSE_BYTES_MAX,
         ..Get::one(GetMode::Browse { after })
     };
     let (mut client, handle) = caller.open(&call.queue, Access::BROWSE)?;
     let page = client.get(handle, get, None).await?;
-    Ok(Json(api::BrowseAnswer {
-        messages: page.iter().map(view::message).collect(),
-        cursor: page.last().map(|last| cursor_of(last.place)),
-    }))
+    let cursor = page.last().map(|last| cursor_of(last.place));
+    Ok((page, cursor))
 }
 
 pub(super) fn cursor_of(place: Place) -> String {

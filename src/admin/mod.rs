@@ -14,11 +14,13 @@
 //! A queue is named in the body, since its name may hold `/` or `%`, or be `..`.
 
 pub mod api;
+mod clients;
 mod connections;
 mod dead_letters;
 mod failure;
 mod guard;
 mod holds;
+mod inspect;
 mod login;
 mod messages;
 mod mqsc;
@@ -82,6 +84,7 @@ pub async fn serve(
         .route(api::GET, post(messages::get))
         .route(api::SETTLE, post(messages::settle))
         .route(api::BROWSE, post(messages::browse))
+        .route(api::INSPECT, post(inspect::inspect))
         .route(api::TRACE, post(trace::trace))
         .route(api::UNCONFIRMED, get(trace::unconfirmed))
         .route(api::DEAD_LETTERS, post(dead_letters::list))
@@ -142,6 +145,7 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
             name: channel.name,
             kind: channel.end.noun().to_owned(),
             partner: Some(channel.activity.partner).filter(|name| !name.is_empty()),
+            queue: channel.queue,
             state: channel.activity.phase.keyword().to_lowercase(),
             messages: channel.activity.messages,
             in_doubt: channel.in_doubt.map_or(0, |(_, count)| count),
@@ -156,7 +160,8 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
             };
             has(Rights::INQ) || has(Rights::DSP)
         };
-        let sees_all = broker.authorize_administrator(&user).is_ok();
+        let role = broker.role_of(&user);
+        let sees_all = role.is_some();
         let routes = admin
             .commands
             .routes
@@ -179,7 +184,15 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
         } else {
             Default::default()
         };
+        let (clients, connected_clients) = sees_all
+            .then(|| clients::connected(broker))
+            .unwrap_or_default();
         api::Status {
+            clients,
+            connected_clients,
+            dead_letter_queue: (broker.manager().dead_letter_queue.clone())
+                .filter(|name| may_see(name)),
+            role: role.map(|role| role.name().to_owned()),
             units,
             stalled_units,
             name: broker.manager().name.clone(),

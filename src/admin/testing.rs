@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::failure::Failure;
 use super::guard::Call;
 use super::{Caller, api};
+use crate::broker::Role;
 use crate::config;
 use crate::testkit::{ClockError, Testkit};
 
@@ -17,7 +18,7 @@ type Answer<T> = Result<Json<T>, Failure>;
 type Object = Map<String, Value>;
 
 fn testkit(caller: &Caller) -> Result<&Testkit, Failure> {
-    caller.require_administrator()?;
+    caller.require(Role::Administrator)?;
     caller.admin.testkit.as_deref().ok_or_else(|| {
         let words = "resets, faults, stubs and the clock need dev mode";
         Failure::new(StatusCode::FORBIDDEN, Reason::FUNCTION_NOT_SUPPORTED, words)

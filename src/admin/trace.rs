@@ -6,7 +6,7 @@ use mqgate_codecs::mq::{Feedback, Id, Reason};
 use super::guard::Call;
 use super::login::Caller;
 use super::{Failure, api};
-use crate::broker::{Confirmations, Record, Step, Story, Waiting};
+use crate::broker::{Confirmations, Record, Role, Step, Story, Waiting};
 use crate::engine::Client;
 use crate::message::{Address, id_from_text, id_to_text};
 
@@ -17,7 +17,7 @@ pub(super) async fn trace(
     Call(call): Call<api::Trace>,
 ) -> Result<Json<api::TraceAnswer>, Failure> {
     let mut story = Story::of(ids_meant_by(&call.id));
-    caller.require_administrator()?;
+    caller.require(Role::Viewer)?;
     let mut client = Client::new(&caller.admin.engine);
     client.read_history(|record| story.consider(record)).await?;
     let waits = caller.admin.engine.with(|broker| broker.waits(&story));
@@ -36,7 +36,7 @@ pub(super) async fn trace(
 
 pub(super) async fn unconfirmed(caller: Caller) -> Result<Json<api::UnconfirmedAnswer>, Failure> {
     let mut confirmations = Confirmations::default();
-    caller.require_administrator()?;
+    caller.require(Role::Viewer)?;
     let mut client = Client::new(&caller.admin.engine);
     client
         .read_history(|record| confirmations.consider(record))

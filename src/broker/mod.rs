@@ -9,6 +9,7 @@
 
 mod administration;
 mod affinity;
+mod applications;
 mod bodies;
 mod channels;
 mod commands;
@@ -43,6 +44,7 @@ mod replay;
 mod reports;
 mod resolve;
 pub mod rights;
+mod roles;
 mod search;
 mod session;
 mod settle;
@@ -77,6 +79,7 @@ use work::Unsynced;
 
 pub use administration::ObjectRecord;
 pub use affinity::Affinity;
+pub use applications::Application;
 pub use channels::{ChannelKey, Checkpoint};
 pub use conversations::{ASKER_PREFIX, Asker, Question, Quote, replies_queue};
 pub use faults::{CallOn, Fault, FaultCall, FaultEffect};
@@ -95,6 +98,7 @@ pub use refusal::Refusal;
 pub use repeats::Mark;
 pub use resolve::Guarded;
 pub use rights::{ObjectKind, Rights};
+pub use roles::Role;
 pub use session::{Access, HandleId, Input, SessionId};
 pub use settle::Settlement;
 pub use status::{Lifetime, QueueStatus};

@@ -70,6 +70,7 @@ impl Broker {
         self.check_space_on(queue, &message)?;
 
         let message_id = self.complete(&mut message);
+        self.count_put(session);
         let progress = self.perform(session, scope, |broker, work| {
             work.mark(mark);
             for segment in message.split(&cuts) {

@@ -14,6 +14,8 @@ pub enum Refusal {
     },
     #[error("user {0:?} is not an administrator")]
     NotAdministrator(String),
+    #[error("user {0:?} needs the role {1}, or to be an administrator")]
+    NoRole(String, &'static str),
     #[error("{0:?} is open")]
     Open(String),
     #[error("{0:?} is open, and the change would make its handles unusable; add FORCE")]
@@ -131,7 +133,9 @@ impl Refusal {
     pub fn reason(&self) -> Reason {
         match self {
             Self::UnknownSession => Reason::HCONN_ERROR,
-            Self::NotAuthorized { .. } | Self::NotAdministrator(_) => Reason::NOT_AUTHORIZED,
+            Self::NotAuthorized { .. } | Self::NotAdministrator(_) | Self::NoRole(..) => {
+                Reason::NOT_AUTHORIZED
+            }
             Self::Open(_) | Self::NeedsForce(_) => Reason::OBJECT_OPEN,
             Self::ObjectChanged => Reason::OBJECT_CHANGED,
             Self::Unchangeable(..) => Reason::COMMAND_FAILED,

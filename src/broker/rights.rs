@@ -9,7 +9,7 @@ use std::fmt;
 use mqgate_codecs::wildcard::{self, Part};
 
 use super::definitions::{Definitions, TopicDefinition};
-use super::{Access, Broker, Family, Guarded, HandleId, Refusal, SessionId};
+use super::{Access, Broker, Family, Guarded, HandleId, Refusal, Role, SessionId};
 use crate::message::Address;
 
 /// The group whose members have every right. The user of this name is one of them.
@@ -104,6 +104,8 @@ pub struct Authority {
     pub records: BTreeMap<Holder, BTreeMap<(ObjectKind, String), Rights>>,
     /// By user.
     pub groups: BTreeMap<String, BTreeSet<String>>,
+    /// By user.
+    pub roles: BTreeMap<String, Role>,
 }
 
 impl Authority {
@@ -112,7 +114,9 @@ impl Authority {
     }
 
     pub fn is_administrator(&self, user: &str) -> bool {
-        user == ADMINISTRATORS || self.groups_of(user).any(|group| group == ADMINISTRATORS)
+        user == ADMINISTRATORS
+            || self.roles.get(user) == Some(&Role::Administrator)
+            || self.groups_of(user).any(|group| group == ADMINISTRATORS)
     }
 
     fn groups_of(&self, user: &str) -> impl Iterator<Item = &String> {
@@ -133,13 +137,14 @@ impl Authority {
                     .min_by_key(|((_, profile), _)| generality(profile))
             })
             .map(|(_, rights)| rights.with_implied())
+            .chain(self.roles.get(user).map(|role| role.rights(kind)))
             .collect()
     }
 }
 
 /// The records, and the topic objects by which they reach topic strings.
 pub(super) struct Guard {
-    authority: Authority,
+    pub authority: Authority,
     /// Name and string.
     topics: Vec<(String, String)>,
 }
@@ -163,7 +168,7 @@ impl Guard {
 
     fn missing(&self, user: &str, kind: ObjectKind, name: &str, needed: Rights) -> Rights {
         let authority = &self.authority;
-        if !authority.is_enforced() || authority.is_administrator(user) {
+        if authority.has_every_right(user) {
             return Rights::empty();
         }
         needed
@@ -236,16 +241,7 @@ impl Broker {
         })
     }
 
-    pub fn authorize_administrator(&self, user: &str) -> Result<(), Refusal> {
-        let authority = &self.guard.authority;
-        if !authority.is_enforced() || authority.is_administrator(user) {
-            Ok(())
-        } else {
-            Err(Refusal::NotAdministrator(user.to_owned()))
-        }
-    }
-
-    /// For a command, which names a topic by its object. Channels are for administrators.
+    /// For a command, which names a topic by its object. Channels have no records.
     pub fn authorize_object(
         &self,
         user: &str,
@@ -256,6 +252,9 @@ impl Broker {
         let verdict = self.authorize_administrator(user);
         let kind = match family {
             _ if verdict.is_ok() => return verdict,
+            Family::Channel if needed == Rights::DSP => {
+                return self.authorize_role(user, Role::Viewer);
+            }
             Family::Channel => return verdict,
             Family::Manager => ObjectKind::Manager,
             Family::Queue => ObjectKind::Queue,

@@ -1,6 +1,7 @@
 //! Sessions, and the objects that they have open. A session has one transaction at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use mqgate_codecs::jms::Xid;
 
@@ -13,7 +14,7 @@ use super::search::Search;
 use super::subscriptions::SubscriptionId;
 use super::work::Work;
 use super::xa::Branch;
-use super::{Broker, Refusal};
+use super::{Application, Broker, Refusal};
 use crate::message::Address;
 use crate::store::{CommitId, EntryId};
 
@@ -65,6 +66,11 @@ impl Access {
 pub(super) struct Session {
     /// Whose rights it has. `None` for the gateway's own.
     pub user: Option<String>,
+    /// Shared by the sessions of one connection.
+    pub application: Option<Arc<Application>>,
+    /// Messages put and consumed, whether or not they were then rolled back.
+    pub puts: u64,
+    pub gets: u64,
     pub handles: BTreeSet<HandleId>,
     pub transaction: Work,
     /// While set, it stands in for the transaction.

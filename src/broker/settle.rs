@@ -52,6 +52,7 @@ impl Broker {
         let Some(held) = held.flatten() else {
             return Ok(Progress::Done);
         };
+        holder.gets += u64::from(matches!(settlement, Settlement::Consumed(_)));
         let scope = match settlement {
             Settlement::Released => {
                 self.release_held(&held);

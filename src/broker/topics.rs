@@ -196,6 +196,7 @@ impl Broker {
             return Err(Refusal::CannotRetain(self.bodies.limits.retained));
         }
         let message_id = self.complete(&mut message);
+        self.count_put(session);
         let subscribers =
             self.subscriptions
                 .matching(&topic, &message, options.skip_own.then_some(session));

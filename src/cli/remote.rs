@@ -1,16 +1,20 @@
 //! Reaches a running gateway through its HTTP API.
 
+use std::fs::File;
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::Response;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder};
 use url::Url;
 
 use super::show::{code, escaped};
 use crate::admin::{api, is_loopback_name};
+use crate::{config, security};
 
 /// A flag would show in the list of processes.
 const PASSWORD_VARIABLE: &str = "MQGATE_PASSWORD";
@@ -23,9 +27,13 @@ const ANSWER_BYTES_MAX: u64 = 1024 * 1024 * 1024;
 /// The flags of every command that talks to a gateway.
 #[derive(clap::Args)]
 pub(super) struct Common {
-    /// The gateway's HTTP address
+    /// The gateway's HTTP or HTTPS address
     #[arg(long, env = "MQGATE_URL", default_value = "http://127.0.0.1:9157", value_parser = parse_url, display_order = 100)]
     url: Url,
+
+    /// For HTTPS: a PEM file of the authorities to trust
+    #[arg(long, env = "MQGATE_CA", value_name = "FILE", value_parser = read_authorities, display_order = 100)]
+    ca: Option<RootCerts>,
 
     /// The user to log in as, with the password in MQGATE_PASSWORD
     #[arg(long, env = "MQGATE_USER", value_parser = parse_user, display_order = 100)]
@@ -46,6 +54,10 @@ pub(super) enum RemoteError {
     Unanswered(Url, String),
     #[error("what answers at {0} is not mqgate's HTTP listener: {1}")]
     Foreign(Url, String),
+    #[error(
+        "TLS with {0} has failed: {1}\nThe gateway needs [tls] with a certificate for this host, and --ca must name the authority that signed it."
+    )]
+    Untrusted(Url, String),
     #[error("{} (reason {})", escaped(&.0.error), code(.0.reason, &.0.reason_name))]
     Refused(api::Error),
     #[error("{} (reason 2035)\nName a user with --user, and put its password in {PASSWORD_VARIABLE}.", escaped(&.0.error))]
@@ -60,7 +72,11 @@ pub(super) struct Remote {
 
 impl Remote {
     pub fn new(common: &Common) -> Self {
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(Arc::new(security::provider()))
+            .root_certs((common.ca.clone()).unwrap_or_else(|| RootCerts::new_with_certs(&[])));
         let mut config = Agent::config_builder()
+            .tls_config(tls.build())
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(CONNECT_TIME_MAX))
@@ -128,6 +144,13 @@ impl Remote {
         use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
         let url = self.url.clone();
         match cause {
+            ureq::Error::Io(cause)
+                if cause
+                    .get_ref()
+                    .is_some_and(|inner| inner.is::<rustls::Error>()) =>
+            {
+                RemoteError::Untrusted(url, cause.to_string())
+            }
             ureq::Error::Io(cause) => match cause.kind() {
                 BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof => {
                     RemoteError::Unanswered(url, cause.to_string())
@@ -149,10 +172,21 @@ impl Remote {
 fn parse_url(text: &str) -> Result<Url, String> {
     let scheme = if text.contains("://") { "" } else { "http://" };
     let url = Url::parse(&format!("{scheme}{text}")).map_err(|cause| cause.to_string())?;
-    if url.scheme() != "http" || url.query().is_some() || url.fragment().is_some() {
-        return Err("expected http://HOST:PORT".to_owned());
+    if !matches!(url.scheme(), "http" | "https")
+        || url.query().is_some()
+        || url.fragment().is_some()
+    {
+        return Err("expected http://HOST:PORT or https://HOST:PORT".to_owned());
     }
     Ok(url)
+}
+
+fn read_authorities(path: &str) -> Result<RootCerts, String> {
+    let pem = (File::open(path).and_then(config::read_text)).map_err(|cause| cause.to_string())?;
+    let all = security::certificates(&pem, "the file")?;
+    Ok((all.iter())
+        .map(|der| Certificate::from_der(der).to_owned())
+        .into())
 }
 
 fn parse_user(text: &str) -> Result<String, String> {

@@ -103,8 +103,8 @@ pub(super) fn describe(record: &mut Record, coding: Coding, data: Bytes) -> Resu
     let (chain, split) = Chain::parse_sound_part(coding, data);
     let (mut start, mut outcome, mut headers) = (0, Ok(()), Vec::new());
     for header in &chain.headers {
-        let (fields, read) = describe_header(header);
-        headers.push(fields);
+        let (name, fields, read) = describe_header(header);
+        headers.push(typed(name, fields));
         outcome = outcome.and(read.map_err(|error| Fault { start, error }));
         start += header.bytes.len();
     }
@@ -113,7 +113,8 @@ pub(super) fn describe(record: &mut Record, coding: Coding, data: Bytes) -> Resu
     let read = match split {
         Ok(()) => describe_body(&mut body, coding, &bytes),
         Err(error) => {
-            headers.push(describe_header(&Header { coding, bytes }).0);
+            let (name, fields, _) = describe_header(&Header { coding, bytes });
+            headers.push(typed(name, fields));
             Err(error)
         }
     };
@@ -123,7 +124,14 @@ pub(super) fn describe(record: &mut Record, coding: Coding, data: Bytes) -> Resu
     outcome.and(read.map_err(|error| Fault { start, error }))
 }
 
-fn describe_header(header: &Header) -> (Item, Result<(), DecodeError>) {
+fn typed(name: String, fields: Item) -> Item {
+    let mut record = Record::default();
+    record.add("type", Item::Text(name)).merge(fields);
+    Item::Record(record)
+}
+
+/// Its name, all of its fields that can be read, and the first fault.
+pub fn describe_header(header: &Header) -> (String, Item, Result<(), DecodeError>) {
     fn fixed<T: Wire + Describe>(header: &Header) -> Result<Item, DecodeError> {
         header.read::<T>().map(|fields| fields.describe())
     }
@@ -136,7 +144,6 @@ fn describe_header(header: &Header) -> (Item, Result<(), DecodeError>) {
         other => (other.name(), fixed::<HeaderStart>(header)),
     };
     let mut record = Record::default();
-    record.add("type", Item::Text(name));
     let mut outcome = fields.map(|fields| _ = record.merge(fields).remove("eyecatcher"));
     if header.is(Format::RFH2) {
         let (rfh2, read) = Rfh2::parse_sound_part(header);
@@ -144,7 +151,7 @@ fn describe_header(header: &Header) -> (Item, Result<(), DecodeError>) {
         record.add("folders", Item::List(folders.collect()));
         outcome = outcome.and(read);
     }
-    (Item::Record(record), outcome)
+    (name, Item::Record(record), outcome)
 }
 
 fn describe_body(record: &mut Record, coding: Coding, body: &Bytes) -> Result<(), DecodeError> {

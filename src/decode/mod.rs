@@ -23,6 +23,7 @@ use std::time::Duration;
 use mqgate_codecs::describe::Record;
 
 use self::capture::Container;
+pub use self::message::describe_header;
 
 /// MQ's longest message, with room for what surrounds it.
 pub const FRAME_LENGTH_MAX: usize = 101 << 20;

@@ -21,7 +21,10 @@ pub use gate::{Applicant, Denied, Gate, Login, Remote};
 pub use name::NamePattern;
 pub use password::Password;
 pub use rules::{BlockList, Mapping, Rules, Selector, UserSource};
-pub use tls::{CipherSpec, Identity, Secured, Stream, Tls, starts_tls, unmet_tls_setting};
+pub use tls::{
+    CipherSpec, Identity, Secured, Stream, Tls, certificates, provider, starts_tls,
+    unmet_tls_setting,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {

@@ -73,7 +73,7 @@ impl Identity {
     }
 }
 
-fn certificates(pem: &str, what: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+pub fn certificates(pem: &str, what: &str) -> Result<Vec<CertificateDer<'static>>, String> {
     let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
     all.ok()
         .filter(|all| !all.is_empty())
@@ -107,7 +107,7 @@ pub fn unmet_tls_setting(
     (!is_met).then(|| (StatusCode::PEER_NAME, format!("SSLPEER({pattern:?})")))
 }
 
-pub(super) fn provider() -> CryptoProvider {
+pub fn provider() -> CryptoProvider {
     #[expect(
         deprecated,
         reason = "ring lacks post-quantum key exchange, which docs/security.md says"

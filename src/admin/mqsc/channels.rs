@@ -8,7 +8,7 @@ use super::{Commands, Fault, Reply, allow_only, value};
 use crate::admin::api::Attributes;
 use crate::bridges::channel::{ChannelStatus, Order};
 use crate::broker::definitions::{ChannelEnd, MessageChannel};
-use crate::broker::{Family, Object};
+use crate::broker::{Family, Object, Role};
 use crate::config::shown;
 
 pub(super) async fn control(
@@ -17,8 +17,13 @@ pub(super) async fn control(
     command: &Command,
 ) -> Result<Reply, Fault> {
     let name = value(&command.object)?;
+    let role = match command.verb.text.as_str() {
+        "START" | "STOP" => Role::Operator,
+        // The others can lose or repeat messages.
+        _ => Role::Administrator,
+    };
     let is_for_clients = commands.engine.with(|broker| {
-        (broker.authorize_administrator(user)).map(|()| broker.client_channel(name).is_some())
+        (broker.authorize_role(user, role)).map(|()| broker.client_channel(name).is_some())
     })?;
     match command.verb.text.as_str() {
         "START" if is_for_clients => return Ok(Reply::Done("The channel is started.".to_owned())),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::table::{Entry, Table};
+use crate::broker::Role;
 use crate::config::catalog::Catalog;
 use crate::config::diagnostics::Report;
 use crate::config::secrets::{read_password, read_text};
@@ -39,6 +40,10 @@ pub(super) fn define_user(
             .passwords
             .insert(name.value.clone(), password.value);
     }
+    if let Some(role) = table.read("role", report, role) {
+        let roles = &mut catalog.definitions.authority.roles;
+        roles.insert(name.value.clone(), role.value);
+    }
     let groups = table.entry("groups").into_iter().flat_map(Entry::elements);
     let groups: BTreeSet<_> = groups
         .filter_map(|group| Some(group.read(report, values::user_name)?.value))
@@ -49,6 +54,11 @@ pub(super) fn define_user(
         .groups
         .insert(name.value, groups);
     table.finish(report);
+}
+
+fn role(text: &str) -> Result<Role, String> {
+    let role = Role::ALL.into_iter().find(|role| role.name() == text);
+    role.ok_or_else(|| format!("a role is one of {}", Role::ALL.map(Role::name).join(", ")))
 }
 
 pub(super) fn read_tls(

@@ -1,5 +1,6 @@
 //! MQCONN: puts what the client says of itself before the gate, and answers with the verdict.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -12,7 +13,7 @@ use tracing::debug;
 use super::Server;
 use super::conversation::{Answer, Application, Conversation};
 use super::failure::{Failure, require};
-use crate::broker::{Broker, CallOn, FaultCall, ObjectKind, Rights};
+use crate::broker::{self, Broker, CallOn, FaultCall, ObjectKind, Rights};
 use crate::security::{Applicant, Denied, Login, Remote};
 
 const NO_AUTHENTICATION: i32 = 0;
@@ -26,6 +27,7 @@ pub(super) struct Verdict {
     address: Address,
     handle: i32,
     connect: Connect,
+    client: IpAddr,
     user: Result<String, Denied>,
 }
 
@@ -56,7 +58,7 @@ impl Conversation {
                 return None;
             }
         };
-        let (server, conversation) = (Arc::clone(server), self.id);
+        let (server, conversation, client) = (Arc::clone(server), self.id, remote.address);
         Some(Box::pin(async move {
             let may_connect = |user: &str| {
                 server.engine.with(|broker| {
@@ -69,6 +71,7 @@ impl Conversation {
                 address,
                 handle,
                 connect,
+                client,
                 user,
             }
         }))
@@ -125,6 +128,7 @@ impl Conversation {
             address,
             handle,
             mut connect,
+            client,
             user,
             ..
         } = verdict;
@@ -132,7 +136,7 @@ impl Conversation {
             Ok(user) => self
                 .meet_fault(broker, FaultCall::Connect, CallOn::Manager)
                 .map(|()| {
-                    self.connect(broker, &user, &mut connect);
+                    self.connect(broker, (&user, client), &mut connect);
                     Answer::Done
                 }),
             Err(Denied) => Err(Failure::logged(Reason::NOT_AUTHORIZED)),
@@ -140,8 +144,19 @@ impl Conversation {
         self.answer(address, handle, Call::Connect(connect), outcome);
     }
 
-    fn connect(&mut self, broker: &mut Broker, user: &str, connect: &mut Connect) {
-        broker.set_user(self.session, user);
+    fn connect(
+        &mut self,
+        broker: &mut Broker,
+        (user, address): (&str, IpAddr),
+        connect: &mut Connect,
+    ) {
+        let application = broker::Application {
+            name: connect.start.application_name.name(),
+            protocol: "mq",
+            address,
+            user: user.to_owned(),
+        };
+        broker.introduce(self.session, application);
         let mut connection_id = broker.new_id();
         connection_id.0[3] = b'C';
         if let Some(options) = &mut connect.options {

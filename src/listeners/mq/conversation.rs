@@ -256,6 +256,7 @@ impl Conversation {
             .into_values()
             .for_each(|object| object.close(broker));
         self.application = None;
+        broker.leave_connection(self.session);
         self.deadline = None;
         self.commit(broker).map(|_| Answer::Handle(NO_HANDLE))
     }

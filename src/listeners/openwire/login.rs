@@ -12,7 +12,7 @@ use super::connection::{Answer, Connection};
 use super::directory::{Claim, Inbox};
 use super::failure::{Failure, check_name};
 use super::{CHANNEL, Server};
-use crate::broker::{Broker, Mark, ObjectKind, Rights};
+use crate::broker::{Application, Broker, Mark, ObjectKind, Rights};
 use crate::message::Sender;
 use crate::security::{Applicant, Denied, Login, Remote, unmet_tls_setting};
 
@@ -93,7 +93,13 @@ impl Connection {
         self.output.begin_command();
         let outcome = verdict.map(|client| {
             debug!(user = ?client.user, client_id = ?client.client_id, "connected");
-            broker.set_user(self.sessions.control, &client.user);
+            let application = Application {
+                name: client.client_id.clone(),
+                protocol: "openwire",
+                address: self.remote.address,
+                user: client.user.clone(),
+            };
+            broker.introduce(self.sessions.control, application);
             self.client = client;
             Answer::Done
         });

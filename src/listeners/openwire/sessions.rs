@@ -61,6 +61,7 @@ impl Sessions {
         check_count(self.all.len() - self.spare.len(), SESSIONS_MAX, "sessions")?;
         let session = self.spare.pop().ok_or(Refusal::UnknownSession)?;
         broker.set_user(session, user);
+        broker.join_connection(self.control, session);
         Ok(session)
     }
 
