@@ -162,6 +162,37 @@ pub struct DeliveryRules {
     pub time_to_live: Option<Duration>,
     pub priority: Option<u8>,
     pub persistent: Option<bool>,
+    /// Without it, a cluster keeps the whole queue on one member at a time.
+    pub distribution: Option<Distribution>,
+    /// Of a topic: a publication reaches the subscribers of only one member.
+    pub is_partitioned: bool,
+}
+
+/// How a queue's messages are spread over the members of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Distribution {
+    pub balance: Balance,
+    pub prefers_local: bool,
+    pub prefers_consumers: bool,
+    /// How long messages lie on a member without consumers before they move. `None` for ever.
+    pub forward_delay: Option<Duration>,
+}
+
+impl Default for Distribution {
+    fn default() -> Self {
+        Self {
+            balance: Balance::RoundRobin,
+            prefers_local: false,
+            prefers_consumers: true,
+            forward_delay: Some(Duration::from_secs(5)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Balance {
+    RoundRobin,
+    Random,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

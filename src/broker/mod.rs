@@ -245,6 +245,7 @@ impl Broker {
         match completion {
             Completion::Synced(commit) => self.handle_synced(commit),
             Completion::Space(space) => self.space = space,
+            Completion::Cluster(_) => {}
             Completion::Failed(cause) => return Err(StoreFailure::Journal(cause)),
             Completion::Read(id, stored) => {
                 self.history_loaded(id, stored.as_ref());

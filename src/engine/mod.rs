@@ -105,7 +105,7 @@ impl Engine {
         }
         let is_urgent = effects.requests.iter().any(|request| match request {
             Request::Stage(entry) => entry.body.len() > LAZY_BYTES_MAX / LAZY_REQUESTS_MAX,
-            Request::Abandon(_) | Request::Commit(_) | Request::Read(_) => true,
+            _ => true,
         });
         state.requests.append(&mut effects.requests);
         let is_due_sooner = state

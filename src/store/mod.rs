@@ -1,12 +1,16 @@
 //! The journal: a durable set of immutable entries, changed by atomic commits.
 //!
-//! This file is the whole interface, and is free of I/O so that the broker can name its types.
+//! This file and `cluster` are the whole interface, and are free of I/O so that the broker can name
+//! their types.
 //! The journal does not know what an entry means. Requests are submitted now and complete later,
 //! so a slow disk never stalls the caller.
 
+pub mod cluster;
 pub mod file;
 
 use bytes::Bytes;
+
+use cluster::{ClusterCompletion, ClusterRequest};
 
 /// Names an entry. The broker chooses it and never uses it twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,6 +56,8 @@ pub enum Request {
     Commit(Commit),
     /// Fetches the body of a staged or live entry. Answered by [`Completion::Read`].
     Read(EntryId),
+    /// Only for a journal that has been joined.
+    Cluster(ClusterRequest),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +71,7 @@ pub enum Completion {
     Space(Space),
     /// A sync failed or stored data is damaged. Nothing completes after this: stop the process.
     Failed(String),
+    Cluster(ClusterCompletion),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -30,6 +30,7 @@ impl Journal {
                 self.staged.insert(entry.id, entry);
             }
             Request::Abandon(id) => _ = self.staged.remove(&id).expect("abandoned but not staged"),
+            Request::Cluster(request) => panic!("{request:?} outside a cluster"),
             Request::Read(id) => {
                 assert!(self.body(id).is_some(), "{id:?} is read but is not there");
                 self.reads.push_back(id);

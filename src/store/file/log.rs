@@ -160,7 +160,9 @@ impl Log {
                     self.chain.change(Change::Abandon(*id));
                     Ok(true)
                 }
-                Request::Read(_) => Err(Error::Invalid("a read reached the writer".into())),
+                Request::Read(_) | Request::Cluster(_) => Err(Error::Invalid(
+                    "a request that is no write reached the writer".into(),
+                )),
             };
             if !matches!(done, Ok(true)) {
                 self.queue.push_front(request);

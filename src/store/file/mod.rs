@@ -130,7 +130,7 @@ fn take_reads(index: &mut Index, requests: &mut Vec<Request>) -> Reads {
         match request {
             Request::Stage(entry) => index.hold_unwritten(entry),
             Request::Read(id) => reads.push((*id, index.source(*id))),
-            Request::Abandon(_) | Request::Commit(_) => {}
+            Request::Abandon(_) | Request::Commit(_) | Request::Cluster(_) => {}
         }
         !matches!(request, Request::Read(_))
     });
