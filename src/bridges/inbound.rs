@@ -25,7 +25,7 @@ const RETRY: Duration = Duration::from_millis(50);
 
 /// A connection that receives from one source.
 pub trait Subscriber: Sized + Send + 'static {
-    type Source: Clone + Send + Sync;
+    type Source: Clone + PartialEq + Send + Sync + 'static;
     type Tag: Send;
 
     /// One of the gateway's own addresses, as consumers are told it, and the source that reads it.

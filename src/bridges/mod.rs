@@ -14,6 +14,7 @@ mod inbound;
 mod intake;
 mod invitations;
 mod link;
+mod links;
 mod mapping;
 mod mqtt;
 mod outbound;
@@ -26,18 +27,11 @@ mod visitor;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tokio::sync::watch;
-use tokio::task::JoinSet;
-
 use crate::broker::{Feed, Route, RouteOrder, replies_queue};
 use crate::config::{Cod, Endpoint, Order, OutboundRoute, Peer, PeerOf, Unroutable};
-use crate::engine::Engine;
-use inbound::{Inbound, Purpose, Subscriber};
-use intake::Destination;
-use invitations::{Inbox, Inboxes};
-use link::keep_connected;
-use outbound::{Outbound, Publisher};
+use outbound::Publisher;
 
+pub use links::Links;
 pub use mapping::{Parcel, header};
 pub use probe::{Finding, Verdict, probe};
 pub use status::{Direction, RouteStatus, State, Status};
@@ -104,24 +98,8 @@ fn routes_of<P: Publisher, Source>(peer: &PeerOf<P::Target, Source>) -> Vec<(Str
     routes.collect()
 }
 
-/// Starts every route. The tasks never end, and may be cancelled at any point.
-pub fn spawn(peers: &[Peer], engine: &Engine, tasks: &mut JoinSet<()>) -> Status {
-    let mut bridges = Bridges {
-        engine,
-        tasks,
-        status: Status::default(),
-    };
-    for peer in peers {
-        match peer {
-            Peer::Amqp(peer) => bridges.spawn::<amqp::Sender, amqp::Receiver>(peer),
-            Peer::Mqtt(peer) => bridges.spawn::<mqtt::Sender, mqtt::Receiver>(peer),
-        }
-    }
-    bridges.status
-}
-
 /// Where a peer is, and who this gateway is to it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Remote {
     endpoint: Endpoint,
     peer: Arc<str>,
@@ -145,65 +123,5 @@ impl Remote {
     fn own_name(&self, separator: &str, last: &str) -> String {
         let store = format!("{:016x}", self.store);
         ["mqgate", &self.manager, &store, &self.peer, last].join(separator)
-    }
-}
-
-struct Bridges<'a> {
-    engine: &'a Engine,
-    tasks: &'a mut JoinSet<()>,
-    status: Status,
-}
-
-impl Bridges<'_> {
-    fn spawn<P: Publisher, S: Subscriber>(&mut self, peer: &PeerOf<P::Target, S::Source>) {
-        let remote = self.engine.with(|broker| Remote {
-            endpoint: peer.endpoint.clone(),
-            peer: peer.name.as_str().into(),
-            manager: broker.manager().name.clone(),
-            store: broker.store().0,
-        });
-        let (mut inboxes, mut listeners) = (Inboxes::default(), Vec::new());
-        for last in inbox_names::<P, _>(peer) {
-            let (name, source) = S::own_source(&remote, last);
-            let (listening, is_listening) = watch::channel(false);
-            let (inbox, purpose, direction) = match last {
-                RECEIPTS => (
-                    &mut inboxes.receipts,
-                    Purpose::Receipts(listening),
-                    Direction::Receipts,
-                ),
-                _ => (
-                    &mut inboxes.replies,
-                    Purpose::Replies(listening),
-                    Direction::Replies,
-                ),
-            };
-            *inbox = Some(Inbox { name, is_listening });
-            listeners.push((
-                Inbound::<S>::new(self.engine, &remote, source, purpose),
-                direction,
-            ));
-        }
-
-        for route in &outbound_routes::<P, _>(peer) {
-            let inboxes = inboxes.for_route::<P>(route);
-            let outbound = Outbound::<P>::new(self.engine, &remote, route, inboxes);
-            let monitor = self
-                .status
-                .add(&peer.name, Direction::Outbound, Some(&route.queue));
-            self.tasks.spawn(keep_connected(outbound, monitor));
-        }
-        for route in &peer.inbound {
-            let purpose = Purpose::Messages(Destination::of(route, S::name(&route.source)));
-            let inbound = Inbound::<S>::new(self.engine, &remote, route.source.clone(), purpose);
-            let monitor = self
-                .status
-                .add(&peer.name, Direction::Inbound, Some(route.local.name()));
-            self.tasks.spawn(keep_connected(inbound, monitor));
-        }
-        for (listener, direction) in listeners {
-            let monitor = self.status.add(&peer.name, direction, None);
-            self.tasks.spawn(keep_connected(listener, monitor));
-        }
     }
 }

@@ -34,7 +34,7 @@ const TICK: Duration = Duration::from_secs(1);
 
 /// A connection that sends to one target.
 pub trait Publisher: Sized + Send + 'static {
-    type Target: Clone + Send + Sync;
+    type Target: Clone + PartialEq + Send + Sync + 'static;
     type Packet: Send;
 
     fn connect(

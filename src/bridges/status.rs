@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use tracing::{error, info, warn};
 
+use crate::current::Current;
+
 /// A route that has run for this long has recovered.
 const STEADY: Duration = Duration::from_secs(2);
 /// Different troubles that are logged before the route recovers.
@@ -18,7 +20,7 @@ const LOGGED_MAX: usize = 8;
 
 /// A live view of every route.
 #[derive(Clone, Default)]
-pub struct Status(Vec<Monitor>);
+pub struct Status(Current<Vec<Monitor>>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RouteStatus {
@@ -29,7 +31,7 @@ pub struct RouteStatus {
     pub state: State,
     /// Stays after the route has recovered.
     pub last_error: Option<String>,
-    /// Since the gateway started.
+    /// Since the gateway started, or a reload changed the route.
     pub forwarded: u64,
 }
 
@@ -59,11 +61,17 @@ impl Status {
     /// By peer; then outbound routes, inbound routes and receipts, in the order of the file.
     pub fn routes(&self) -> Vec<RouteStatus> {
         let snapshot = |monitor: &Monitor| monitor.0.lock().status.clone();
-        self.0.iter().map(snapshot).collect()
+        self.0.get().iter().map(snapshot).collect()
     }
 
-    pub(super) fn add(&mut self, peer: &str, direction: Direction, queue: Option<&str>) -> Monitor {
-        let monitor = Monitor(Arc::new(Mutex::new(Record {
+    pub(super) fn list(&self, monitors: impl Iterator<Item = Monitor>) {
+        self.0.set(monitors.collect());
+    }
+}
+
+impl Monitor {
+    pub fn new(peer: &str, direction: Direction, queue: Option<&str>) -> Self {
+        Self(Arc::new(Mutex::new(Record {
             status: RouteStatus {
                 peer: peer.to_owned(),
                 queue: queue.map(str::to_owned),
@@ -74,9 +82,7 @@ impl Status {
             },
             troubled_at: Instant::now(),
             logged: Vec::new(),
-        })));
-        self.0.push(monitor.clone());
-        monitor
+        })))
     }
 }
 
@@ -105,6 +111,10 @@ impl Monitor {
             log!(info, status, "a route is running");
         }
         status.state = State::Running;
+    }
+
+    pub fn ended(&self) {
+        log!(info, self.0.lock().status, "a route is changed or removed");
     }
 
     pub fn forwarded(&self, count: usize) {

@@ -33,7 +33,7 @@ pub struct ObjectRecord {
     pub attributes: Vec<(String, Option<String>)>,
 }
 
-pub(super) type Recorded = BTreeMap<(Family, String), EntryId>;
+pub(super) type Recorded = BTreeMap<(Family, String), (EntryId, ObjectRecord)>;
 
 impl Broker {
     pub fn object(&self, family: Family, name: &str) -> Option<Object> {
@@ -116,9 +116,9 @@ impl Broker {
         self.forget_records(&mut work, key.0, name);
         let queue = self.named_queue(name).filter(|_| key.0 == Family::Queue);
         if !queue.is_some_and(|(_, queue)| queue.is_volatile()) {
-            let entry = self.ledger.stage_head(&Head::Object(record));
+            let entry = self.ledger.stage_head(&Head::Object(record.clone()));
             work.added.push(entry);
-            self.recorded.insert(key, entry);
+            self.recorded.insert(key, (entry, record));
         }
         Ok(self.submit(work, Some(session)))
     }
@@ -156,9 +156,7 @@ impl Broker {
                     Ok(changes_usage || (!new.shareable && queue.input_handles > 1))
                 }
             }
-            (Object::Alias(old), Object::Alias(new), _) => Ok(old.target != new.target
-                || old.target_is_topic != new.target_is_topic
-                || old.remote != new.remote),
+            (Object::Alias(old), Object::Alias(new), _) => Ok(!old.leads_where(new)),
             (Object::Topic(old), Object::Topic(new), _) if old.string != new.string => {
                 fixed("a topic keeps its TOPICSTR; delete it and define it again")
             }
@@ -193,10 +191,14 @@ impl Broker {
 
     /// An object's record holds what MQSET has inhibited too, so the two go together.
     pub(super) fn forget_records(&mut self, work: &mut Work, family: Family, name: &str) {
-        work.removed
-            .extend(self.recorded.remove(&(family, name.to_owned())));
+        work.removed.extend(
+            self.recorded
+                .remove(&(family, name.to_owned()))
+                .map(|(entry, _)| entry),
+        );
         if family == Family::Queue {
-            work.removed.extend(self.inhibitions.remove(name));
+            work.removed
+                .extend(self.inhibitions.remove(name).map(|(entry, _)| entry));
         }
     }
 

@@ -259,6 +259,13 @@ pub struct AliasDefinition {
     pub property_control: PropertyControl,
 }
 
+impl AliasDefinition {
+    pub fn leads_where(&self, other: &Self) -> bool {
+        (&self.target, self.target_is_topic, &self.remote)
+            == (&other.target, other.target_is_topic, &other.remote)
+    }
+}
+
 impl Default for AliasDefinition {
     fn default() -> Self {
         Self {

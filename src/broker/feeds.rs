@@ -27,18 +27,25 @@ pub enum Feed {
     Replies,
 }
 
+pub(super) fn feed_definition(feed: &Feed) -> QueueDefinition {
+    QueueDefinition {
+        is_transmission: *feed == Feed::Replies,
+        depth_max: DEPTH_MAX,
+        message_length_max: MESSAGE_LENGTH_MAX,
+        ..QueueDefinition::default()
+    }
+}
+
 impl Broker {
     pub(super) fn add_feed(&mut self, name: &str, route: &Route) {
         let Some(feed) = &route.feed else {
             return;
         };
-        let definition = QueueDefinition {
-            is_transmission: *feed == Feed::Replies,
-            depth_max: DEPTH_MAX,
-            message_length_max: MESSAGE_LENGTH_MAX,
-            ..QueueDefinition::default()
-        };
-        self.add_queue(name, definition, Some(route.clone()));
+        self.add_queue(name, feed_definition(feed), Some(route.clone()));
+        self.subscribe_feed(name, feed);
+    }
+
+    pub(super) fn subscribe_feed(&mut self, name: &str, feed: &Feed) {
         if let Feed::Topic { filter, selector } = feed {
             let source = selector.as_ref().map_or("", |selector| selector.source());
             let record = SubscriptionRecord {

@@ -225,14 +225,15 @@ impl Broker {
             None => self.queue_of(id)?.0.to_owned(),
         };
         let mut work = Work::default();
-        work.removed.extend(self.inhibitions.remove(&name));
+        work.removed
+            .extend(self.inhibitions.remove(&name).map(|(entry, _)| entry));
         if is_lasting && inhibited != Inhibited::default() {
             let entry = self.ledger.stage_head(&Head::Inhibited {
                 name: &name,
                 inhibited,
             });
             work.added.push(entry);
-            self.inhibitions.insert(name.clone(), entry);
+            self.inhibitions.insert(name.clone(), (entry, inhibited));
         }
         if let Some((put_enabled, get_enabled)) = self.switches(&name) {
             (*put_enabled, *get_enabled) = (!inhibited.put, !inhibited.get);
@@ -255,7 +256,7 @@ impl Broker {
             *put_enabled &= !inhibited.put;
             *get_enabled &= !inhibited.get;
         }
-        self.inhibitions.insert(name, entry);
+        self.inhibitions.insert(name, (entry, inhibited));
     }
 
     fn switches(&mut self, name: &str) -> Option<(&mut bool, &mut bool)> {

@@ -37,6 +37,7 @@ mod queue;
 mod receipts;
 mod records;
 mod recovery;
+mod redefinition;
 mod redelivery;
 mod refusal;
 mod repeats;
@@ -120,7 +121,7 @@ pub struct Broker {
     aliases: BTreeMap<String, AliasDefinition>,
     models: BTreeMap<String, ModelDefinition>,
     /// The entries that record what applications have inhibited, by the object's name.
-    inhibitions: HashMap<String, EntryId>,
+    inhibitions: HashMap<String, (EntryId, Inhibited)>,
     client_channels: BTreeMap<String, definitions::ChannelDefinition>,
     recorded: administration::Recorded,
     /// By message on the command queue.

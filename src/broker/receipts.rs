@@ -129,6 +129,13 @@ impl Receipts {
         });
     }
 
+    /// For a queue that no longer leads to the peer that may have its messages.
+    pub fn withdraw_queue(&mut self, id: QueueId) {
+        (self.awaited).retain(
+            |_, awaited| !matches!(awaited, Awaited::Unconfirmed { queue, .. } if *queue == id),
+        );
+    }
+
     pub fn wait(&mut self, key: Key, wait: Wait) {
         self.deadlines.insert((wait.deadline, key.clone()));
         self.awaited.insert(key, Awaited::Confirmed(wait));

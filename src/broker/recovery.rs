@@ -45,7 +45,6 @@ pub struct Recovery {
     begun_units: Vec<(EntryId, String, String)>,
     /// Parts that do not fit their units, as when a queue has only now begun to put them together.
     misfits: Vec<(QueueId, Place)>,
-    objects: Vec<ObjectRecord>,
     /// Dynamic queues that have a definition too, with their entries and owners.
     defined_dynamic: Vec<(String, EntryId, Option<String>)>,
     failure: Option<StoreFailure>,
@@ -115,7 +114,6 @@ impl Recovery {
             backouts: Vec::new(),
             begun_units: Vec::new(),
             misfits: Vec::new(),
-            objects: Vec::new(),
             defined_dynamic: Vec::new(),
             failure: None,
         }
@@ -123,8 +121,8 @@ impl Recovery {
 
     /// What was defined at run time. It takes effect only as part of the definitions, so if it
     /// changes those, the recovery must begin again.
-    pub fn objects(&self) -> &[ObjectRecord] {
-        &self.objects
+    pub fn objects(&self) -> Vec<ObjectRecord> {
+        self.broker.object_records()
     }
 
     /// Entries may come in any order.
@@ -186,8 +184,7 @@ impl Recovery {
             Head::Object(record) => {
                 broker
                     .recorded
-                    .insert((record.family, record.name.clone()), id);
-                self.objects.push(record);
+                    .insert((record.family, record.name.clone()), (id, record));
             }
             Head::DynamicQueue { name, owner, .. } if broker.queue_ids.contains_key(name) => {
                 (self.defined_dynamic).push((name.to_owned(), id, owner.map(str::to_owned)))

@@ -140,6 +140,15 @@ impl Subscriptions {
         self.all.values().any(|one| one.record.queue == queue)
     }
 
+    pub(super) fn end_feed(&mut self, queue: &str) {
+        let is_feed = |one: &Subscription| {
+            one.record.queue == queue && one.users.is_empty() && !one.is_durable()
+        };
+        if let Some((&id, _)) = self.all.iter().find(|(_, one)| is_feed(one)) {
+            self.remove(id);
+        }
+    }
+
     fn topic_key(record: &SubscriptionRecord) -> Option<String> {
         record
             .filter

@@ -11,7 +11,7 @@ use tracing_subscriber::EnvFilter;
 use super::child::Signals;
 use super::{Exit, Outcome, load_config, output};
 use crate::config::{Config, Flags, Listen};
-use crate::gateway;
+use crate::gateway::{self, Reloads};
 
 pub(super) const LOG_VARIABLE: &str = "MQGATE_LOG";
 /// The bridges report their libraries' errors themselves, with the peer's name.
@@ -31,15 +31,20 @@ pub(super) struct Arguments {
 
 pub(super) fn run(Arguments { mut flags, command }: Arguments) -> Outcome {
     flags.prefers_free_ports = !command.is_empty();
-    let mut config = load_config(&flags)?;
-    start_log()?;
     // Waking another core costs more than the work on a message, so one thread does all but the disk.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     runtime.block_on(async {
+        // Before all else, since SIGHUP ends a process that does not watch for it.
+        let reloads = command
+            .is_empty()
+            .then(|| Reloads::watch(&flags))
+            .transpose()?;
+        let mut config = load_config(&flags)?;
+        start_log()?;
         let Some((program, arguments)) = command.split_first() else {
-            return serve_until_stopped(config).await;
+            return serve_until_stopped(config, reloads).await;
         };
         // From here on a signal cannot end the process before the directory is removed.
         let signals = Signals::watch()?;
@@ -88,7 +93,7 @@ pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-async fn serve_until_stopped(config: Config) -> Outcome {
+async fn serve_until_stopped(config: Config, reloads: Option<Reloads>) -> Outcome {
     let report = |opened| {
         if opened != config.listen {
             let variables = variables(&config, opened).into_iter();
@@ -96,7 +101,7 @@ async fn serve_until_stopped(config: Config) -> Outcome {
             _ = output::print(&lines.collect::<String>());
         }
     };
-    Ok(gateway::serve(&config, report, stop_signal()?).await?)
+    Ok(gateway::serve(&config, reloads, report, stop_signal()?).await?)
 }
 
 async fn serve_during(
@@ -116,7 +121,7 @@ async fn serve_during(
             },
         };
     };
-    let served = gateway::serve(&config, |opened| _ = ready.send(opened), run).await;
+    let served = gateway::serve(&config, None, |opened| _ = ready.send(opened), run).await;
     if let (Err(_), Some(child)) = (&served, &mut child) {
         signals.end(child).await?;
     }

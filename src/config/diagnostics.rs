@@ -4,6 +4,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -75,6 +76,17 @@ impl Diagnostic {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
+
+    /// For the log.
+    pub fn one_line(&self) -> String {
+        let message = self.message.replace('\n', " ");
+        match &self.excerpt {
+            Some(Excerpt { file, line, .. }) => {
+                format!("{}:{line}: {message}", file.escape_debug())
+            }
+            None => message,
+        }
+    }
 }
 
 /// Collects diagnostics, so that one run shows every mistake.
@@ -82,6 +94,7 @@ impl Diagnostic {
 pub(super) struct Report {
     found: Vec<Diagnostic>,
     error_count: usize,
+    pub empty_files: Vec<PathBuf>,
 }
 
 impl Report {

@@ -6,7 +6,7 @@ use crate::security::Connector;
 
 pub const HOSTS_MAX: usize = 9;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Endpoint {
     pub protocol: Protocol,
     /// Nodes of one broker, in the order in which they are tried. Never empty.

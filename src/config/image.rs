@@ -72,6 +72,7 @@ pub(super) fn scripts_at(path: &Path, place: &Place, report: &mut Report) -> Vec
     files.retain(|file| ends_with(file, "mqsc"));
     if files.is_empty() {
         report.warn(place, format!("{path:?} holds no .mqsc file"));
+        report.empty_files.push(path.to_owned());
     }
     files
 }

@@ -155,6 +155,7 @@ fn resolve(
         peers: file
             .map(|file| file.finish(directory, &definitions, report))
             .unwrap_or_default(),
+        empty_files: std::mem::take(&mut report.empty_files),
         definitions,
         baseline,
         jndi,
@@ -167,6 +168,7 @@ fn read(path: &Path, named_at: &Place, report: &mut Report) -> Option<Rc<Source>
     let source = report.accept(named_at, source)?.value;
     if source.text.trim().is_empty() {
         report.warn(named_at, format!("{path:?} is empty"));
+        report.empty_files.push(path.to_owned());
     }
     Some(source)
 }

@@ -35,16 +35,17 @@ pub struct Config {
     pub peers: Vec<Peer>,
     /// Empty outside dev mode.
     pub testing: Testing,
+    pub empty_files: Vec<PathBuf>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Testing {
     pub faults: Vec<Fault>,
     pub stubs: Vec<Stub>,
 }
 
 /// Answers the requests on a queue that meet all of its conditions.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Stub {
     pub queue: String,
     pub selector: Option<Selector>,
@@ -55,7 +56,7 @@ pub struct Stub {
     pub replies: Vec<Reply>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
     /// In place of the request's reply queue.
     pub to: Option<String>,
@@ -135,7 +136,7 @@ pub struct PeerOf<Target, Source> {
 }
 
 /// From a local queue to a peer. A queue has at most one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct OutboundRoute<Target> {
     pub queue: String,
     /// Set if the gateway makes the queue, and subscribes it to these topics.
@@ -170,7 +171,7 @@ impl<Target> OutboundRoute<Target> {
 }
 
 /// From a peer to a local queue or topic.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct InboundRoute<Source> {
     pub source: Source,
     pub local: Local,
@@ -192,7 +193,7 @@ impl Local {
 }
 
 /// Which messages a route passes on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     pub selector: Option<Arc<Selector>>,
     pub unmatched: Unmatched,

@@ -11,11 +11,32 @@ pub(super) fn read_text(path: &Path) -> Result<String, String> {
 
 /// Editors end a file with a line break, which is no part of the password. Blanks are.
 pub(super) fn read_password(path: &Path) -> Result<String, String> {
-    let text = read_text(path)?;
-    match text.trim_end_matches('\n') {
-        "" => Err(format!("{path:?} is empty")),
-        password if password.contains('\n') => Err(format!("{path:?} has more than one line")),
-        password => Ok(password.to_owned()),
+    one_line(&read_text(path)?).map_err(|flaw| format!("{path:?} {flaw}"))
+}
+
+pub(super) fn read_variable(name: &str) -> Result<String, String> {
+    let is_usual =
+        |letter: char| letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_';
+    // Anything else may be the secret itself, written here by mistake.
+    let shown = if name.chars().all(is_usual) {
+        name
+    } else {
+        "of this name"
+    };
+    let secret = match std::env::var(name) {
+        _ if name.starts_with('$') => return Err("name the variable without $".to_owned()),
+        Ok(text) => one_line(&text),
+        Err(std::env::VarError::NotPresent) => Err("is not set"),
+        Err(std::env::VarError::NotUnicode(_)) => Err("is not UTF-8"),
+    };
+    secret.map_err(|flaw| format!("the variable {shown} {flaw}"))
+}
+
+fn one_line(text: &str) -> Result<String, &'static str> {
+    match text.trim_end_matches(['\r', '\n']) {
+        "" => Err("is empty"),
+        secret if secret.contains('\n') => Err("has more than one line"),
+        secret => Ok(secret.to_owned()),
     }
 }
 
@@ -23,11 +44,8 @@ pub(super) fn read_password(path: &Path) -> Result<String, String> {
 /// is an error, since going on without it would let anyone in.
 pub(super) fn image_password(file: &Path, variable: &str) -> Result<Option<String>, String> {
     match file.try_exists() {
-        Ok(false) => match std::env::var(variable) {
-            Ok(password) => Ok(Some(password).filter(|password| !password.is_empty())),
-            Err(std::env::VarError::NotPresent) => Ok(None),
-            Err(_) => Err("the value is not UTF-8".to_owned()),
-        },
+        Ok(false) if std::env::var_os(variable).is_none_or(|value| value.is_empty()) => Ok(None),
+        Ok(false) => read_variable(variable).map(Some),
         _ => read_password(file).map(Some),
     }
 }

@@ -1,21 +1,24 @@
 //! Puts a running gateway together from its configuration, and takes it apart again.
 
+mod reload;
+
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tracing::info;
 
+use self::reload::Reloadable;
+pub use self::reload::Reloads;
 use crate::admin;
 use crate::bridges;
 use crate::bridges::channel::Channels;
-use crate::broker::definitions::{Definitions, SYSTEM_COMMAND_QUEUE};
-use crate::broker::{Family, Limits, Object, Recovery, Refusal, StoreFailure};
+use crate::broker::definitions::Definitions;
+use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
 use crate::config::{Config, Listen};
 use crate::engine::{Client, Clock, Engine};
 use crate::listeners;
@@ -58,17 +61,19 @@ pub struct Running {
 /// `ready` is told the addresses once they are all served.
 pub async fn serve(
     config: &Config,
+    reloads: Option<Reloads>,
     ready: impl FnOnce(Listen),
     stop: impl Future<Output = ()>,
 ) -> Result<(), GatewayError> {
     let store = (Options::default(), std::convert::identity);
     let ready = |running: Running| ready(running.listen);
-    serve_on(config, Clock::default(), store, ready, stop).await
+    serve_on(config, reloads, Clock::default(), store, ready, stop).await
 }
 
 /// Like [`serve`], for a test that moves the clock or comes between the gateway and its journal.
 pub async fn serve_on<J: Journal>(
     config: &Config,
+    reloads: Option<Reloads>,
     clock: Clock,
     (options, wrap): (Options, impl FnOnce(FileJournal) -> J),
     ready: impl FnOnce(Running),
@@ -78,9 +83,17 @@ pub async fn serve_on<J: Journal>(
     let mut journal = wrap(journal);
 
     let mut tasks = JoinSet::new();
+    let serving = async {
+        let mut parts = Reloadable::new(config, &engine);
+        ready(start(config, &engine, &mut parts, &mut tasks).await?);
+        if let Some(reloads) = reloads {
+            parts.follow(reloads, &mut tasks).await;
+        }
+        Ok(())
+    };
     let outcome = tokio::select! {
         failure = engine.run(&mut journal, &mut completions) => Err(failure.into()),
-        Err(error) = start(config, &engine, &mut tasks).map_ok(ready) => Err(error),
+        Err(error) = serving => Err(error),
         () = stop => Ok(()),
     };
     tasks.shutdown().await;
@@ -110,15 +123,9 @@ fn recover(
         )?;
         Ok::<_, OpenError>((recovery, journal, completions))
     };
-    let mut of_files = config.definitions.clone();
-    if of_files
-        .object(Family::Queue, SYSTEM_COMMAND_QUEUE)
-        .is_none()
-    {
-        of_files.insert(SYSTEM_COMMAND_QUEUE, Object::Queue(Default::default()));
-    }
+    let of_files = reload::definitions_of_files(config);
     let (mut all, mut found) = (of_files.clone(), read(&of_files)?);
-    config.baseline.restore(&mut all, found.0.objects());
+    config.baseline.restore(&mut all, &found.0.objects());
     if all != of_files {
         drop(found);
         found = read(&all)?;
@@ -131,52 +138,38 @@ fn recover(
 async fn start(
     config: &Config,
     engine: &Engine,
+    parts: &mut Reloadable,
     tasks: &mut JoinSet<()>,
 ) -> Result<Running, GatewayError> {
     Client::new(engine).flush().await?;
     let mut opened = config.listen;
     let testkit = (config.dev).then(|| Testkit::start(&config.testing, engine, tasks));
-    let routes = bridges::spawn(&config.peers, engine, tasks);
-    let channels = Channels::new(
-        engine,
-        config.definitions.message_channels.clone(),
-        &config.security,
-    );
-    let gate = |address: SocketAddr| {
-        Gate::new(
-            &config.security,
-            &config.definitions.authority,
-            address.ip(),
-        )
-    };
+    parts.links.set(&config.peers, tasks);
+    let (routes, channels) = (parts.links.status(), Arc::clone(&parts.channels));
     if let Some((listener, address)) = bind("mq", &mut opened.mq).await?.zip(config.listen.mq) {
         tasks.spawn(listeners::mq::serve(
             listener,
             engine.clone(),
             Arc::clone(&channels) as _,
-            gate(address),
+            parts.gate(address),
         ));
     }
     if let Some((listener, address)) = bind("openwire", &mut opened.openwire)
         .await?
         .zip(config.listen.openwire)
     {
-        let settings = openwire::Settings {
-            creates_queues: config.creates_queues,
-            jndi: config.jndi.clone(),
-        };
         tasks.spawn(openwire::serve(
             listener,
             engine.clone(),
-            settings,
-            gate(address),
+            parts.openwire.clone(),
+            parts.gate(address),
         ));
     }
     let commands = Arc::new(admin::Commands {
         engine: engine.clone(),
         routes: routes.clone(),
         channels: Arc::clone(&channels),
-        baseline: config.baseline.clone(),
+        baseline: parts.baseline.clone(),
     });
     tasks.spawn(admin::pcf::serve(Arc::clone(&commands)));
     if let Some((listener, address)) = bind("http", &mut opened.http)
@@ -186,7 +179,7 @@ async fn start(
         tasks.spawn(admin::serve(
             listener,
             commands,
-            gate(address),
+            parts.gate(address),
             testkit.clone(),
         ));
     }

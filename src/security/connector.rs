@@ -74,6 +74,12 @@ impl Connector {
     }
 }
 
+impl PartialEq for Connector {
+    fn eq(&self, other: &Self) -> bool {
+        self.roots.roots == other.roots.roots && self.identity == other.identity
+    }
+}
+
 impl fmt::Debug for Connector {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_struct("Connector").finish_non_exhaustive()

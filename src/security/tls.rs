@@ -36,6 +36,7 @@ pub async fn starts_tls(stream: &TcpStream) -> io::Result<bool> {
 }
 
 /// The gateway's certificate chain and key.
+#[derive(PartialEq)]
 pub struct Identity(
     pub(super) Vec<CertificateDer<'static>>,
     pub(super) PrivateKeyDer<'static>,

@@ -171,7 +171,7 @@ impl Run {
             };
             let ready = move |running| _ = ready.send((running, Handle::current()));
             let ending = own_fuse.ending.notified();
-            let serving = gateway::serve_on(&config, clock, (options, fused), ready, ending);
+            let serving = gateway::serve_on(&config, None, clock, (options, fused), ready, ending);
             runtime.block_on(serving).map_err(Error::of)
         };
         let thread = std::thread::Builder::new().name("mqgate".to_owned());

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -54,8 +55,11 @@ pub fn await_that(is_so: impl Fn() -> bool) {
     }
 }
 
+type Log = Arc<Mutex<String>>;
+
 pub struct Gateway {
     process: Child,
+    log: Log,
     pub address: String,
     pub directory: TempDir,
 }
@@ -75,9 +79,10 @@ impl Gateway {
         std::fs::write(directory.path().join("objects.mqsc"), script).unwrap();
         let toml = format!("dev = true\nmqsc = ['objects.mqsc']\n{toml}");
         std::fs::write(directory.path().join("mqgate.toml"), toml).unwrap();
-        let (process, address) = launch(directory.path());
+        let (process, address, log) = launch(directory.path());
         Self {
             process,
+            log,
             address,
             directory,
         }
@@ -88,8 +93,20 @@ impl Gateway {
         self.process.wait().unwrap()
     }
 
+    pub fn log(&self) -> String {
+        self.log.lock().unwrap().clone()
+    }
+
+    /// Gives what is logged from the signal to the end of the reload.
+    pub fn hang_up(&self) -> String {
+        let start = self.log().len();
+        kill_process(Pid::from_child(&self.process), Signal::HUP).unwrap();
+        await_that(|| self.log()[start..].contains(" reloaded"));
+        self.log().split_off(start)
+    }
+
     pub fn start_again(&mut self) {
-        (self.process, self.address) = launch(self.directory.path());
+        (self.process, self.address, self.log) = launch(self.directory.path());
     }
 
     /// Arguments are split at spaces.
@@ -169,7 +186,7 @@ impl Drop for Gateway {
     }
 }
 
-fn launch(directory: &Path) -> (Child, String) {
+fn launch(directory: &Path) -> (Child, String, Log) {
     let mut process = serve(directory, "127.0.0.1:0")
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
@@ -183,9 +200,19 @@ fn launch(directory: &Path) -> (Child, String) {
             .unwrap_or_else(|| panic!("the gateway ended:\n{log}"));
         log += &(line.unwrap() + "\n");
     }
-    std::thread::spawn(move || lines.count());
+    let whole = Arc::new(Mutex::new(log.clone()));
+    let growing = Arc::clone(&whole);
+    std::thread::spawn(move || {
+        for line in lines.map_while(Result::ok) {
+            *growing.lock().unwrap() += &(line + "\n");
+        }
+    });
     let (_, rest) = log
         .split_once("listening protocol=\"http\" address=")
         .unwrap();
-    (process, rest.split_whitespace().next().unwrap().to_owned())
+    (
+        process,
+        rest.split_whitespace().next().unwrap().to_owned(),
+        whole,
+    )
 }

@@ -10,6 +10,7 @@ mod logins;
 mod map;
 mod messages;
 mod mqtt_peer;
+mod reload;
 mod rest;
 mod routes;
 mod serving;

@@ -81,7 +81,11 @@ fn check(files: &[(&str, &[u8])], arguments: &[&str], variables: &[(&str, &str)]
 }
 
 fn toml(text: impl AsRef<[u8]>) -> Checked {
-    check(&[("a.toml", text.as_ref())], &["--config", "a.toml"], &[])
+    check(
+        &[("a.toml", text.as_ref())],
+        &["--config", "a.toml"],
+        &[("PASSWORD", "hunter2")],
+    )
 }
 
 fn mqsc(text: impl AsRef<[u8]>) -> Checked {

@@ -87,7 +87,7 @@ fn every_mistake_in_users_and_tls_is_reported_at_its_line() {
     );
     assert_diagnostics(
         toml,
-        "[tls]                            <- error: password_file is missing
+        "[tls]                            <- error: needs password_file or password_env
          pkcs12 = 'a.toml'
          key = 'a.toml'                   <- error: holds the certificate and the key",
     );
@@ -166,8 +166,8 @@ fn every_peer_mistake_is_reported_at_its_line() {
          d = { url = [] }                                               <- error: 1 to 9
          e = { url = ['amqp://127.0.0.1', 'amqp://127.0.0.2/other'] }   <- error: only in host
          f = { url = 'amqp://one,two' }                                 <- error: list of URLs
-         g = { url = 'amqp://127.0.0.1', password_file = 'x' }          <- error: name the user
-         h = { url = 'amqp://a:b@127.0.0.1', password_file = 'x' }      <- error: already
+         g = { url = 'amqp://127.0.0.1', password_env = 'PASSWORD' }     <- error: name the user
+         h = { url = 'amqp://a:b@127.0.0.1', password_env = 'PASSWORD' } <- error: already
          i = { url = 'amqp://127.0.0.1', version = '3.1.1' }            <- error: only an MQTT
          j = { url = 'mqtt://127.0.0.1', version = '3' }                <- error: 3.1.1",
     );

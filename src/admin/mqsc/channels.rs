@@ -109,8 +109,9 @@ fn yes_or_no(holds: bool) -> &'static str {
 
 /// Of senders and receivers.
 pub(super) fn definitions(commands: &Commands) -> Vec<(String, Attributes)> {
-    let all = commands.channels.definitions().iter();
-    all.map(|(name, channel)| object(name, channel.end.keyword(), message_channel(channel)))
+    let all = commands.channels.definitions();
+    all.iter()
+        .map(|(name, channel)| object(name, channel.end.keyword(), message_channel(channel)))
         .collect()
 }
 

@@ -20,6 +20,7 @@ use crate::bridges;
 use crate::bridges::channel::Channels;
 use crate::broker::{Family, Refusal};
 use crate::config::live::{self, Baseline};
+use crate::current::Current;
 use crate::engine::{Client, Engine};
 pub(super) use display::OPERATORS;
 pub use display::as_text;
@@ -34,7 +35,7 @@ pub struct Commands {
     pub engine: Engine,
     pub routes: bridges::Status,
     pub channels: Arc<Channels>,
-    pub baseline: Baseline,
+    pub baseline: Current<Baseline>,
 }
 
 pub(super) enum Reply {

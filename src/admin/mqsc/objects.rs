@@ -37,7 +37,7 @@ fn check_kind(command: &Command, name: &str, object: &Object) -> Result<(), Faul
     Err(Fault::new(Reason::OBJECT_WRONG_TYPE, words))
 }
 
-/// Senders and receivers are given their definitions once.
+/// Senders and receivers are defined only by the files.
 fn refuse_message_channel(commands: &Commands, command: &Command, name: &str) -> Result<(), Fault> {
     let kind = command.parameter("CHLTYPE").map(value).transpose()?;
     let is_asked = kind.is_some_and(|kind| ["SDR", "RCVR"].contains(&&*kind.to_ascii_uppercase()));
@@ -70,7 +70,7 @@ pub(super) async fn define(
         object,
         record,
         warnings,
-    } = (commands.baseline.define(command, known))
+    } = (commands.baseline.get().define(command, known))
         .map_err(|words| Fault::new(Reason::ATTR_VALUE_ERROR, words))?;
     if let Object::Manager(manager) = &object
         && let Some(queue) = &manager.dead_letter_queue

@@ -67,7 +67,8 @@ impl Channels {
                 .channel_keys()
                 .filter(|key| broker.in_doubt(key).is_some())
                 .map(|key| &key.channel);
-            let names: BTreeSet<_> = self.definitions.keys().chain(in_doubt).collect();
+            let definitions = self.definitions();
+            let names: BTreeSet<_> = definitions.keys().chain(in_doubt).collect();
             let keys = names
                 .into_iter()
                 .flat_map(|name| self.instances(broker, name));
@@ -86,7 +87,8 @@ impl Channels {
     }
 
     fn status(&self, broker: &Broker, key: ChannelKey) -> ChannelStatus {
-        let definition = self.definitions.get(&key.channel);
+        let definitions = self.definitions();
+        let definition = definitions.get(&key.channel);
         let mut activity = self.monitor(&key).activity.lock().clone();
         if broker
             .channel_state(&ChannelKey::of(&key.channel))
@@ -115,7 +117,7 @@ impl Channels {
         let own = ChannelKey::of(name);
         let is_resolvable = matches!(order, Order::Resolve { .. })
             && client.with(|broker, _| broker.in_doubt(&own).is_some());
-        if !self.definitions.contains_key(name) && !is_resolvable {
+        if !self.definitions().contains_key(name) && !is_resolvable {
             return Err(ControlError::Unknown(name.to_owned()));
         }
         let monitors = |client: &Client| -> Vec<_> {
@@ -166,7 +168,7 @@ impl Channels {
     ) -> Result<BTreeSet<ChannelKey>, ControlError> {
         let is_in_doubt = broker.in_doubt(own).is_some();
         let wrap = self
-            .definitions
+            .definitions()
             .get(&own.channel)
             .map_or(0, |channel| channel.sequence_wrap);
         let instances = self.instances(broker, &own.channel);

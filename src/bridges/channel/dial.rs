@@ -36,7 +36,8 @@ impl Sender {
 
     async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn Stream>, Fault> {
         let common = &self.definition.common;
-        let tls = match (&common.cipher_spec, &self.channels.connector) {
+        let policy = self.channels.policy.get();
+        let tls = match (&common.cipher_spec, &policy.connector) {
             (None, _) => None,
             (Some(spec), Some(connector)) => {
                 Some((spec.parse().map_err(Fault::Unusable)?, connector))
@@ -71,7 +72,11 @@ impl Sender {
                 &Flow::InitialData(own),
             );
             let (theirs, control) = socket.next_terms().await?;
-            let terms = terms::agree(&mut own, &theirs, self.channels.allows_foreign_partners)?;
+            let terms = terms::agree(
+                &mut own,
+                &theirs,
+                self.channels.policy.get().allow_foreign_partners,
+            )?;
             if !control.contains(Control::ERROR) {
                 socket.keep_alive(&terms, true);
                 return Ok(terms);

@@ -17,13 +17,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tracing::{Instrument, info_span};
 
 use crate::broker::ChannelKey;
 use crate::broker::definitions::{ChannelEnd, MessageChannel};
+use crate::current::Current;
 use crate::engine::Engine;
-use crate::security::{Connector, Policy};
+use crate::security::Policy;
 use monitor::Monitor;
 
 pub use control::{ChannelStatus, Order};
@@ -34,9 +35,9 @@ const MONITORS_MAX: usize = 10_000;
 /// All message channels of a gateway.
 pub struct Channels {
     engine: Engine,
-    definitions: BTreeMap<String, MessageChannel>,
-    connector: Option<Connector>,
-    allows_foreign_partners: bool,
+    definitions: Current<BTreeMap<String, MessageChannel>>,
+    policy: Current<Policy>,
+    senders: Mutex<BTreeMap<String, AbortHandle>>,
     monitors: Mutex<BTreeMap<ChannelKey, Arc<Monitor>>>,
 }
 
@@ -48,33 +49,51 @@ impl Channels {
     ) -> Arc<Self> {
         Arc::new(Self {
             engine: engine.clone(),
-            definitions,
-            connector: policy.connector.clone(),
-            allows_foreign_partners: policy.allow_foreign_partners,
+            definitions: Current::new(definitions),
+            policy: Current::new(policy.clone()),
+            senders: Mutex::default(),
             monitors: Mutex::default(),
         })
     }
 
-    pub fn definitions(&self) -> &BTreeMap<String, MessageChannel> {
-        &self.definitions
+    pub fn definitions(&self) -> Arc<BTreeMap<String, MessageChannel>> {
+        self.definitions.get()
     }
 
-    /// The tasks never end, and may be cancelled at any point.
+    /// Ends the channels that are changed or removed, as a lost connection would. The others use
+    /// the new policy when they next connect. [`Self::spawn_senders`] must follow.
+    pub fn reload(&self, definitions: &BTreeMap<String, MessageChannel>, policy: &Policy) {
+        let old = self.definitions();
+        let is_outdated = |name: &String| old.get(name) != definitions.get(name);
+        self.senders
+            .lock()
+            .retain(|name, sender| is_outdated(name).then(|| sender.abort()).is_none());
+        for (key, monitor) in self.monitors.lock().iter() {
+            if is_outdated(&key.channel) {
+                monitor.interrupt();
+            }
+        }
+        self.definitions.set(definitions.clone());
+        self.policy.set(policy.clone());
+    }
+
+    /// Those that have no task yet. The tasks never end, and may be cancelled at any point.
     pub fn spawn_senders(self: &Arc<Self>, tasks: &mut JoinSet<()>) {
-        for (name, definition) in &self.definitions {
-            if definition.end == ChannelEnd::Sender {
+        let mut senders = self.senders.lock();
+        for (name, definition) in self.definitions().iter() {
+            if definition.end == ChannelEnd::Sender && !senders.contains_key(name) {
                 let sender = sender::Sender::new(Arc::clone(self), name, definition.clone());
-                tasks.spawn(
-                    sender
-                        .supervise()
-                        .instrument(info_span!("sender", channel = name)),
+                let span = info_span!("sender", channel = name);
+                senders.insert(
+                    name.clone(),
+                    tasks.spawn(sender.supervise().instrument(span)),
                 );
             }
         }
     }
 
     pub fn is_receiver(&self, name: &str) -> bool {
-        self.definitions
+        self.definitions()
             .get(name)
             .is_some_and(|channel| channel.end == ChannelEnd::Receiver)
     }

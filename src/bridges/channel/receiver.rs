@@ -64,7 +64,8 @@ impl Channels {
         remote: &Remote,
         gate: &Gate,
     ) -> Result<Option<Fault>, Fault> {
-        let definition = self.definitions.get(name).ok_or_else(|| {
+        let definitions = self.definitions();
+        let definition = definitions.get(name).ok_or_else(|| {
             Fault::Objection(StatusCode::NO_SUCH_CHANNEL, "it is not defined".into())
         })?;
         let client = Client::new(&self.engine);
@@ -88,6 +89,9 @@ impl Channels {
         let terms = negotiation
             .await
             .map_err(|_| Fault::Silent(HANDSHAKE_TIME))??;
+        if self.definitions().get(name) != Some(definition) {
+            return Err(Fault::Unusable("a reload has changed it".into()));
+        }
         socket.keep_alive(&terms, false);
 
         let key = ChannelKey {
@@ -134,7 +138,7 @@ impl Channels {
                 );
                 (own, broker.channel_state(&ChannelKey::of(name)).is_stopped)
             });
-            let terms = terms::agree(&mut own, &theirs, self.allows_foreign_partners)?;
+            let terms = terms::agree(&mut own, &theirs, self.policy.get().allow_foreign_partners)?;
             let partner = &terms.partner;
             if *first_claim.get_or_insert(theirs.manager) != theirs.manager {
                 break;

@@ -1,20 +1,21 @@
 //! One queue's index: which messages it has, in what order, and which can be taken.
 
 mod lookup;
+mod placement;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 
 use super::affinity::Owners;
-use super::definitions::{DeliverySequence, QueueDefinition};
+use super::definitions::QueueDefinition;
 use super::lanes::{Holder, LaneKey, Lanes, Standing};
 use super::matching::Scan;
 use super::records::Summary;
 use super::slot::Digest;
 pub(super) use super::slot::Slot;
 use super::units::Terms;
-use super::{HandleId, Refusal, Route, RouteOrder};
+use super::{HandleId, Refusal, Route};
 use crate::dense_map::DenseMap;
 use crate::message::PRIORITY_MAX;
 use crate::store::EntryId;
@@ -93,6 +94,12 @@ pub(super) struct Queue {
     in_lanes: DenseMap<Place, Slot>,
     taken: BTreeMap<Place, Slot>,
     pub lanes: Lanes,
+    /// The keys of messages that the queue's terms do not order by them. A reload may.
+    idle_keys: BTreeMap<EntryId, LaneKey>,
+    /// Until it is empty, keeps new messages behind those that were ranked by priority.
+    rank_min: u8,
+    /// Whether messages that are reserved may have been seated by earlier terms.
+    has_new_terms: bool,
     pub owners: Owners,
     /// By message, correlation and group id. Most queues never see a get by id, so each is built
     /// at the first one.
@@ -116,6 +123,9 @@ impl Queue {
             owners: Owners::default(),
             taken: BTreeMap::new(),
             lanes: Lanes::default(),
+            idle_keys: BTreeMap::new(),
+            rank_min: 0,
+            has_new_terms: false,
             indexes: [None, None, None],
             scans: HashMap::default(),
             kind: QueueKind::Defined,
@@ -179,19 +189,12 @@ impl Queue {
 
     /// Counts a message in the depth and gives it a place. It is invisible until it is admitted.
     pub fn reserve(&mut self, id: EntryId, summary: &Summary, persistent: bool) -> (Place, Slot) {
+        let rank = self.rank(summary.priority);
         self.depth += 1;
-        let order = self.route.as_ref().map(|route| route.order);
-        let is_fifo = self.definition.sequence == DeliverySequence::Fifo
-            || order == Some(RouteOrder::Arrival);
-        let rank = if is_fifo {
-            0
-        } else {
-            PRIORITY_MAX.saturating_sub(summary.priority)
-        };
         let (place, mut slot) = (Place { rank, id }, Slot::new(summary, persistent));
         slot.is_traced |= self.definition.trace;
         let rules = &self.definition.rules;
-        slot.seat = match summary.units.work.as_ref().filter(|_| rules.unit_of_work) {
+        match summary.units.work.as_ref().filter(|_| rules.unit_of_work) {
             Some(part) => {
                 slot.make_part(part.grouping());
                 let terms = Terms {
@@ -201,42 +204,17 @@ impl Queue {
                         .incomplete_work_expiry
                         .map(|time| summary.put_at + time),
                 };
-                Some(self.lanes.add_part(part, terms, place))
+                slot.seat = Some(self.lanes.add_part(part, terms, place));
             }
-            None => self
-                .lane_key(summary)
-                .map(|key| self.lanes.join(key, 0, place)),
-        };
-        (place, slot)
-    }
-
-    fn lane_key(&self, summary: &Summary) -> Option<LaneKey> {
-        let route = self.route.as_ref().map(|route| route.order);
-        let grouping = summary
-            .grouping
-            .map(|(grouping, _)| grouping)
-            .unwrap_or_default();
-        // A later segment has no properties, and goes with the first when they are joined.
-        if route == Some(RouteOrder::Arrival) || grouping.offset > 0 {
-            return None;
+            None => self.seat(place, &mut slot, Self::own_key(summary)),
         }
-        let default = self
-            .definition
-            .rules
-            .default_unit_of_order
-            .then(String::new);
-        let order = summary.units.order.clone().or(default).map(LaneKey::Order);
-        order.or_else(|| {
-            route?;
-            let work = summary.units.work.as_ref();
-            work.map(|part| LaneKey::PassingWork(part.unit.clone()))
-                .or(grouping.group_id.some().map(LaneKey::Group))
-        })
+        (place, slot)
     }
 
     /// For a reserved message whose put is rolled back.
     pub fn cancel(&mut self, place: Place, slot: &Slot) {
         self.depth -= 1;
+        self.idle_keys.remove(&place.id);
         if let Some(seat) = slot.seat {
             self.lanes.retire_part(seat, place);
             self.lanes.leave(seat, place);
@@ -251,6 +229,9 @@ impl Queue {
                 .for_each(|index| index.extend(key.map(|key| (key, place))));
         }
         self.taken.insert(place, slot);
+        if self.has_new_terms {
+            self.reseat_taken(place);
+        }
     }
 
     pub fn admit(&mut self, place: Place, slot: Slot) {
@@ -374,6 +355,7 @@ impl Queue {
     pub fn remove(&mut self, place: Place) -> Option<Slot> {
         let slot = self.taken.remove(&place)?;
         self.depth -= 1;
+        self.idle_keys.remove(&place.id);
         for (index, key) in self.indexes.iter_mut().zip(slot.keys()) {
             if let (Some(index), Some(key)) = (index, key) {
                 index.remove(&(key, place));

@@ -83,7 +83,7 @@ fn the_first_format_keeps_its_run_time_definitions() {
         recovery.restore(entry.id, &entry.head);
     }
     assert_eq!(recovery.objects(), [stored_object()]);
-    Baseline::default().restore(&mut definitions, recovery.objects());
+    Baseline::default().restore(&mut definitions, &recovery.objects());
     let queue = &definitions.queues["DEFINED"];
     assert_eq!((queue.depth_max, queue.shareable), (9, false));
 }

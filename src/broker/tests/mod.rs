@@ -14,6 +14,7 @@ mod memory;
 mod model;
 mod queues;
 mod receipts;
+mod redefinition;
 mod redelivery;
 mod remote;
 mod repeats;

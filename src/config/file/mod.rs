@@ -6,6 +6,7 @@ mod loops;
 mod peers;
 mod routes;
 mod rules;
+mod secrets;
 mod security;
 mod table;
 mod testing;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::secrets::read_secret;
 use super::security::read_peer_tls;
 use super::table::{Entry, Table};
 use crate::config::diagnostics::Report;
-use crate::config::endpoint::{Secret, Url};
-use crate::config::secrets::read_password;
+use crate::config::endpoint::Url;
 use crate::config::{Endpoint, HOSTS_MAX, Peer, PeerOf, Protocol, values};
 
 const VERSIONS: &[(&str, Protocol)] = &[("5", Protocol::Mqtt), ("3.1.1", Protocol::Mqtt311)];
@@ -38,7 +38,7 @@ fn peer(entry: &Entry<'_>, directory: &Path, report: &mut Report) -> Option<Peer
     let mut table = entry.table(report)?;
     let endpoint = endpoint(&mut table, directory, report);
     // These are valid keys even where a wrong URL kept them from being read.
-    for key in ["password_file", "tls", "version"] {
+    for key in ["tls", "version"] {
         table.entry(key);
     }
     table.finish(report);
@@ -50,20 +50,22 @@ fn peer(entry: &Entry<'_>, directory: &Path, report: &mut Report) -> Option<Peer
 }
 
 fn endpoint(table: &mut Table<'_>, directory: &Path, report: &mut Report) -> Option<Endpoint> {
+    let password = table.password(directory, report);
     let Url {
         mut endpoint,
         is_tls,
-    } = urls(table.require_entry("url", report)?, report)?;
-    table.read("password_file", report, |text| match &mut endpoint.login {
-        None => Err("the URL must name the user, as in amqp://USER@HOST".to_owned()),
-        Some(login) if !login.password.expose().is_empty() => {
-            Err("the URL has a password already".to_owned())
+    } = urls(table.require_url(report)?, directory, report)?;
+    match (password, &mut endpoint.login) {
+        (None, _) => {}
+        (Some(password), None) => report.error(
+            &password.place,
+            "the URL must name the user, as in amqp://USER@HOST",
+        ),
+        (Some(password), Some(login)) if !login.password.expose().is_empty() => {
+            report.error(&password.place, "the URL has a password already")
         }
-        Some(login) => {
-            login.password = Secret(read_password(&values::path(directory, text)?)?);
-            Ok(())
-        }
-    });
+        (Some(password), Some(login)) => login.password = password.value,
+    }
     if endpoint.protocol == Protocol::Amqp {
         table.refuse("version", report, "only an MQTT peer has a version");
     } else if table.has("version") {
@@ -87,18 +89,21 @@ fn endpoint(table: &mut Table<'_>, directory: &Path, report: &mut Report) -> Opt
 }
 
 /// One URL or a list, as one with all the hosts.
-fn urls(entry: Entry<'_>, report: &mut Report) -> Option<Url> {
+fn urls(entry: Entry<'_>, directory: &Path, report: &mut Report) -> Option<Url> {
     let (place, elements) = (entry.place(), entry.elements());
     if !(1..=HOSTS_MAX).contains(&elements.len()) {
         report.error(&place, format!("a peer has 1 to {HOSTS_MAX} URLs"));
     }
     let mut all: Option<Url> = None;
     for element in elements {
-        let url = element.read(report, |text| match (text.parse()?, &all) {
-            (url, Some(first)) if !first.agrees_with(&url) => {
-                Err("a peer's URLs may differ only in host and port".to_owned())
-            }
-            (url, _) => Ok(url),
+        let url = read_secret(&element, directory, report).and_then(|text| {
+            let url = match (text.value.expose().parse(), &all) {
+                (Ok(url), Some(first)) if !first.agrees_with(&url) => {
+                    Err("a peer's URLs may differ only in host and port".to_owned())
+                }
+                (url, _) => url,
+            };
+            report.accept(&text.place, url)
         });
         match (url, &mut all) {
             (Some(url), Some(all)) => all.endpoint.hosts.extend(url.value.endpoint.hosts),

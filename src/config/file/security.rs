@@ -3,16 +3,23 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::secrets::PASSWORD;
 use super::table::{Entry, Table};
 use crate::broker::Role;
 use crate::config::catalog::Catalog;
 use crate::config::diagnostics::Report;
-use crate::config::secrets::{read_password, read_text};
+use crate::config::secrets::read_text;
 use crate::config::source::read_bytes;
 use crate::config::values;
 use crate::security::{Connector, Identity, Password, Policy, Tls};
 
-const IDENTITY_KEYS: [&str; 4] = ["pkcs12", "password_file", "certificate", "key"];
+const IDENTITY_KEYS: [&str; 5] = [
+    "pkcs12",
+    "password_file",
+    "password_env",
+    "certificate",
+    "key",
+];
 
 pub(super) fn define_user(
     entry: &Entry<'_>,
@@ -24,21 +31,20 @@ pub(super) fn define_user(
     let (Some(name), Some(mut table)) = (name, entry.table(report)) else {
         return;
     };
-    if table.has("password_hash") && table.has("password_file") {
+    if table.has("password_hash") && table.has_any(&PASSWORD) {
         report.error(
             &table.place,
-            "a user has password_hash or password_file, and not both",
+            "a user has one of password_hash, password_file and password_env",
         );
     }
     let hashed = table.read("password_hash", report, Password::hashed);
-    let clear = table.read("password_file", report, |text| {
-        read_password(&values::path(directory, text)?).map(|password| Password::clear(&password))
-    });
-    if let Some(password) = hashed.or(clear) {
+    let clear = table.password(directory, report);
+    let clear = clear.map(|password| Password::clear(password.value.expose()));
+    if let Some(password) = hashed.map(|hash| hash.value).or(clear) {
         catalog
             .policy
             .passwords
-            .insert(name.value.clone(), password.value);
+            .insert(name.value.clone(), password);
     }
     if let Some(role) = table.read("role", report, role) {
         let roles = &mut catalog.definitions.authority.roles;
@@ -69,9 +75,8 @@ pub(super) fn read_tls(
 ) {
     let place = table.place.clone();
     let text = |text: &str| read_text(&values::path(directory, text)?);
-    let only_sends = table.has("partner_ca")
-        && !table.has("client_ca")
-        && !IDENTITY_KEYS.iter().any(|key| table.has(key));
+    let only_sends =
+        table.has("partner_ca") && !table.has("client_ca") && !table.has_any(&IDENTITY_KEYS);
     let identity = if only_sends {
         None
     } else {
@@ -145,15 +150,20 @@ fn read_identity(
             let path = path(text)?;
             read_bytes(&path).map_err(|cause| format!("cannot read {path:?}: {cause}"))
         });
-        let password = table.require("password_file", report, |text| read_password(&path(text)?));
+        if !table.has_any(&PASSWORD) {
+            report.error(&table.place, "pkcs12 needs password_file or password_env");
+        }
+        let password = table.password(directory, report);
         file.zip(password)
-            .map(|(file, password)| Identity::from_pkcs12(&file.value, &password.value))
+            .map(|(file, password)| Identity::from_pkcs12(&file.value, password.value.expose()))
     } else {
-        table.refuse(
-            "password_file",
-            report,
-            "only pkcs12 has a password; a key in PEM form must be unencrypted",
-        );
+        for key in PASSWORD {
+            table.refuse(
+                key,
+                report,
+                "only pkcs12 has a password; a key in PEM form must be unencrypted",
+            );
+        }
         let chain = table.require("certificate", report, text);
         let key = table.require("key", report, text);
         chain

@@ -78,7 +78,9 @@ pub fn check_changeable(command: &Command) -> Result<(), String> {
 }
 
 pub fn only_at_start(what: &str) -> String {
-    format!("{what} cannot be used while the gateway runs; put it in a start-up script")
+    format!(
+        "{what} cannot be used while the gateway runs; put it in a start-up script, which SIGHUP reloads"
+    )
 }
 
 /// Gives the warnings.

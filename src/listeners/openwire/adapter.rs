@@ -50,7 +50,7 @@ fn plain_topic(broker: &Broker, name: &str) -> Option<Binding> {
 impl Connection {
     /// A name needs no right. Its destination's are checked when that is used.
     pub fn look_up(&self, broker: &Broker, question: &str) -> Result<Answer, Failure> {
-        let jndi = &self.server.settings.jndi;
+        let jndi = &self.server.settings.get().jndi;
         let (verb, name) = question.split_once(' ').unwrap_or_default();
         let (queue, topic) = (|| plain_queue(broker, name), || plain_topic(broker, name));
         let binding = match verb {

@@ -152,7 +152,7 @@ impl Connection {
         right: Rights,
     ) -> Result<(), Failure> {
         let (name, control) = (&address.queue, self.sessions.control);
-        if !self.server.settings.creates_queues
+        if !self.server.settings.get().creates_queues
             || self.client.is_adapter()
             || RESERVED_PREFIXES
                 .iter()

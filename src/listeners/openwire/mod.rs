@@ -26,6 +26,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tracing::{Instrument, info_span};
 
+use crate::current::Current;
 use crate::engine::Engine;
 use crate::security::Gate;
 
@@ -41,12 +42,12 @@ pub struct Settings {
 /// What every connection shares.
 struct Server {
     engine: Engine,
-    settings: Settings,
+    settings: Current<Settings>,
     gate: Gate,
     directory: Mutex<directory::Directory>,
 }
 
-pub async fn serve(listener: TcpListener, engine: Engine, settings: Settings, gate: Gate) {
+pub async fn serve(listener: TcpListener, engine: Engine, settings: Current<Settings>, gate: Gate) {
     let server = Arc::new(Server {
         engine,
         settings,
