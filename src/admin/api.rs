@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub const STATUS: &str = "/api/v1/status";
+pub const OPENAPI: &str = "/api/v1/openapi.yaml";
 pub const PUT: &str = "/api/v1/put";
 pub const GET: &str = "/api/v1/get";
 pub const SETTLE: &str = "/api/v1/settle";

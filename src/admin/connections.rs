@@ -14,7 +14,9 @@ use tokio::task::JoinSet;
 use tracing::{debug, warn};
 
 use super::api::WAIT_MS_MAX;
+use super::encryption;
 use super::guard::BODY_TIME_MAX;
+use crate::security::Gate;
 
 /// Further connections wait in the listen queue.
 pub(super) const CONNECTIONS_MAX: usize = 256;
@@ -25,13 +27,13 @@ const ANSWER_TIME_MAX: Duration = Duration::from_secs(60);
 /// Lets descriptors be freed before the next try.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) async fn serve(listener: TcpListener, router: Router) {
+pub(super) async fn serve(listener: TcpListener, router: Router, gate: Gate) {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             Some(_) = connections.join_next() => {}
             accepted = listener.accept(), if connections.len() < CONNECTIONS_MAX => match accepted {
-                Ok((stream, client)) => _ = connections.spawn(converse(stream, client.ip(), router.clone())),
+                Ok((stream, client)) => _ = connections.spawn(converse(stream, client.ip(), router.clone(), gate.clone())),
                 Err(cause) => {
                     warn!(%cause, "cannot accept an HTTP connection");
                     tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -42,12 +44,20 @@ pub(super) async fn serve(listener: TcpListener, router: Router) {
 }
 
 /// When the client closes the connection, hyper drops the handler, and with it any waiting get.
-async fn converse(stream: TcpStream, client: IpAddr, router: Router) {
+async fn converse(stream: TcpStream, client: IpAddr, router: Router, gate: Gate) {
     _ = stream.set_nodelay(true);
+    let opening = tokio::time::timeout(HEAD_TIME_MAX, encryption::open(stream, &gate));
+    let (stream, encrypted) = match opening.await.unwrap_or_else(|late| Err(late.into())) {
+        Ok(opened) => opened,
+        Err(cause) => return debug!(%client, %cause, "an HTTP connection has not begun"),
+    };
     let router = TowerToHyperService::new(router);
     let request_began = Notify::new();
     let service = service_fn(|mut request: hyper::Request<_>| {
         request.extensions_mut().insert(client);
+        if let Some(mark) = encrypted {
+            request.extensions_mut().insert(mark);
+        }
         request_began.notify_one();
         router.call(request)
     });

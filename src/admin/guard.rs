@@ -1,8 +1,8 @@
 //! What a request must be before the API looks at it.
 //!
 //! A web page must not be able to borrow its visitor's login, or place on the network.
-//! A page on another site shows in `Origin`, and cannot send JSON without a preflight that
-//! is never granted. A page that has pointed its own name at 127.0.0.1 shows in `Host`.
+//! A page on another site shows in `Origin` or `Sec-Fetch-Site`, and cannot send JSON without a
+//! preflight that is never granted. A page that has pointed its own name here shows in `Host`.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -12,13 +12,14 @@ use axum::body::Body;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::header::{CONTENT_TYPE, HOST, ORIGIN};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::StreamExt;
 use mqgate_codecs::mq::Reason;
 use serde::de::DeserializeOwned;
 
+use super::encryption::Encrypted;
 use super::{Admin, Failure};
 
 pub(super) const BODY_TIME_MAX: Duration = Duration::from_secs(30);
@@ -26,23 +27,71 @@ pub(super) const BODY_TIME_MAX: Duration = Duration::from_secs(30);
 const FIELD_BYTES_MAX: usize = 64 * 1024;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+/// The console's needs, and no more. Trusted types make any text that is used as markup an error.
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+/// No stranger can register a name below these.
+const PRIVATE_DOMAINS: [&str; 4] = ["internal", "local", "localhost", "svc"];
+
+/// The names that a request may give the listener.
+#[derive(Clone, Copy)]
+enum Hosts {
+    Loopback,
+    Private,
+    /// A page with a name of its own would lack the certificate or a password.
+    Any,
+}
+
+/// On every answer, so that none can be framed, cached, or run as a script or a page.
+pub(super) async fn instruct_browsers(mut response: Response) -> Response {
+    for (name, value) in [
+        ("content-security-policy", CONTENT_POLICY),
+        ("cross-origin-opener-policy", "same-origin"),
+        ("cross-origin-resource-policy", "same-origin"),
+        ("x-content-type-options", "nosniff"),
+        ("cache-control", "no-store"),
+    ] {
+        (response.headers_mut()).insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
 pub(super) async fn refuse_web_pages(
     State(admin): State<Arc<Admin>>,
     request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    check_site(request.headers(), admin.is_on_loopback)
+    let hosts = match request.extensions().get() {
+        Some(Encrypted) => Hosts::Any,
+        None if admin.is_on_loopback => Hosts::Loopback,
+        None if admin.gate.asks_every_request_for_a_password() => Hosts::Any,
+        None => Hosts::Private,
+    };
+    check_site(request.headers(), hosts)
         .map_err(|words| Failure::new(StatusCode::FORBIDDEN, Reason::NOT_AUTHORIZED, words))?;
     Ok(next.run(request).await)
 }
 
-fn check_site(headers: &HeaderMap, is_on_loopback: bool) -> Result<(), String> {
+fn check_site(headers: &HeaderMap, hosts: Hosts) -> Result<(), String> {
     let host = header(headers, HOST).unwrap_or_default();
-    let is_local = |authority: Authority| is_loopback_name(authority.host());
-    if is_on_loopback && !host.parse().is_ok_and(is_local) {
-        return Err(format!(
-            "the listener is on loopback, but the request is for host {host:?}"
-        ));
+    let is = |test: fn(&str) -> bool| host.parse().is_ok_and(|it: Authority| test(it.host()));
+    match hosts {
+        Hosts::Loopback if !is(is_loopback_name) => {
+            return Err(format!(
+                "the listener is on loopback, but the request is for host {host:?}"
+            ));
+        }
+        Hosts::Private if !is(is_private_name) => {
+            return Err(format!(
+                "the listener needs no password, so the public name {host:?} needs TLS; or use its address"
+            ));
+        }
+        _ => {}
+    }
+    let site = header(headers, HeaderName::from_static("sec-fetch-site"));
+    if site.is_some_and(|site| !matches!(site, "same-origin" | "none")) {
+        return Err("pages from other sites may not use the API".to_owned());
     }
     let is_own = |origin: &str| {
         origin
@@ -62,6 +111,13 @@ pub fn is_loopback_name(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host.eq_ignore_ascii_case("localhost")
         || address.is_ok_and(|address| address.to_canonical().is_loopback())
+}
+
+/// An address, or a name that only the local network can resolve.
+fn is_private_name(host: &str) -> bool {
+    let is_private = |(_, last): (&str, &str)| PRIVATE_DOMAINS.contains(&&*last.to_lowercase());
+    host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        || host.rsplit_once('.').is_none_or(is_private)
 }
 
 /// A value that is not text is present, and empty.
@@ -134,28 +190,50 @@ async fn read_chunks(body: Body, message_max: u32) -> Result<Vec<u8>, Failure> {
 mod tests {
     use super::*;
 
-    fn is_allowed(host: &str, origin: Option<&str>, is_on_loopback: bool) -> bool {
+    fn is_allowed(host: &str, origin: Option<&str>, hosts: Hosts) -> bool {
         let mut headers = HeaderMap::new();
         headers.insert(HOST, host.parse().unwrap());
         headers.extend(origin.map(|origin| (ORIGIN, origin.parse().unwrap())));
-        check_site(&headers, is_on_loopback).is_ok()
+        check_site(&headers, hosts).is_ok()
     }
 
     #[test]
     fn a_loopback_listener_answers_only_to_loopback_names() {
         for host in ["127.0.0.1:9157", "LOCALHOST", "[::1]:1", "127.0.0.2"] {
-            assert!(is_allowed(host, None, true), "{host}");
+            assert!(is_allowed(host, None, Hosts::Loopback), "{host}");
         }
         for host in ["", "a.example", "localhost.example", "127.0.0.1.example:1"] {
-            assert!(!is_allowed(host, None, true), "{host}");
+            assert!(!is_allowed(host, None, Hosts::Loopback), "{host}");
         }
-        assert!(is_allowed("mq.example:9157", None, false));
+        assert!(is_allowed("mq.example:9157", None, Hosts::Any));
+    }
+
+    #[test]
+    fn a_listener_without_passwords_answers_to_no_name_that_a_stranger_could_own() {
+        for host in [
+            "192.0.2.1:9157",
+            "[2001:db8::1]",
+            "mqgate:9157",
+            "mq.apps.SVC",
+            "mq.apps.svc.cluster.local",
+        ] {
+            assert!(is_allowed(host, None, Hosts::Private), "{host}");
+        }
+        for host in [
+            "",
+            "a.example",
+            "local.example:1",
+            "192.0.2.1.example",
+            "a.example.",
+        ] {
+            assert!(!is_allowed(host, None, Hosts::Private), "{host}");
+        }
     }
 
     #[test]
     fn only_the_listeners_own_origin_is_allowed() {
-        for is_on_loopback in [true, false] {
-            let allows = |origin| is_allowed("localhost:9157", Some(origin), is_on_loopback);
+        for hosts in [Hosts::Loopback, Hosts::Private, Hosts::Any] {
+            let allows = |origin| is_allowed("localhost:9157", Some(origin), hosts);
             assert!(allows("http://localhost:9157"));
             for origin in ["null", "", "http://localhost:3000", "https://a.example"] {
                 assert!(!allows(origin), "{origin}");

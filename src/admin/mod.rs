@@ -1,22 +1,13 @@
-//! Administration: PCF, and the HTTP listener with its probes and the API that the commands use.
+//! Administration: PCF, and the HTTP listener with its probes, the API and the console.
 //!
-//! | Route | |
-//! | --- | --- |
-//! | `GET /live`, `GET /ready` | Probes |
-//! | `GET /api/v1/status` | Queues, routes and channels |
-//! | `POST /api/v1/mqsc` | MQSC commands |
-//! | `POST /api/v1/put`, `get`, `settle`, `browse` | Messages |
-//! | `POST /api/v1/trace`, `GET /api/v1/unconfirmed` | History |
-//! | `POST /api/v1/dlq/list`, `dlq/replay` | Dead letters |
-//! | `/ibmmq/rest/...` | IBM's calls for MQSC and messages |
-//! | `POST /api/v1/reset`, `faults`, `stubs`, `clock` | For tests, in dev mode |
-//!
-//! A queue is named in the body, since its name may hold `/` or `%`, or be `..`.
+//! `openapi.yaml` describes every route, and tests hold the listener to it.
 
 pub mod api;
 mod clients;
 mod connections;
+mod console;
 mod dead_letters;
+mod encryption;
 mod failure;
 mod guard;
 mod holds;
@@ -77,6 +68,13 @@ pub async fn serve(
         holds: Holds::default(),
         is_on_loopback: address.map_or(true, |address| address.ip().to_canonical().is_loopback()),
     });
+    tokio::join!(
+        connections::serve(listener, router(&admin), admin.gate.clone()),
+        admin.holds.release_overdue()
+    );
+}
+
+fn router(admin: &Arc<Admin>) -> Router {
     let routes = Router::new()
         .route(api::STATUS, get(status))
         .route(api::MQSC, post(mqsc::run))
@@ -93,22 +91,24 @@ pub async fn serve(
         .route(api::FAULTS, post(testing::add_fault))
         .route(api::STUBS, post(testing::add_stub))
         .route(api::CLOCK, post(testing::clock));
-    let router = protect(routes, &admin)
-        .merge(rest::router(&admin))
+    protect(routes, admin)
+        .merge(rest::router(admin))
+        .merge(console::router())
+        .route_layer(middleware::from_fn_with_state(
+            admin.clone(),
+            encryption::refuse_plain_requests,
+        ))
         .route("/live", get("live\n"))
         .route("/ready", get(ready))
-        .fallback(|| async { unsupported(StatusCode::NOT_FOUND, "there is no such route") })
+        .fallback(|| async { no_such_route() })
         .method_not_allowed_fallback(|| async {
             unsupported(
                 StatusCode::METHOD_NOT_ALLOWED,
                 "the route does not take this method",
             )
         })
-        .with_state(admin.clone());
-    tokio::join!(
-        connections::serve(listener, router),
-        admin.holds.release_overdue()
-    );
+        .layer(middleware::map_response(guard::instruct_browsers))
+        .with_state(admin.clone())
 }
 
 /// Web pages are refused first, so that none can make a browser ask for a password.
@@ -119,6 +119,10 @@ fn protect(routes: Router<Arc<Admin>>, admin: &Arc<Admin>) -> Router<Arc<Admin>>
             admin.clone(),
             guard::refuse_web_pages,
         ))
+}
+
+fn no_such_route() -> Failure {
+    unsupported(StatusCode::NOT_FOUND, "there is no such route")
 }
 
 fn unsupported(status: StatusCode, words: &str) -> Failure {

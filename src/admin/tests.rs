@@ -1,10 +1,13 @@
 //! What is hard to bring about from outside: MQ content, a full disk and the passing of time.
 //! Messages here are not persistent, so no journal has to run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use axum::response::IntoResponse;
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
 use mqgate_codecs::jms::Value;
 use mqgate_codecs::mq::{Coding, Descriptor, Format};
 use serde_json::json;
@@ -18,6 +21,7 @@ use crate::engine::{self, Client};
 use crate::message::{
     Address, Body, DeadLetter, Envelope, JmsContent, Message, MqView, Properties,
 };
+use crate::security::{Identity, Policy, Tls};
 use crate::store::{Completion, Space, StoreId};
 
 fn admin_with(mut message: Message) -> Arc<Admin> {
@@ -141,4 +145,52 @@ async fn the_gateway_is_not_ready_while_its_disk_is_full() {
             status
         );
     }
+}
+
+#[test]
+fn the_description_has_every_route_and_no_other() {
+    // A router tells its paths only in this way.
+    let routes = format!("{:?}", router(&admin_with(mq(Format::STRING, b""))));
+    let is_route = |word: &&str| word.starts_with('/') && !word.contains("__private__");
+    let served = BTreeSet::from_iter(routes.split('"').filter(is_route));
+    let keys =
+        (console::OPENAPI.lines()).filter_map(|line| line.strip_prefix("  ")?.strip_suffix(':'));
+    assert_eq!(served, keys.filter(is_route).collect());
+    assert!(served.contains(api::STATUS));
+}
+
+#[tokio::test]
+async fn with_a_certificate_other_machines_may_only_probe_in_clear() {
+    let directory = tempfile::tempdir().unwrap();
+    let made = std::process::Command::new("openssl")
+        .args("req -x509 -newkey ed25519 -nodes -subj /CN=a -keyout key -out crt".split(' '))
+        .current_dir(&directory)
+        .output();
+    assert!(made.unwrap().status.success());
+    let [chain, key] =
+        ["crt", "key"].map(|name| std::fs::read_to_string(directory.path().join(name)).unwrap());
+    let policy = Policy {
+        tls: Some(Tls::new(Identity::from_pem(&chain, &key).unwrap(), None).unwrap()),
+        ..Policy::default()
+    };
+    let admin = admin_with(mq(Format::STRING, b""));
+    let status_of = async |path: &str, client: &str, is_encrypted: bool| {
+        let mut request = hyper::Request::get(path)
+            .header("host", "localhost")
+            .extension(client.parse::<IpAddr>().unwrap());
+        if is_encrypted {
+            request = request.extension(encryption::Encrypted);
+        }
+        let service = TowerToHyperService::new(router(&admin));
+        let answer = service.call(request.body(axum::body::Body::empty()).unwrap());
+        answer.await.unwrap().status()
+    };
+    assert_eq!(status_of(api::STATUS, "192.0.2.1", false).await, 200);
+    admin.gate.reload(&policy, &Default::default());
+    for path in [api::STATUS, "/"] {
+        assert_eq!(status_of(path, "192.0.2.1", false).await, 403);
+        assert_eq!(status_of(path, "192.0.2.1", true).await, 200);
+        assert_eq!(status_of(path, "::ffff:127.0.0.1", false).await, 200);
+    }
+    assert_eq!(status_of("/ready", "192.0.2.1", false).await, 200);
 }

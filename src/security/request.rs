@@ -40,6 +40,10 @@ impl Gate {
         }
         verdict.map_err(|_| Denied)
     }
+
+    pub fn asks_every_request_for_a_password(&self) -> bool {
+        self.checks.get().strictest_check() == Check::Required
+    }
 }
 
 impl Checks {

@@ -7,7 +7,7 @@ use crate::gateway::{Gateway, JSON, error_of, stdout_of};
 
 const PASSWORD: &str = "correct horse";
 /// By the reference implementation's `argon2` command.
-const HASH: &str =
+pub const HASH: &str =
     "$argon2id$v=19$m=19456,t=2,p=1$c2FsdHNhbHRzYWx0$sDq4SJydHwxWnLTlXqq5ZzNDfmXrJUlaeTohxQaFrio";
 const APP: &str = "Authorization: Basic YXBwOmNvcnJlY3QgaG9yc2U=";
 const ROOT: &str = "Authorization: basic cm9vdDpjb3JyZWN0IGhvcnNl";
@@ -28,7 +28,7 @@ fn guarded() -> Gateway {
 }
 
 /// Arguments are split at `|`.
-fn run_as(gateway: &Gateway, user: &str, line: &str) -> Output {
+pub fn run_as(gateway: &Gateway, user: &str, line: &str) -> Output {
     let mut arguments = line.split('|');
     let mut command = gateway.command(arguments.next().unwrap());
     command
@@ -43,7 +43,7 @@ fn run_as(gateway: &Gateway, user: &str, line: &str) -> Output {
 fn once_a_user_has_a_password_every_route_but_the_probes_needs_one() {
     let gateway = guarded();
     let message = "/ibmmq/rest/v2/messaging/qmgr/QM1/queue/Q/message";
-    let posts = "mqsc put get settle browse trace dlq/list dlq/replay"
+    let posts = "mqsc put get settle browse inspect trace dlq/list dlq/replay"
         .split(' ')
         .map(|call| format!("POST /api/v1/{call}"));
     let others = [

@@ -12,6 +12,7 @@ mod messages;
 mod mqtt_peer;
 mod reload;
 mod rest;
+mod roles;
 mod routes;
 mod serving;
 mod stand_in;

@@ -77,9 +77,18 @@ pub(super) struct Page {
     high_bytes: Vec<(char, u8)>,
 }
 
+static PAGES: LazyLock<Vec<Page>> = LazyLock::new(all_pages);
+
+impl Ccsid {
+    /// Every EBCDIC page that is supported.
+    pub fn ebcdic() -> impl Iterator<Item = Self> {
+        let pages = PAGES.iter().filter(|page| page.is_ebcdic);
+        pages.map(|page| page.ccsid)
+    }
+}
+
 impl Page {
     pub fn of(ccsid: Ccsid) -> Option<&'static Self> {
-        static PAGES: LazyLock<Vec<Page>> = LazyLock::new(all_pages);
         PAGES.iter().find(|page| page.ccsid == ccsid)
     }
 
