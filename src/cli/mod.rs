@@ -5,6 +5,7 @@ mod child;
 mod decode;
 mod dlq;
 mod get;
+mod init;
 mod junit;
 mod map;
 mod mqsc;
@@ -46,6 +47,8 @@ struct Arguments {
 enum Command {
     /// Run the gateway
     Serve(serve::Arguments),
+    /// Write a commented configuration file to start from
+    Init(init::Arguments),
     /// Validate the configuration and show what it defines
     Check(check::Arguments),
     /// Show a running gateway's queues, routes and channels
@@ -79,6 +82,7 @@ enum Command {
 pub fn run() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Init(arguments) => init::run(arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Status(common) => status::run(&common),
         Command::Mqsc(arguments) => mqsc::run(&arguments),

@@ -2,6 +2,7 @@
 //!
 //! Passwords are cut out as a diagnostic is made, so no way of printing one can show them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -14,6 +15,9 @@ use super::source::{Place, Placed, Source};
 const HIDDEN: &str = "***";
 const SECRET_WORDS: [&str; 5] = ["pass", "pwd", "secret", "token", "sslcryp"];
 const QUOTED_LENGTH_MAX: usize = 80;
+/// A warning that a file earns more often than this is given once, with its lines.
+const REPEATS_MAX: usize = 3;
+const LINES_NAMED_MAX: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
@@ -157,6 +161,16 @@ impl Report {
         }
     }
 
+    /// Takes over the errors that are not in `source`, whose lines may be a part of their file.
+    pub fn adopt_errors_outside(&mut self, source: &Source, other: Self) {
+        let is_inside = |at: &Excerpt| {
+            at.file == source.name
+                && (source.line(at.line)).is_some_and(|(_, text)| !text.is_empty())
+        };
+        let errors = other.found.into_iter().filter(Diagnostic::is_error);
+        (self.found).extend(errors.filter(|error| !error.excerpt.as_ref().is_some_and(is_inside)));
+    }
+
     pub fn into_mistakes(mut self) -> Mistakes {
         self.found.sort_by_cached_key(|diagnostic| {
             let excerpt = diagnostic.excerpt.as_ref();
@@ -164,7 +178,7 @@ impl Report {
         });
         // What several objects inherit is checked for each.
         self.found.dedup();
-        Mistakes(self.found)
+        Mistakes(fold_repeats(self.found))
     }
 
     /// The warnings, if there is nothing worse.
@@ -175,6 +189,31 @@ impl Report {
         }
         Ok(all.0)
     }
+}
+
+fn fold_repeats(all: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let key = |found: &Diagnostic| {
+        let excerpt = found.excerpt.as_ref().filter(|_| !found.is_error())?;
+        Some(((excerpt.file.clone(), found.message.clone()), excerpt.line))
+    };
+    let mut repeats = BTreeMap::<_, Vec<_>>::new();
+    for (key, line) in all.iter().filter_map(key) {
+        repeats.entry(key).or_default().push(line);
+    }
+    repeats.retain(|_, lines| lines.len() > REPEATS_MAX);
+    let fold = |mut found: Diagnostic| {
+        if let Some(lines) = key(&found).and_then(|(key, _)| repeats.get_mut(&key)) {
+            let lines = std::mem::take(lines);
+            let (_, others) = lines.split_first()?;
+            let named = others.iter().take(LINES_NAMED_MAX).map(usize::to_string);
+            found.message += &format!("; also on lines {}", Vec::from_iter(named).join(", "));
+            if others.len() > LINES_NAMED_MAX {
+                found.message += &format!(" and {} more", others.len() - LINES_NAMED_MAX);
+            }
+        }
+        Some(found)
+    };
+    all.into_iter().filter_map(fold).collect()
 }
 
 /// Only the span's first line is shown: its neighbours may hold passwords.

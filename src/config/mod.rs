@@ -66,15 +66,29 @@ pub fn load(flags: &Flags) -> Result<(Config, Vec<Diagnostic>), Mistakes> {
 
 fn resolve_file(path: &Path, flags: &Flags, report: &mut Report) -> Option<Config> {
     let source = read(path, &Place::Flag("--config"), report)?;
-    let document = file::parse(&source, report)?;
     let directory = path.parent().unwrap_or(Path::new(""));
-    Some(resolve(
-        Some(File::new(&source, &document)),
-        None,
-        directory,
-        flags,
-        report,
-    ))
+    resolve_source(&source, None, directory, flags, report)
+}
+
+/// Nothing if the syntax is wrong. What the parser recovers would raise misleading errors in the
+/// file itself, but serves to check the files that it names.
+fn resolve_source(
+    source: &Rc<Source>,
+    scenario: Option<&ScenarioFile>,
+    directory: &Path,
+    flags: &Flags,
+    report: &mut Report,
+) -> Option<Config> {
+    let errors_before = report.error_count();
+    let document = file::parse(source, report);
+    let file = Some(File::new(source, &document));
+    if report.error_count() == errors_before {
+        return Some(resolve(file, scenario, directory, flags, report));
+    }
+    let mut doubtful = Report::default();
+    resolve(file, scenario, directory, flags, &mut doubtful);
+    report.adopt_errors_outside(source, doubtful);
+    None
 }
 
 fn resolve(

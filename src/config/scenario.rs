@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::diagnostics::{Report, quoted};
-use super::file::{self, File};
 use super::source::{Place, Source};
 use super::{Config, Diagnostic, Flags, Mistakes, values};
 
@@ -85,11 +84,15 @@ impl ScenarioFile {
     /// The gateway that it defines, and warnings.
     pub fn config(&self, flags: &Flags) -> Result<(Config, Vec<Diagnostic>), Mistakes> {
         let mut report = Report::default();
-        let Some(document) = file::parse(&self.settings, &mut report) else {
-            return Err(report.into_mistakes());
-        };
-        let file = File::new(&self.settings, &document);
-        let config = super::resolve(Some(file), Some(self), &self.directory, flags, &mut report);
-        Ok((config, report.finish()?))
+        match super::resolve_source(
+            &self.settings,
+            Some(self),
+            &self.directory,
+            flags,
+            &mut report,
+        ) {
+            Some(config) => Ok((config, report.finish()?)),
+            None => Err(report.into_mistakes()),
+        }
     }
 }

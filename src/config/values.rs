@@ -119,7 +119,13 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
             "{shown} could mean minutes or months: write min or months"
         ));
     }
-    let words: Vec<_> = text.split_whitespace().collect();
+    let words: Vec<_> = (text.split_whitespace().filter(|word| *word != "and"))
+        .map(|word| {
+            word.strip_suffix(',')
+                .filter(|word| word.ends_with(char::is_alphabetic))
+                .unwrap_or(word)
+        })
+        .collect();
     match humantime::parse_duration(&words.join(" ").to_lowercase()) {
         Ok(duration) if !duration.is_zero() && duration <= DURATION_MAX => Ok(duration),
         Ok(_) => Err(format!("{shown} must be above zero and at most 3650 days")),
@@ -189,10 +195,18 @@ mod tests {
 
     #[test]
     fn a_duration_needs_an_unambiguous_unit() {
-        for text in ["7d", "7 days", "7 Days", "1 week", "6d 24h"] {
+        for text in [
+            "7d",
+            "7 days",
+            "7 Days",
+            "1 week",
+            "6d 24h",
+            "6 days, 23 hrs and 60 mins",
+            "6.5d 12h",
+        ] {
             assert_eq!(duration(text), Ok(Duration::from_secs(604_800)), "{text}");
         }
-        for text in ["7", "5M", "0s", "-1d", "9999 years"] {
+        for text in ["7", "1,5h", "1, 5h", "5M", "0s", "-1d", "9999 years"] {
             assert!(duration(text).is_err(), "{text}");
         }
     }

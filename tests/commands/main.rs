@@ -6,6 +6,7 @@ mod administration;
 mod decode;
 mod gateway;
 mod http;
+mod init;
 mod logins;
 mod map;
 mod messages;

@@ -2,8 +2,10 @@
 
 #![cfg(test)]
 
+mod dumps;
 mod image;
 mod scripts;
+mod secrets;
 mod settings;
 mod weblogic;
 

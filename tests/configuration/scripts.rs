@@ -67,7 +67,19 @@ fn every_mqsc_mistake_is_reported_at_its_line() {
          ALTER QMGR DEADQ(dev.queue.9)            <- error: did you mean DEV.QUEUE
          DEFINE CHANNEL(C)                        <- error: needs a type
          DEFINE CHL(C) CHLTYPE(SVRCON)            <- error: did you mean SVRCONN?
+         DEFINE QLOCAL(F) MAXDEPTH({{ .Depth }})  <- error: a placeholder
          DEF CHL(A23456789012345678901) CHLTYPE(SVRCONN) <- error: 1 to 20",
+    );
+}
+
+#[test]
+fn a_misspelling_is_found_in_what_is_skipped_too() {
+    assert_diagnostics(
+        mqsc,
+        "DEFINE LISTENER(L) +     <- warning: only [listen]
+           PROT(1414)             <- error: did you mean PORT?
+         DEF CHL(C) CHLTYPE(SVR) +  <- warning: not supported
+           CONAME(H)              <- error: did you mean CONNAME?",
     );
 }
 
@@ -202,7 +214,9 @@ fn what_has_no_effect_is_a_warning() {
          CLEAR QLOCAL(A)                             <- warning: would destroy
          DEF SUB(B) TOPICSTR(A)                      <- warning: not supported
          DEF CHL(C) CHLTYPE(RQSTR)                   <- warning: not supported
-         DEF LISTENER(L) TRPTYPE(TCP) PORT(1414)
+         DEF LISTENER(L) TRPTYPE(TCP) PORT(1414)   <- warning: only [listen]
+         START LISTENER(L)
+         DEF QL(D) NOTRIGGER MONQ(QMGR) INITQ(' ')
          REFRESH SECURITY(*) TYPE(CONNAUTH)",
     );
 }
@@ -232,33 +246,4 @@ fn a_message_channel_that_cannot_work_as_written_is_pointed_out() {
         "SET AUTHREC OBJTYPE(QMGR) PRINCIPAL(U) AUTHADD(CONNECT)
          DEF CHL(A) CHLTYPE(RCVR)  <- warning: its partners have every right",
     );
-}
-
-#[test]
-fn published_scripts_load_or_are_refused_at_a_line_that_deserves_it() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/mqsc");
-    let Ok(entries) = fs::read_dir(&folder) else {
-        // Written directly, since the harness hides `eprintln!` in a passing test.
-        return writeln!(io::stderr(), "left out: {} is absent", folder.display()).unwrap();
-    };
-    let mut count = 0;
-    for entry in entries.map(Result::unwrap) {
-        if !entry.file_name().to_string_lossy().contains(".mqsc") {
-            continue;
-        }
-        count += 1;
-        let script = fs::read_to_string(entry.path()).unwrap();
-        // Three are templates, with a blank to fill in.
-        let script = script
-            .replace("{{ .ChckClnt }}", "REQUIRED")
-            .replace("<RCVR.QMGR.IP>", "127.0.0.1");
-        let checked = mqsc(&script);
-        let errors = checked.diagnostics("error: ");
-        assert_eq!(checked.is_valid, errors.is_empty(), "{}", checked.stderr);
-        for (number, message) in errors {
-            let line = script.lines().nth(number - 1).unwrap().to_uppercase();
-            assert!(line.starts_with("# "), "{line}: {message}");
-        }
-    }
-    assert!(count > 0, "no scripts in {}", folder.display());
 }

@@ -146,6 +146,30 @@ fn every_toml_mistake_is_reported_at_its_line() {
 }
 
 #[test]
+fn broken_toml_hides_no_mistake_of_the_other_files() {
+    let files: [(&str, &[u8]); 4] = [
+        (
+            "a.toml",
+            b"mqsc = 'b.mqsc'\nweblogic = 'd.xml'\nname = QM2\n[peers.a]\nurl = 'amqp://",
+        ),
+        ("b.mqsc", b"DEFINE QLOCAL(A)\nDEFINE QLOCAL(B) MAXDEPHT(1)"),
+        ("c.mqsc", b"ALTER QLOCAL(A) MAXDEPTH(x)"),
+        ("d.xml", b"<weblogic-jms"),
+    ];
+    let checked = check(&files, &["--config", "a.toml", "--mqsc", "c.mqsc"], &[]);
+    for expected in [
+        "a.toml:3:",
+        "a.toml:5:",
+        "b.mqsc:2:",
+        "c.mqsc:1:",
+        "d.xml:1:",
+        "has 5 mistakes",
+    ] {
+        assert!(checked.stderr.contains(expected), "{}", checked.stderr);
+    }
+}
+
+#[test]
 fn every_peer_mistake_is_reported_at_its_line() {
     assert_diagnostics(
         toml,

@@ -46,8 +46,8 @@ pub(super) struct Settings {
     pub listen_http: Option<Placed<SocketAddr>>,
 }
 
-/// Nothing if the syntax is wrong: what a parser recovers would raise misleading errors.
-pub(super) fn parse<'a>(source: &'a Rc<Source>, report: &mut Report) -> Option<DeTable<'a>> {
+/// As much as can be made out.
+pub(super) fn parse<'a>(source: &'a Rc<Source>, report: &mut Report) -> DeTable<'a> {
     let (document, errors) = DeTable::parse_recoverable(&source.text);
     let mut lines = std::collections::HashSet::new();
     for error in &errors {
@@ -56,7 +56,7 @@ pub(super) fn parse<'a>(source: &'a Rc<Source>, report: &mut Report) -> Option<D
             report.syntax_error(source, span, error.message());
         }
     }
-    errors.is_empty().then(|| document.into_inner())
+    document.into_inner()
 }
 
 pub(super) struct File<'a>(Table<'a>);

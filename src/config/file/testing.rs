@@ -59,7 +59,8 @@ pub fn testing_from_json(
     let text = toml::to_string(&serde_json::json!({ list: [item] }))
         .map_err(|_| "a value is null or out of range")?;
     let (source, mut report) = (Source::new("request".to_owned(), text), Report::default());
-    let testing = super::parse(&source, &mut report).map(|document| {
+    let document = super::parse(&source, &mut report);
+    let testing = (report.error_count() == 0).then(|| {
         let mut root = Table::new(&source, &document, source.place(0..0));
         read(&mut root, Surroundings::default(), &mut report)
     });

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use mqgate_codecs::mqsc::{Command, Parameter};
 
-use super::{Script, lists, unenforceable};
+use super::{Script, idle, lists, unenforceable};
 use crate::config::values;
 
 const DESCRIPTION_LENGTH_MAX: usize = 64;
@@ -86,11 +86,11 @@ impl Script<'_> {
                 self.unknown(&parameter.keyword, &what, attributes.keywords());
             }
         }
-        // One warning a command: a dump gives each object dozens of attributes.
+        ignored.retain(|parameter| !idle::is_default(parameter));
         if let Some(first) = ignored.first() {
             let keywords: Vec<_> = ignored.iter().map(|found| &*found.keyword.text).collect();
             let message = format!("no effect here: {}", keywords.join(", "));
-            self.report.warn(&self.place(first), message);
+            self.list_idle(command, &self.place(first), message);
         }
         self.report.error_count() == errors_before
     }
@@ -101,6 +101,9 @@ pub(super) fn single(parameter: &Parameter) -> Result<&str, String> {
     let keyword = &parameter.keyword.text;
     match parameter.values.as_slice() {
         [value] => Ok(value.trim_end_matches(' ')),
+        [first, ..] if first.starts_with("{{") => Err(format!(
+            "{keyword} holds a placeholder that has not been filled in"
+        )),
         [] => Err(format!("{keyword} needs a value in parentheses")),
         _ => Err(format!(
             "{keyword} takes one value; put text with blanks or commas in 'single quotes'"

@@ -163,6 +163,7 @@ pub(super) fn start(script: &mut Script<'_>, catalog: &mut Catalog, command: &Co
         .is_ok_and(|name| catalog.definitions.message_channels.contains_key(name))
     {
         script.skip(
+            command,
             &script.place(&command.object),
             "START CHANNEL has no effect here: no sender or receiver has this name",
         );

@@ -57,7 +57,7 @@ fn subject(command: &Command) -> Option<(Family, &str)> {
 pub fn check_skippable(command: &Command) -> Result<(), String> {
     let (verb, object) = (&command.verb.text, &command.object.keyword.text);
     match action_of(command) {
-        Some(Action::Accept) => Ok(()),
+        Some(Action::Accept | Action::OpensNoPort) => Ok(()),
         Some(Action::NoEffect) if ["DEFINE", "ALTER", "START"].contains(&verb.as_str()) => Ok(()),
         Some(Action::Run(_)) => Err(only_at_start(&format!("{verb} {object}"))),
         Some(_) => Err(format!("{verb} {object} is not supported by this version")),

@@ -6,6 +6,7 @@
 mod attributes;
 mod authority;
 mod channels;
+mod idle;
 pub mod live;
 mod objects;
 mod rules;
@@ -29,6 +30,7 @@ enum Action {
     Run(fn(&mut Script<'_>, &mut Catalog, &Command)),
     Accept,
     NoEffect,
+    OpensNoPort,
     Unsupported,
     Destroys,
     Unenforceable,
@@ -48,7 +50,8 @@ const COMMANDS: &[(&str, &str, Action)] = &[
         "AUTHINFO",
         Action::Run(authority::authentication),
     ),
-    ("DEFINE ALTER START STOP DELETE", "LISTENER", Action::Accept),
+    ("DEFINE ALTER", "LISTENER", Action::OpensNoPort),
+    ("START STOP DELETE", "LISTENER", Action::Accept),
     ("REFRESH", "SECURITY QMGR CLUSTER", Action::Accept),
     ("SET", "CHLAUTH", Action::Run(rules::set)),
     ("SET DELETE", "AUTHREC", Action::Run(authority::record)),
@@ -83,6 +86,12 @@ const COMMANDS: &[(&str, &str, Action)] = &[
     ),
 ];
 
+const QUEUED_PUBSUB_TOPICS: [&str; 3] = [
+    "SYSTEM.BROKER.ADMIN.STREAM",
+    "SYSTEM.BROKER.DEFAULT.STREAM",
+    "SYSTEM.BROKER.DEFAULT.SUBPOINT",
+];
+const MONITORING_TOPIC: &str = "SYSTEM.ADMIN.TOPIC";
 const OTHER_CHANNEL_TYPES: &str = "SVR RQSTR CLNTCONN CLUSSDR CLUSRCVR AMQP MQTT";
 
 pub(super) fn apply(source: &Rc<Source>, catalog: &mut Catalog, report: &mut Report) {
@@ -143,14 +152,11 @@ impl Script<'_> {
             Action::Accept => return,
             Action::Unenforceable => return self.report.error(&place, unenforceable(&what)),
             Action::NoEffect => format!("{what} has no effect here"),
+            Action::OpensNoPort => "only [listen] and the flags open ports".to_owned(),
             Action::Unsupported => unsupported(&what),
             Action::Destroys => format!("{what} would destroy state at every start"),
         };
-        self.skip(&place, &reason);
-    }
-
-    fn skip(&mut self, place: &Place, reason: &str) {
-        self.report.warn(place, format!("skipped: {reason}"));
+        self.skip(command, &place, &reason);
     }
 
     fn unknown<'k>(&mut self, word: &Keyword, what: &str, known: impl Iterator<Item = &'k str>) {
@@ -300,6 +306,16 @@ fn topic(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
     let Some(name) = script.name(command, values::object_name) else {
         return;
     };
+    // Two of these stand for the root, where a right on them would cover every topic.
+    if QUEUED_PUBSUB_TOPICS.contains(&name.as_str()) {
+        let place = script.place(&command.object);
+        return script.list_idle(command, &place, unsupported("queued publish/subscribe"));
+    }
+    // Its WILDCARD(BLOCK) hides what the queue manager publishes there, which here is nothing.
+    let mut command = command.clone();
+    (command.parameters)
+        .retain(|found| name != MONITORING_TOPIC || found.keyword.text != "WILDCARD");
+    let command = &command;
     let topics = &mut catalog.definitions.topics;
     let rules = topics.get(&name).map(|topic| topic.rules.clone());
     script.define(
@@ -352,7 +368,7 @@ fn channel(script: &mut Script<'_>, catalog: &mut Catalog, command: &Command) {
         Ok("SDR") => channels::define(script, catalog, command, ChannelEnd::Sender),
         Ok("RCVR") => channels::define(script, catalog, command, ChannelEnd::Receiver),
         Ok(kind) if lists(OTHER_CHANNEL_TYPES, kind) => {
-            script.skip(&place, &unsupported(&format!("CHLTYPE({kind})")));
+            script.skip(command, &place, &unsupported(&format!("CHLTYPE({kind})")));
         }
         Ok(kind) => {
             let nearest = suggestion(

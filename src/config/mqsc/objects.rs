@@ -26,6 +26,7 @@ pub(super) const PROPERTY_CONTROLS: &[(&str, PropertyControl)] = &[
     ("NONE", PropertyControl::None),
     ("ALL", PropertyControl::All),
     ("FORCE", PropertyControl::Force),
+    ("V6COMPAT", PropertyControl::Compatible),
 ];
 
 const TARGET_TYPES: &[(&str, bool)] = &[("QUEUE", false), ("TOPIC", true)];
@@ -245,7 +246,7 @@ pub(super) const MANAGER: Attributes<ManagerDefinition> = Attributes {
         ("SUITEB", |value| value == "NONE"),
     ],
     implied: &[("CHAD", "DISABLED")],
-    ignored: "ACCTCONO ACCTINT ACCTMQI ACCTQ ACTIVREC ACTVCONO ACTVTRC AUTHOREV AUTHEVSC CCSID \
+    ignored: "ACCTCONO ACCTINT ACCTMQI ACCTQ ACTIVREC ACTVCONO ACTVTRC AMQPCAP AUTHOREV AUTHEVSC CCSID \
         CERTLABL CERTVPOL CHAD CHADEV CHLEV CLWLDATA CLWLLEN CLWLMRUC CLWLUSEQ CMDEV CMDSCOPE \
         CONFIGEV CUSTOM DEFCLXQ IMGINTVL IMGLOGLN IMGRCOVO IMGRCOVQ IMGSCHED INHIBTEV \
         INITKEY IPADDRV KEYRPWD LOCALEV LOGGEREV MARKINT MAXPROPL MONACLS MONCHL MONQ OTELPCTL \

@@ -69,6 +69,14 @@ public final class Gateway implements Endpoint, AutoCloseable {
                 "dev = true\ndata_dir = \"data\"\nmqsc = [\"objects.mqsc\"]\n" + toml);
     }
 
+    /** Replaces the configuration, sends SIGHUP, and waits until the gateway has taken it. */
+    public void reload(String toml, String mqsc) throws IOException {
+        configure(toml, mqsc);
+        int before = logLines("INFO reloaded").size();
+        Child.run(directory, List.of("sh", "-c", "kill -HUP " + process().pid()));
+        Await.until("the gateway has reloaded", () -> logLines("INFO reloaded").size() > before);
+    }
+
     /** Variables for the next start, and for commands. */
     public Map<String, String> environment() {
         return environment;
