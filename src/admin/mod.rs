@@ -1,6 +1,6 @@
 //! Administration: PCF, and the HTTP listener with its probes, the API and the console.
 //!
-//! `openapi.yaml` describes every route, and tests hold the listener to it.
+//! `openapi/` describes every route, and tests hold the listener to it.
 
 pub mod api;
 mod clients;

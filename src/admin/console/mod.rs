@@ -12,7 +12,10 @@ use mqgate_codecs::ccsid::Ccsid;
 
 use super::{api, no_such_route};
 
-pub(super) const OPENAPI: &str = include_str!("../openapi.yaml");
+pub(super) const OPENAPI: &str = concat!(
+    include_str!("../openapi/paths.yaml"),
+    include_str!("../openapi/components.yaml")
+);
 
 macro_rules! files {
     ($($media_type:literal: $($name:literal)+;)+) => {

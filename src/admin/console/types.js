@@ -1,4 +1,4 @@
-// The shapes that the console reads, as openapi.yaml describes them. Only the type checker loads this file.
+// The shapes that the console reads, as openapi/components.yaml describes them. Only the type checker loads this file.
 
 /**
  * @typedef {object} Status
