@@ -15,6 +15,7 @@ mod gateway;
 mod listeners;
 mod message;
 mod record;
+mod salvage;
 mod security;
 mod store;
 mod testkit;

@@ -183,6 +183,12 @@ fn diagnose(letter: &DeadLetter) -> (String, String) {
             format!("Queue {queue} was full."),
             "Let its consumers catch up or raise its MAXDEPTH",
         ),
+        Reason::OBJECT_DAMAGED => (
+            format!(
+                "The store was damaged, and its put on {queue} was not known to be committed, or its transaction had lost a part."
+            ),
+            "Check with its sender that it belongs there",
+        ),
         Reason::PUT_INHIBITED => (
             format!("Puts to queue {queue} were disabled."),
             "Set PUT(ENABLED)",

@@ -57,7 +57,7 @@ pub struct InDoubt {
     pub end: Checkpoint,
     pub queue: String,
     /// The entries of its persistent messages.
-    stored: Vec<u64>,
+    pub(super) stored: Vec<u64>,
     /// What the history is to say if the partner has them.
     history: Vec<Record>,
 }
@@ -65,7 +65,7 @@ pub struct InDoubt {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ChannelRecord {
     state: ChannelState,
-    in_doubt: Option<InDoubt>,
+    pub in_doubt: Option<InDoubt>,
 }
 
 #[derive(Default)]

@@ -10,7 +10,7 @@ use crate::store::{Commit, CommitId, Entry, EntryId, Request};
 
 /// Ids are reserved on disk this many at a time, and again when half are left. Non-persistent
 /// messages use ids too, and leave no other trace that a restart could count on from.
-const ID_BLOCK: u64 = 1 << 32;
+pub(super) const ID_BLOCK: u64 = 1 << 32;
 /// Ids also keep ahead of the clock, so that a store restored from a backup does not repeat them.
 const IDS_PER_MILLISECOND: u64 = 1 << 18;
 

@@ -26,6 +26,7 @@ mod history;
 mod history_records;
 mod history_search;
 mod id_stems;
+pub mod inspection;
 mod lanes;
 mod ledger;
 mod lifecycle;

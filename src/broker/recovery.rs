@@ -9,8 +9,9 @@ use tracing::warn;
 
 use super::bodies::Bodies;
 use super::channels::{ChannelKey, ChannelRecord};
-use super::definitions::{Definitions, QueueDefinition};
+use super::definitions::{Definitions, QueueDefinition, SYSTEM_DEAD_LETTER_QUEUE};
 use super::evictions::Cause;
+use super::inspection::SET_ASIDE;
 use super::queue::{Place, QueueId, QueueKind};
 use super::receipts::Wait;
 use super::records::{Head, PreparedRecord, Summary};
@@ -20,13 +21,13 @@ use super::work::Work;
 use super::xa::{Branch, PreparedBranch};
 use super::{Broker, Family, Inhibited, Limits, ObjectRecord, Route};
 use crate::message::{Message, Timestamp};
-use crate::store::{EntryId, Space, StoreId};
+use crate::store::{EntryId, SALVAGE_ADVICE, Space, StoreId};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StoreFailure {
     #[error("{0}")]
     Journal(String),
-    #[error("the journal has lost entry {0:016x}")]
+    #[error("the journal has lost entry {0:016x}; {SALVAGE_ADVICE}")]
     Missing(u64),
     #[error("journal entry {0:016x} cannot be read: {1}")]
     Unreadable(u64, String),
@@ -138,6 +139,16 @@ impl Recovery {
         let broker = &mut self.broker;
         match Head::decode(head)? {
             Head::IdLimit(limit) => broker.ledger.restore_id_limit(id, limit),
+            Head::Message {
+                queue: SET_ASIDE,
+                summary,
+            } => {
+                let queue = broker.manager.dead_letter_queue.as_deref();
+                let strays = self
+                    .strays
+                    .entry(queue.unwrap_or(SYSTEM_DEAD_LETTER_QUEUE).to_owned());
+                strays.or_default().push((id, summary));
+            }
             Head::Message { queue, summary } => match broker.queue_ids.get(queue).copied() {
                 Some(queue) => self
                     .misfits

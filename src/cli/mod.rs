@@ -17,6 +17,7 @@ mod reset;
 mod serve;
 mod show;
 mod status;
+mod store;
 mod test;
 mod trace;
 
@@ -76,6 +77,9 @@ enum Command {
     Reset(remote::Common),
     /// Run scenarios, each on a throw-away gateway
     Test(test::Arguments),
+    /// Verify, back up or salvage a data directory
+    #[command(subcommand)]
+    Store(store::Command),
 }
 
 /// Runs the command that the process's arguments name.
@@ -96,6 +100,7 @@ pub fn run() -> ExitCode {
         Command::Record(arguments) => record::run(&arguments),
         Command::Reset(common) => reset::run(&common),
         Command::Test(arguments) => test::run(&arguments),
+        Command::Store(command) => store::run(command),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;

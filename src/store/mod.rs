@@ -11,6 +11,9 @@ pub mod file;
 use bytes::Bytes;
 
 use cluster::{ClusterCompletion, ClusterRequest};
+/// Ends the message of every error that comes from damage.
+pub const SALVAGE_ADVICE: &str =
+    "`mqgate store verify` shows what is affected, and `mqgate store salvage` saves the rest";
 
 /// Names an entry. The broker chooses it and never uses it twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -17,5 +17,6 @@ mod roles;
 mod routes;
 mod serving;
 mod stand_in;
+mod store;
 mod testing;
 mod trace;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::store::EntryId;
+use crate::store::{EntryId, SALVAGE_ADVICE};
 
 pub(super) type Result<T> = std::result::Result<T, Error>;
 
@@ -21,14 +21,18 @@ pub enum Error {
         found: u32,
         supported: u32,
     },
-    #[error("the journal file {file:?} is missing")]
+    #[error("the journal file {file:?} is missing; {SALVAGE_ADVICE}")]
     Missing { file: PathBuf },
-    #[error("the journal file {file:?} is damaged at offset {offset}: {problem}")]
+    #[error("the journal file {file:?} is damaged at offset {offset}: {problem}; {SALVAGE_ADVICE}")]
     Damaged {
         file: PathBuf,
         offset: u64,
         problem: &'static str,
     },
+    #[error("{dir:?} holds no store")]
+    NoStore { dir: PathBuf },
+    #[error("{dir:?} already holds a store: name a new or empty directory")]
+    Occupied { dir: PathBuf },
     #[error("cannot {action} {path:?}: {cause}")]
     Io {
         action: &'static str,

@@ -82,6 +82,13 @@ impl Control {
         bytes.strip_prefix(CONTROL_MAGIC)?.try_get_u32_le().ok()
     }
 
+    /// A version that was changed by damage leaves the checksum of this one.
+    pub fn is_newer(bytes: &[u8]) -> bool {
+        let rest = bytes.get(CONTROL_MAGIC.len() + 4..).unwrap_or_default();
+        Self::version(bytes).is_some_and(|found| found > VERSION)
+            && Self::decode(&[CONTROL_MAGIC, &VERSION.to_le_bytes(), rest].concat()).is_none()
+    }
+
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut fields = checked(bytes)?.strip_prefix(CONTROL_MAGIC)?;
         let version = fields.try_get_u32_le().ok()?;
@@ -122,7 +129,13 @@ impl SegmentHeader {
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut fields = checked(bytes)?.strip_prefix(SEGMENT_MAGIC)?;
+        checked(bytes)?.strip_prefix(SEGMENT_MAGIC)?;
+        Self::decode_unchecked(bytes)
+    }
+
+    /// What a header says, even if it is damaged.
+    pub fn decode_unchecked(bytes: &[u8]) -> Option<Self> {
+        let mut fields = bytes.get(SEGMENT_MAGIC.len()..)?;
         Some(Self {
             store: StoreId(fields.try_get_u64_le().ok()?),
             salt: fields.try_get_u64_le().ok()?,
@@ -272,6 +285,25 @@ impl<'a> Frame<'a> {
             synced,
             record: Record::decode(kind, flags, payload)?,
         })
+    }
+
+    /// What a broken frame seems to hold, and its size, if its lengths agree that it is a part.
+    pub fn guess_part(bytes: &'a [u8], segment_size: u32) -> Option<(Part<'a>, u32)> {
+        let mut fields = bytes.get(FRAME_UNCHECKED_LEN + 4..)?;
+        let payload_len = fields.try_get_u32_le().ok()? as usize;
+        let kind = fields.try_get_u16_le().ok()?;
+        let flags = fields.try_get_u16_le().ok()?;
+        let payload = fields.get(..payload_len).unwrap_or(fields);
+        let Record::Part(part) = Record::decode(kind, flags, payload)? else {
+            return None;
+        };
+        let piece = piece_len(segment_size) as u64;
+        let total = part.body_len.checked_add(part.head_len.into())?;
+        let data_len = total
+            .checked_sub(u64::from(part.number) * piece)?
+            .min(piece);
+        let size = (FRAME_HEADER_LEN + payload_len).next_multiple_of(FRAME_ALIGN);
+        (payload_len == PART_HEADER_LEN + data_len as usize).then_some((part, size as u32))
     }
 
     /// The run of intact frames at the start of `bytes`.

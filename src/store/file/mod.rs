@@ -16,6 +16,7 @@ mod spares;
 #[cfg(test)]
 mod tests;
 mod threads;
+pub mod tools;
 
 use std::path::Path;
 use std::sync::Arc;

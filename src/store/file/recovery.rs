@@ -64,6 +64,11 @@ fn create_control(dir: &Dir, segment_size: u32) -> Result<()> {
         last: 0,
         synced: 0,
     };
+    write_control(dir, &control)
+}
+
+/// The file appears whole or not at all.
+pub(super) fn write_control(dir: &Dir, control: &Control) -> Result<()> {
     let unfinished = Name::Unfinished(0).text();
     let file = dir.create(&unfinished)?;
     file.write(0, &control.encode())?;
@@ -71,11 +76,11 @@ fn create_control(dir: &Dir, segment_size: u32) -> Result<()> {
     dir.rename(&unfinished, CONTROL_NAME)
 }
 
-fn read_control(dir: &Dir) -> Result<ControlFile> {
+pub(super) fn read_control(dir: &Dir) -> Result<ControlFile> {
     let file = dir.open(CONTROL_NAME)?;
     let mut bytes = Vec::new();
     file.read(0, file.size()?.min(CONTROL_LEN.into()) as u32, &mut bytes)?;
-    if let Some(found) = Control::version(&bytes).filter(|found| *found > VERSION) {
+    if let Some(found) = Control::version(&bytes).filter(|_| Control::is_newer(&bytes)) {
         return Err(Error::NewerFormat {
             dir: dir.path.clone(),
             found,
@@ -106,7 +111,11 @@ fn first_segment(
 
 /// A crash can leave one empty segment past the last. More means that the control file is stale,
 /// as in a copy taken from a running store.
-fn refuse_later_segments(dir: &Dir, control: &Control, leftovers: &[Name]) -> Result<()> {
+pub(super) fn refuse_later_segments(
+    dir: &Dir,
+    control: &Control,
+    leftovers: &[Name],
+) -> Result<()> {
     for name in leftovers {
         if let Name::Segment(number) = *name
             && number > control.last
@@ -124,7 +133,11 @@ fn refuse_later_segments(dir: &Dir, control: &Control, leftovers: &[Name]) -> Re
     Ok(())
 }
 
-fn open_segment(dir: &Dir, control: &Control, number: u32) -> Result<(SegmentHeader, Handle)> {
+pub(super) fn open_segment(
+    dir: &Dir,
+    control: &Control,
+    number: u32,
+) -> Result<(SegmentHeader, Handle)> {
     let file = dir.open(&Name::Segment(number).text())?;
     let mut bytes = Vec::new();
     file.read(0, SEGMENT_HEADER_LEN, &mut bytes)?;
@@ -248,9 +261,9 @@ impl Replay {
     }
 }
 
-const SYNCED_FRAME_BROKEN: &str = "a frame that had been synced fails its checksum";
+pub(super) const SYNCED_FRAME_BROKEN: &str = "a frame that had been synced fails its checksum";
 
-fn from(bytes: &[u8], offset: u32) -> &[u8] {
+pub(super) fn from(bytes: &[u8], offset: u32) -> &[u8] {
     bytes.get(offset as usize..).unwrap_or_default()
 }
 

@@ -1,11 +1,14 @@
 //! Tests of the file journal, and what they share.
 
+mod backups;
 mod crashes;
 mod damage;
 mod rig;
 mod running;
+mod salvages;
 mod sim;
 mod space;
+mod traffic;
 
 use std::collections::BTreeMap;
 
