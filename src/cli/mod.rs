@@ -2,8 +2,10 @@
 
 mod check;
 mod child;
+mod completions;
 mod decode;
 mod dlq;
+mod examples;
 mod get;
 mod init;
 mod junit;
@@ -24,7 +26,7 @@ mod trace;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::{self, Config, Flags, Mistakes};
 
@@ -80,11 +82,18 @@ enum Command {
     /// Verify, back up or salvage a data directory
     #[command(subcommand)]
     Store(store::Command),
+    /// Print a script that makes a shell complete mqgate's commands and flags
+    Completions(completions::Arguments),
+}
+
+fn command() -> clap::Command {
+    examples::with_examples(Arguments::command())
 }
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let arguments = Arguments::from_arg_matches(&command().get_matches());
+    let outcome = match arguments.unwrap_or_else(|error| error.exit()).command {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Init(arguments) => init::run(arguments),
         Command::Check(arguments) => check::run(&arguments),
@@ -101,6 +110,7 @@ pub fn run() -> ExitCode {
         Command::Reset(common) => reset::run(&common),
         Command::Test(arguments) => test::run(&arguments),
         Command::Store(command) => store::run(command),
+        Command::Completions(arguments) => completions::run(&arguments),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;

@@ -11,6 +11,7 @@ pub mod file;
 use bytes::Bytes;
 
 use cluster::{ClusterCompletion, ClusterRequest};
+
 /// Ends the message of every error that comes from damage.
 pub const SALVAGE_ADVICE: &str =
     "`mqgate store verify` shows what is affected, and `mqgate store salvage` saves the rest";

@@ -11,6 +11,7 @@ mod logins;
 mod map;
 mod messages;
 mod mqtt_peer;
+mod packages;
 mod reload;
 mod rest;
 mod roles;

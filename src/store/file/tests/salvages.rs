@@ -246,7 +246,9 @@ fn nothing_is_lost_with_the_control_record_or_with_a_bit_of_a_header() {
     }
     for sim in cases {
         let found = salvage(&sim);
-        assert!(!found.damage.is_empty() && found.contents == truth.traffic.live);
+        let is_kept = |(id, entry)| found.contents.get(id) == Some(entry);
+        assert!(!found.damage.is_empty() && truth.traffic.live.iter().all(is_kept));
+        compare(&truth, &found);
     }
 }
 

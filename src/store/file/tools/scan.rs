@@ -202,16 +202,13 @@ impl<'a, V: FnMut(Found)> Scan<'a, V> {
         let length = bytes.len() as u32;
         let found_end = frames.last().map_or(SEGMENT_HEADER_LEN, Frame::end);
         let tags_from = |start| (start..length).step_by(FRAME_ALIGN).filter(is_tagged);
-        let is_cut_short = length < header.size
-            && (word_at(bytes, found_end).is_none() || tags_from(found_end).next().is_some());
-        if is_cut_short || !self.knows_extent {
-            // Nothing says where the log ended, unless the zeros after it do.
-            let is_zeroed = from(bytes, found_end).iter().all(|byte| *byte == 0);
-            return if is_zeroed && !is_cut_short {
-                found_end
-            } else {
-                header.size
-            };
+        let has_remains = tags_from(found_end).next().is_some();
+        let is_cut_short =
+            length < header.size && (has_remains || word_at(bytes, found_end).is_none());
+        if is_cut_short || (has_remains && !self.knows_extent) {
+            return header.size;
+        } else if !self.knows_extent {
+            return found_end;
         }
         let synced = frames.iter().map(|frame| frame.synced);
         let synced = synced.fold(self.control.synced, u32::max);
@@ -275,9 +272,11 @@ fn find_control(
             let problem = "the control record is older than the segments";
             return Ok((Control { last, ..control }, Some(problem)));
         }
-        Ok(_) => "the control record is another store's, so whole segments may be missing unseen",
+        Ok(_) => {
+            "the control record is another store's, so a loss at either end of the log would not show"
+        }
         Err(Error::Missing { .. } | Error::Damaged { .. } | Error::Io { action: "read", .. }) => {
-            "the control record is missing or broken, so whole segments may be missing unseen"
+            "the control record is missing or broken, so a loss at either end of the log would not show"
         }
         Err(other) => return Err(other),
     };
