@@ -96,12 +96,16 @@ impl Bodies {
             return Ok(Vec::new());
         };
         if !load.has_ended {
-            let stored = stored.ok_or(StoreFailure::Missing(id.0))?;
-            let message = Message::from_stored(&stored)
-                .map_err(|error| StoreFailure::Unreadable(id.0, error.to_string()))?;
-            self.cached.insert(id, message);
+            self.cache(id, &stored.ok_or(StoreFailure::Missing(id.0))?)?;
         }
         Ok(load.resumes)
+    }
+
+    pub fn cache(&mut self, id: EntryId, stored: &Bytes) -> Result<(), StoreFailure> {
+        let message = Message::from_stored(stored)
+            .map_err(|error| StoreFailure::Unreadable(id.0, error.to_string()))?;
+        self.cached.insert(id, message);
+        Ok(())
     }
 
     /// Call it as soon as an entry's end is submitted, since a read may find it gone from then on.

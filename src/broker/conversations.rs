@@ -91,6 +91,9 @@ pub enum Quote<'a> {
 }
 
 impl Conversation {
+    pub fn is_of_asker(&self) -> bool {
+        matches!(self.party, Party::Remote(_))
+    }
     fn quotes(&self) -> Vec<Quote<'_>> {
         match &self.party {
             Party::Local(question) => {
@@ -158,7 +161,7 @@ impl Conversations {
         self.all.insert(entry, one);
     }
 
-    fn remove(&mut self, entry: EntryId) -> Option<Box<Conversation>> {
+    pub fn remove(&mut self, entry: EntryId) -> Option<Box<Conversation>> {
         let one = self.all.remove(&entry)?;
         for key in self.keys(entry, &one) {
             self.index.remove(&key);

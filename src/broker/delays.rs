@@ -35,6 +35,10 @@ impl Delays {
         own.map(|(_, place)| *place).collect()
     }
 
+    pub fn is_running(&self, id: EntryId) -> bool {
+        (self.times.get(&id)).is_some_and(|time| self.due.contains_key(&(*time, id)))
+    }
+
     pub fn time_of(&self, id: EntryId) -> Option<Timestamp> {
         self.times.get(&id).copied()
     }

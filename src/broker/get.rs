@@ -152,9 +152,12 @@ impl Broker {
             get.matching.offset = Some(0);
             get.matching.whole = get.matching.whole.max(Whole::Message);
         }
+        let lingering = self
+            .begin_lingering(&get)
+            .filter(|_| queue.is_cluster_wide());
         self.handles
             .entry(id)
-            .and_modify(|handle| handle.get = Some(Search::new(get)));
+            .and_modify(|handle| handle.get = Some(Search::new(get, lingering)));
         self.runnable.push_back(id);
         Ok(())
     }
@@ -195,7 +198,8 @@ impl Broker {
         else {
             return;
         };
-        search.get.wait = false;
+        (search.get.wait, search.lingering) = (false, None);
+        self.wake_lingering_if(|handle, _| handle == id);
         if let Some(queue) = self.queue_behind(id)
             && let Some(position) = queue.waiting.iter().position(|waiting| *waiting == id)
         {
@@ -234,6 +238,7 @@ impl Broker {
                 && let Some(queue) = self.queue_behind(id)
             {
                 queue.waiting.push_back(id);
+                self.announce_wait(id);
             }
         }
     }
@@ -252,13 +257,22 @@ impl Broker {
             .and_then(|()| self.attempt(id, &mut search))
         {
             Err(refusal) => Err(refusal),
-            Ok(Attempt::Found(deliveries)) => Ok(deliveries),
-            Ok(Attempt::Nothing) if !search.get.wait => Ok(Vec::new()),
+            Ok(Attempt::Found(deliveries)) => {
+                self.deliver(session, (id, search.get.mode), deliveries);
+                return true;
+            }
+            Ok(Attempt::Nothing)
+                if !search.get.wait
+                    && !(search.lingering).is_some_and(|it| self.linger(id, &search.get, it)) =>
+            {
+                Ok(Vec::new())
+            }
             Ok(unanswered) => {
+                let is_woken_otherwise = matches!(unanswered, Attempt::Loading) || !search.get.wait;
                 self.handles
                     .entry(id)
                     .and_modify(|handle| handle.get = Some(search));
-                return matches!(unanswered, Attempt::Loading);
+                return is_woken_otherwise;
             }
         };
         self.events.push((session, Event::Got(id, answer)));

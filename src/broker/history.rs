@@ -67,6 +67,14 @@ impl History {
         self.pieces.push(id);
     }
 
+    /// Takes over the records of another member's piece, which ends with the next commit.
+    pub fn inherit(&mut self, id: EntryId, encoded: &[u8]) {
+        let first = Record::decode_all(encoded).next().map(|record| record.at);
+        self.recent_since = self.recent_since.or(first);
+        self.recent.extend_from_slice(encoded);
+        self.to_remove.push(id);
+    }
+
     fn trim(&mut self, ledger: &mut Ledger, limits: HistoryLimits, now: Timestamp) {
         let is_ripe = |since: Timestamp| since + limits.age / PAGES_MIN <= now;
         let page_bytes = PAGE_BYTES.min(limits.bytes / PAGES_MIN as usize);

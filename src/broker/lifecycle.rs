@@ -66,6 +66,9 @@ impl Broker {
         self.queues
             .entry(queue)
             .and_modify(|queue| (queue.kind, queue.owner) = (kind, owner));
+        if !definition.permanent {
+            self.share_queue(&mut work, queue);
+        }
         Ok((handle, self.submit(work, Some(session))))
     }
 
@@ -95,6 +98,13 @@ impl Broker {
         session: SessionId,
         name: &str,
     ) -> Result<HandleId, Refusal> {
+        // Its client has reconnected, before the member that it has left is missed.
+        if self
+            .named_queue(name)
+            .is_some_and(|(_, queue)| queue.owning_life.is_some())
+        {
+            self.queue_ids.remove(name);
+        }
         let name = self.dynamic_name(name)?;
         self.check_handle_count(session, 1)?;
         let definition = self
@@ -108,7 +118,38 @@ impl Broker {
             (queue.kind, queue.owner) = (QueueKind::Temporary { creator }, owner);
             queue.takes_persistent = true;
         });
+        let mut work = Work::default();
+        self.share_queue(&mut work, queue);
+        _ = self.submit(work, None);
         Ok(creator)
+    }
+
+    /// For one from the journal. A queue of that name that only the files define stays theirs.
+    pub(super) fn restore_dynamic_queue(
+        &mut self,
+        entry: EntryId,
+        name: &str,
+        model: &str,
+        owner: Option<&str>,
+    ) {
+        let id = match self.named_queue(name) {
+            Some((id, queue))
+                if matches!(queue.kind, QueueKind::Permanent { .. })
+                    || self
+                        .recorded
+                        .contains_key(&(Family::Queue, name.to_owned())) =>
+            {
+                id
+            }
+            Some(_) => return,
+            None => {
+                let definition = self.models.get(model).map(|model| model.queue.clone());
+                self.add_queue(name, definition.unwrap_or_default(), None)
+            }
+        };
+        self.queues.entry(id).and_modify(|queue| {
+            (queue.kind, queue.owner) = (QueueKind::Permanent { entry }, owner.map(str::to_owned))
+        });
     }
 
     pub(super) fn dynamic_name(&mut self, pattern: &str) -> Result<String, Refusal> {
@@ -154,7 +195,8 @@ impl Broker {
             _ if !handle.aliases.is_empty() => return Err(Refusal::WrongKindOfObject),
             QueueKind::Temporary { creator } if creator == id => {}
             QueueKind::Permanent { .. }
-                if queue.depth as usize > if purge { queue.available_count() } else { 0 } =>
+                if queue.whole_depth() as usize
+                    > if purge { queue.available_count() } else { 0 } =>
             {
                 return Err(Refusal::NotEmpty(queue.name.clone()));
             }
@@ -188,12 +230,15 @@ impl Broker {
             return;
         };
         queue.is_deleted = true;
-        self.queue_ids.remove(&queue.name);
+        if self.queue_ids.get(&queue.name) == Some(&id) {
+            self.queue_ids.remove(&queue.name);
+        }
         let name = queue.name.clone();
         self.runnable.extend(queue.waiting.drain(..));
         work.removals
             .extend(queue.take_all().into_iter().map(|place| (id, place)));
         self.forget_records(work, Family::Queue, &name);
+        self.unshare_queue(work, id);
         self.stir(id);
     }
 
@@ -235,15 +280,19 @@ impl Broker {
             work.added.push(entry);
             self.inhibitions.insert(name.clone(), (entry, inhibited));
         }
-        if let Some((put_enabled, get_enabled)) = self.switches(&name) {
-            (*put_enabled, *get_enabled) = (!inhibited.put, !inhibited.get);
-        }
+        self.switch(&name, inhibited);
         // Gets that wait are refused too.
         let waiting = self
             .queue_behind(id)
             .map(|queue| std::mem::take(&mut queue.waiting));
         self.runnable.extend(waiting.into_iter().flatten());
         Ok(self.submit(work, Some(session)))
+    }
+
+    pub(super) fn switch(&mut self, name: &str, inhibited: Inhibited) {
+        if let Some((put_enabled, get_enabled)) = self.switches(name) {
+            (*put_enabled, *get_enabled) = (!inhibited.put, !inhibited.get);
+        }
     }
 
     pub(super) fn restore_inhibition(

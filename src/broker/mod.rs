@@ -12,6 +12,7 @@ mod affinity;
 mod applications;
 mod bodies;
 mod channels;
+pub mod cluster;
 mod commands;
 mod conversations;
 pub mod definitions;
@@ -152,6 +153,7 @@ pub struct Broker {
     conversations: conversations::Conversations,
     history: history::History,
     faults: faults::Faults,
+    cluster: Option<Box<cluster::Cluster>>,
     /// Gets to try, and queues whose waiting gets are to be tried.
     runnable: VecDeque<HandleId>,
     stirred: Vec<QueueId>,
@@ -235,7 +237,8 @@ impl Broker {
             self.evictions.next_deadline(),
             self.delays.next_deadline(),
             self.receipts.next_deadline(),
-            self.conversations.next_deadline(),
+            (self.conversations.next_deadline()).filter(|_| self.has_bridges()),
+            self.cluster.as_ref().and_then(|it| it.next_deadline()),
         ]
         .into_iter()
         .flatten()
@@ -247,7 +250,7 @@ impl Broker {
         match completion {
             Completion::Synced(commit) => self.handle_synced(commit),
             Completion::Space(space) => self.space = space,
-            Completion::Cluster(_) => {}
+            Completion::Cluster(news) => self.handle_cluster(news)?,
             Completion::Failed(cause) => return Err(StoreFailure::Journal(cause)),
             Completion::Read(id, stored) => {
                 self.history_loaded(id, stored.as_ref());
@@ -266,7 +269,11 @@ impl Broker {
     /// Runs what the time and the calls since the last run have made due.
     pub fn take_effects(&mut self) -> Effects {
         self.end_overdue_waits();
-        self.end_overdue_conversations();
+        if self.has_bridges() {
+            self.end_overdue_conversations();
+        }
+        let now = self.now;
+        self.wake_lingering_if(|_, until| until <= now);
         self.end_delays();
         self.expire();
         self.start_evictions();
@@ -275,6 +282,7 @@ impl Broker {
             self.start_evictions();
             self.serve_gets();
         }
+        self.exchange_if_due();
         self.bodies.trim(&mut self.ledger);
         Effects {
             requests: self.ledger.take_requests(),

@@ -266,7 +266,23 @@ impl Broker {
         );
         // A crash must not take some parts of a unit and leave others.
         let is_part = rules.unit_of_work && summary.units.work.is_some();
-        let is_stored = (message.envelope.persistent || is_part) && !queue.is_volatile();
+        // Only what the journal has can move to another member.
+        let is_stored = !queue.is_volatile()
+            && (message.envelope.persistent || is_part || self.cluster.is_some());
+        let destination = self.destination_for(queue_id, id, &summary);
+        let Some(queue) = self.queues.get_mut(&queue_id) else {
+            return;
+        };
+        if let Some(destination) = destination {
+            let head = match (queue.name.as_str(), queue.is_volatile()) {
+                (queue, true) => Head::Transient { queue, summary },
+                (queue, false) => Head::Message { queue, summary },
+            };
+            self.ledger.stage(id, head.encode(), message.to_stored());
+            self.ledger.direct(id, destination);
+            work.sends.push(id);
+            return self.trace_placed(work, (queue_id, id), &message);
+        }
         let (place, slot) = queue.reserve(id, &summary, is_stored);
         self.delays.note(id, summary.deliver_at, self.now);
         work.puts.push((queue_id, place, slot));

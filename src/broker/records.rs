@@ -7,11 +7,13 @@ use mqgate_codecs::mq::{Feedback, Grouping, Id, MessageType};
 use serde::{Deserialize, Serialize};
 
 use super::channels::{ChannelKey, ChannelRecord};
+use super::cluster::{Listener, ParkedSend, TemporaryQueue};
 use super::conversations::Conversation;
 use super::history_records::{Record, is_always_traced};
 use super::repeats::MarkKey;
-use super::{Inhibited, SubscriptionRecord};
+use super::{Inhibited, StoreFailure, SubscriptionRecord};
 use crate::message::{Message, PRIORITY_MAX, Report, Timestamp, Units};
+use crate::store::EntryId;
 
 /// Stored by position, in postcard's encoding. Never change a variant: add one at the end.
 #[derive(Debug, Serialize, Deserialize)]
@@ -74,6 +76,17 @@ pub(super) enum Head<'a> {
     IdStem(&'a str),
     /// One that was defined or altered at run time.
     Object(super::ObjectRecord),
+    /// The rest are only written in a cluster. This is a message for another member's temporary queue.
+    Transient {
+        queue: &'a str,
+        summary: Summary,
+    },
+    TemporaryQueue(TemporaryQueue),
+    Listener(Listener),
+    /// A prepared XA branch, as every member knows it.
+    Branch(Xid, Vec<ParkedSend>),
+    /// Whether a branch that lies on another member is to commit.
+    Verdict(Xid, bool),
 }
 
 /// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.
@@ -143,6 +156,10 @@ impl<'a> Head<'a> {
         postcard::to_io(self, Vec::with_capacity(128))
             .unwrap_or_default()
             .into()
+    }
+
+    pub fn read(id: EntryId, stored: &'a [u8]) -> Result<Self, StoreFailure> {
+        Self::decode(stored).map_err(|error| StoreFailure::unreadable(id, error))
     }
 
     pub fn decode(stored: &'a [u8]) -> Result<Self, postcard::Error> {

@@ -1,10 +1,11 @@
 //! Builds a broker from its definitions and the live entries of its journal.
 
+use std::borrow::BorrowMut;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use mqgate_codecs::jms::Selector;
+
 use tracing::warn;
 
 use super::bodies::Bodies;
@@ -12,15 +13,16 @@ use super::channels::{ChannelKey, ChannelRecord};
 use super::definitions::{Definitions, QueueDefinition, SYSTEM_DEAD_LETTER_QUEUE};
 use super::evictions::Cause;
 use super::inspection::SET_ASIDE;
-use super::queue::{Place, QueueId, QueueKind};
+use super::queue::{Place, QueueId};
 use super::receipts::Wait;
 use super::records::{Head, PreparedRecord, Summary};
 use super::subscriptions::DURABLE_QUEUE_PREFIX;
 use super::topics::Topics;
 use super::work::Work;
 use super::xa::{Branch, PreparedBranch};
-use super::{Broker, Family, Inhibited, Limits, ObjectRecord, Route};
+use super::{Broker, Inhibited, Limits, ObjectRecord, Route};
 use crate::message::{Message, Timestamp};
+use crate::store::cluster::Joined;
 use crate::store::{EntryId, SALVAGE_ADVICE, Space, StoreId};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,8 +35,18 @@ pub enum StoreFailure {
     Unreadable(u64, String),
 }
 
-pub struct Recovery {
-    broker: Broker,
+impl StoreFailure {
+    pub(super) fn unreadable(id: EntryId, error: impl std::fmt::Display) -> Self {
+        Self::Unreadable(
+            id.0,
+            format!("{error}; a later version of mqgate may have written it"),
+        )
+    }
+}
+
+/// Of a new broker, or onto a running one that takes over another's entries.
+pub struct Recovery<B = Broker> {
+    broker: B,
     peers: BTreeSet<Arc<str>>,
     /// These need entries that may come after them.
     strays: BTreeMap<String, Vec<(EntryId, Summary)>>,
@@ -46,8 +58,8 @@ pub struct Recovery {
     begun_units: Vec<(EntryId, String, String)>,
     /// Parts that do not fit their units, as when a queue has only now begun to put them together.
     misfits: Vec<(QueueId, Place)>,
-    /// Dynamic queues that have a definition too, with their entries and owners.
-    defined_dynamic: Vec<(String, EntryId, Option<String>)>,
+    /// Dynamic queues that have a definition too, with their models and owners.
+    defined_dynamic: Vec<(EntryId, String, String, Option<String>)>,
     failure: Option<StoreFailure>,
 }
 
@@ -94,6 +106,7 @@ impl Recovery {
             conversations: Default::default(),
             history: Default::default(),
             faults: Vec::new(),
+            cluster: None,
             runnable: VecDeque::new(),
             stirred: Vec::new(),
             events: Vec::new(),
@@ -104,6 +117,33 @@ impl Recovery {
         for (name, route) in routes {
             broker.add_feed(name, route);
         }
+        Self::onto(broker)
+    }
+
+    /// What was defined at run time. It takes effect only as part of the definitions, so if it
+    /// changes those, the recovery must begin again.
+    pub fn objects(&self) -> Vec<ObjectRecord> {
+        self.broker.object_records()
+    }
+
+    /// The broker may serve clients once a first [`Broker::flush`] is done.
+    pub fn finish(mut self, store: StoreId, now: Timestamp) -> Result<Broker, StoreFailure> {
+        (self.broker.store, self.broker.now) = (store, now);
+        self.broker.ledger.start(now);
+        self.complete()
+    }
+
+    /// In place of restoring entries. The broker may serve clients once it [has settled](Broker::has_settled).
+    pub fn join(mut self, joined: Joined, now: Timestamp) -> Result<Broker, StoreFailure> {
+        self.broker.ledger.join(&joined);
+        let mut broker = self.finish(joined.store, now)?;
+        broker.join(joined)?;
+        Ok(broker)
+    }
+}
+
+impl<B: BorrowMut<Broker>> Recovery<B> {
+    pub(super) fn onto(broker: B) -> Self {
         Self {
             broker,
             peers: BTreeSet::new(),
@@ -120,23 +160,20 @@ impl Recovery {
         }
     }
 
-    /// What was defined at run time. It takes effect only as part of the definitions, so if it
-    /// changes those, the recovery must begin again.
-    pub fn objects(&self) -> Vec<ObjectRecord> {
-        self.broker.object_records()
+    pub(super) fn broker(&mut self) -> &mut Broker {
+        self.broker.borrow_mut()
     }
 
     /// Entries may come in any order.
     pub fn restore(&mut self, id: EntryId, head: &[u8]) {
         if let Err(error) = self.try_restore(id, head) {
-            let cause = format!("{error}; a later version of mqgate may have written it");
             self.failure
-                .get_or_insert(StoreFailure::Unreadable(id.0, cause));
+                .get_or_insert(StoreFailure::unreadable(id, error));
         }
     }
 
     fn try_restore(&mut self, id: EntryId, head: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
-        let broker = &mut self.broker;
+        let broker = self.broker.borrow_mut();
         match Head::decode(head)? {
             Head::IdLimit(limit) => broker.ledger.restore_id_limit(id, limit),
             Head::Message {
@@ -197,29 +234,17 @@ impl Recovery {
                     .recorded
                     .insert((record.family, record.name.clone()), (id, record));
             }
-            Head::DynamicQueue { name, owner, .. } if broker.queue_ids.contains_key(name) => {
-                (self.defined_dynamic).push((name.to_owned(), id, owner.map(str::to_owned)))
+            Head::DynamicQueue { name, model, owner } if broker.queue_ids.contains_key(name) => {
+                let owner = owner.map(str::to_owned);
+                (self.defined_dynamic).push((id, name.to_owned(), model.to_owned(), owner))
             }
             Head::DynamicQueue { name, model, owner } => {
-                let definition = broker.models.get(model).map(|model| model.queue.clone());
-                let queue = broker.add_queue(name, definition.unwrap_or_default(), None);
-                broker.queues.entry(queue).and_modify(|queue| {
-                    (queue.kind, queue.owner) =
-                        (QueueKind::Permanent { entry: id }, owner.map(str::to_owned))
-                });
+                broker.restore_dynamic_queue(id, name, model, owner)
             }
             Head::Inhibited { name, inhibited } => {
                 self.inhibitions.push((id, name.to_owned(), inhibited))
             }
-            Head::Subscription(record) => {
-                let selector = (!record.selector.is_empty())
-                    .then(|| Selector::parse(&record.selector))
-                    .transpose()?;
-                if record.is_managed {
-                    broker.add_managed_queue(&record.queue, &record.filter.text, true)?;
-                }
-                broker.add_subscription(record, selector.map(Arc::new), Some(id));
-            }
+            Head::Subscription(record) => broker.restore_subscription(id, record, None)?,
             Head::Retained(stored) => broker
                 .topics
                 .retain(Arc::new(Message::from_stored(stored)?), Some(id)),
@@ -228,40 +253,31 @@ impl Recovery {
             Head::HistoryPage { until, length } => broker.history.restore_page(id, until, length),
             Head::RecentHistory(encoded) => _ = self.recent_history.insert(id, encoded.to_vec()),
             Head::Channel(key, record) => self.channels.push((id, key, record)),
+            Head::Transient { .. }
+            | Head::TemporaryQueue(_)
+            | Head::Listener(_)
+            | Head::Branch(..)
+            | Head::Verdict(..) => return Err("it belongs to a cluster".into()),
         }
         Ok(())
     }
 
-    /// The broker may serve clients once a first [`Broker::flush`] is done.
-    pub fn finish(self, store: StoreId, now: Timestamp) -> Result<Broker, StoreFailure> {
+    /// Restores what needed the other entries.
+    pub(super) fn complete(mut self) -> Result<B, StoreFailure> {
         self.failure.map_or(Ok(()), Err)?;
-        let (mut broker, mut misfits) = (self.broker, self.misfits);
-        broker.store = store;
-        broker.now = now;
-        broker.ledger.start(now);
+        let (broker, mut misfits) = (self.broker.borrow_mut(), self.misfits);
         for (id, encoded) in self.recent_history {
             broker.history.restore_piece(id, &encoded);
         }
-
-        // One that was altered at run time stays dynamic. Otherwise the files have taken it over.
-        for (name, entry, owner) in self.defined_dynamic {
-            let queue = (broker.queue_ids.get(&name)).and_then(|id| broker.queues.get_mut(id));
-            if let Some(queue) =
-                queue.filter(|_| broker.recorded.contains_key(&(Family::Queue, name)))
-            {
-                (queue.kind, queue.owner) = (QueueKind::Permanent { entry }, owner);
-            }
+        for (id, name, model, owner) in self.defined_dynamic {
+            broker.restore_dynamic_queue(id, &name, &model, owner.as_deref());
         }
 
         let mut orphans = Vec::new();
         for (name, messages) in self.strays {
-            let queue = broker.queue_ids.get(&name).copied().unwrap_or_else(|| {
+            let queue = broker.queue_for_stored(&name).unwrap_or_else(|| {
                 let queue = broker.add_queue(&name, QueueDefinition::default(), None);
-                if name.starts_with(DURABLE_QUEUE_PREFIX) {
-                    orphans.push(queue);
-                } else {
-                    warn!(queue = ?name, "a queue is no longer defined but has messages, so it stays, with default attributes");
-                }
+                orphans.push(queue);
                 queue
             });
             for (id, summary) in messages {
@@ -301,33 +317,55 @@ impl Recovery {
             .into_iter()
             .for_each(|queue| broker.delete(&mut work, queue));
         _ = broker.submit(work, None);
-        Ok(broker)
+        Ok(self.broker)
     }
 }
 
 impl Broker {
-    /// Gives the message's place if it is a part that its unit cannot take.
-    fn restore_message(
+    /// `None` for the queue of a subscription that has ended.
+    pub(super) fn queue_for_stored(&mut self, name: &str) -> Option<QueueId> {
+        let known = self.queue_ids.get(name).copied();
+        if known.is_some() || name.starts_with(DURABLE_QUEUE_PREFIX) {
+            return known;
+        }
+        warn!(queue = ?name, "a queue is no longer defined but has messages, so it stays, with default attributes");
+        Some(self.add_queue(name, QueueDefinition::default(), None))
+    }
+
+    /// Gives the message's place, and whether it is a part that its unit cannot take.
+    pub(super) fn admit_stored(
         &mut self,
         queue_id: QueueId,
         id: EntryId,
         mut summary: Summary,
-    ) -> Option<(QueueId, Place)> {
+    ) -> Option<(Place, bool)> {
         let queue = self.queues.get_mut(&queue_id)?;
         let length = summary.length as usize;
         let misfit = summary.units.work.take_if(|part| {
             queue.definition.rules.unit_of_work && queue.lanes.check_part(part, length).is_err()
         });
         let (place, slot) = queue.reserve(id, &summary, true);
-        // Nothing records whether it had been published when the last run ended.
-        if let Some(route) = queue.route.as_ref().filter(|_| summary.reports_delivery) {
-            self.receipts
-                .offer(route, summary.message_id, queue_id, place, None);
-        }
         self.delays.note(id, summary.deliver_at, self.now);
         self.admit(queue_id, place, slot);
+        Some((place, misfit.is_some()))
+    }
+
+    /// Gives the message's place if it is a misfit.
+    fn restore_message(
+        &mut self,
+        queue: QueueId,
+        id: EntryId,
+        summary: Summary,
+    ) -> Option<(QueueId, Place)> {
+        let awaited = summary.reports_delivery.then_some(summary.message_id);
+        let (place, is_misfit) = self.admit_stored(queue, id, summary)?;
+        // Nothing records whether it had been published when the last run ended.
+        if let Some((route, message_id)) = self.queues.get(&queue)?.route.as_ref().zip(awaited) {
+            self.receipts.offer(route, message_id, queue, place, None);
+        }
+        // Every queue is stirred at the end.
         self.stirred.clear();
-        misfit.map(|_| (queue_id, place))
+        is_misfit.then_some((queue, place))
     }
 
     /// Takes a message that awaits a verdict on its get or its put.

@@ -28,31 +28,51 @@ impl Broker {
         (id, place): (QueueId, Place),
         delay: Option<Duration>,
     ) {
-        let is_persistent = self.is_persistent(id, place);
+        let count = self.backout_count(place.id).saturating_add(1);
         let Some(queue) = self.queues.get_mut(&id) else {
             return;
         };
         queue.hold(place, None);
-        let (count, record) = self.backouts.entry(place.id).or_default();
-        *count = count.saturating_add(1);
         let delay = queue.definition.rules.redelivery_delay.or(delay);
-        let delay = delay.filter(|_| !queue.is_exhausted(place, *count));
+        let delay = delay.filter(|_| !queue.is_exhausted(place, count));
         let until = delay.map(|delay| self.now + delay);
         self.delays.note(place.id, until, self.now);
-        if is_persistent {
-            let entry = self.ledger.stage_head(&Head::BackoutCount {
+        self.backouts.entry(place.id).or_default().0 = count;
+        self.confirm_count(place.id);
+        self.store_backout(work, (id, place), count, until);
+    }
+
+    /// Replaces the count that the journal has for a taken message.
+    pub(super) fn store_backout(
+        &mut self,
+        work: &mut Work,
+        (id, place): (QueueId, Place),
+        count: u32,
+        until: Option<Timestamp>,
+    ) {
+        let Some(queue) = self
+            .queues
+            .get(&id)
+            .filter(|_| self.is_persistent(id, place))
+        else {
+            return;
+        };
+        let entry = (count > 0).then(|| {
+            self.ledger.stage_head(&Head::BackoutCount {
                 queue: &queue.name,
                 message: place.id.0,
-                count: *count,
+                count,
                 until,
-            });
-            work.added.push(entry);
-            work.removed.extend(record.replace(entry));
-        }
+            })
+        });
+        let (_, record) = self.backouts.entry(place.id).or_default();
+        work.added.extend(entry);
+        work.removed.extend(std::mem::replace(record, entry));
     }
 
     /// Puts a taken message back in its place, unless it has to wait or has had its last chance.
     pub(super) fn release(&mut self, id: QueueId, place: Place) {
+        self.lower_count(id, place);
         let count = self.backout_count(place.id);
         let Some(queue) = self.queues.get_mut(&id) else {
             return;

@@ -49,6 +49,10 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
+    pub fn has(&self, key: MarkKey) -> bool {
+        self.seen.contains(&key)
+    }
+
     pub fn insert(&mut self, (source, number): MarkKey, entry: EntryId, is_stored: bool) {
         self.seen.insert((source, number));
         self.by_source.insert((source, entry), (number, is_stored));

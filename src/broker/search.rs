@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::bodies::{Bodies, Resume};
+use super::cluster::Lingering;
 use super::definitions::MESSAGE_LENGTH_MAX;
 use super::get::Filter;
 use super::lanes::Audience;
@@ -21,14 +22,19 @@ const READ_AHEAD_BYTES: usize = 1024 * 1024;
 /// A get in progress.
 pub(super) struct Search {
     pub get: Get,
+    pub lingering: Option<Lingering>,
     /// Segments or parts that have been read, and might not all fit in the cache together.
     read: Vec<(Place, Arc<Message>)>,
 }
 
 impl Search {
-    pub fn new(get: Get) -> Self {
+    pub fn new(get: Get, lingering: Option<Lingering>) -> Self {
         let read = Vec::new();
-        Self { get, read }
+        Self {
+            get,
+            lingering,
+            read,
+        }
     }
 }
 

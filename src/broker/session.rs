@@ -24,6 +24,11 @@ pub struct SessionId(u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HandleId(u64);
 
+impl HandleId {
+    /// No handle has it.
+    pub(super) const NONE: Self = Self(0);
+}
+
 impl From<HandleId> for Holder {
     fn from(handle: HandleId) -> Self {
         Self(handle.0)
@@ -45,6 +50,9 @@ pub enum Input {
 }
 
 impl Access {
+    fn reads(self) -> bool {
+        self.input.is_some() || self.browse
+    }
     pub const INPUT: Self = Self {
         input: Some(Input::Shared),
         browse: false,
@@ -184,10 +192,13 @@ impl Broker {
         } = resolved.into();
         self.check_handle_count(session, 1)?;
         let queue = target.queue().and_then(|id| self.queues.get_mut(&id));
-        if (queue.is_none() || destination.is_some()) && (access.input.is_some() || access.browse) {
+        if (queue.is_none() || destination.is_some()) && access.reads() {
             return Err(Refusal::WrongKindOfObject);
         }
         queue.map(|queue| count_handle(queue, access)).transpose()?;
+        if access.reads() {
+            self.review_soon();
+        }
         let id = HandleId(self.next_serial());
         self.sessions
             .entry(session)
@@ -230,6 +241,9 @@ impl Broker {
                     .entry(queue_id)
                     .and_modify(|queue| uncount_handle(queue, id, &handle));
                 self.stir(queue_id);
+                if handle.access.reads() {
+                    self.review_soon();
+                }
                 self.delete_if_unused(&mut work, queue_id, Some(id));
             }
             Target::Subscription(subscription) => {
@@ -280,6 +294,9 @@ impl Broker {
 }
 
 fn count_handle(queue: &mut Queue, access: Access) -> Result<(), Refusal> {
+    if queue.owning_life.is_some() && access.reads() {
+        return Err(Refusal::InUse(queue.name.clone()));
+    }
     if let Some(input) = access.input {
         let asks_exclusive = input == Input::Exclusive
             || (input == Input::AsQueueDefines && queue.definition.default_exclusive);
@@ -290,6 +307,7 @@ fn count_handle(queue: &mut Queue, access: Access) -> Result<(), Refusal> {
         queue.is_exclusive = is_exclusive;
         queue.input_handles += 1;
     }
+    queue.browse_handles += u32::from(access.browse);
     queue.output_handles += u32::from(access.output);
     Ok(())
 }
@@ -302,8 +320,9 @@ fn uncount_handle(queue: &mut Queue, id: HandleId, handle: &Handle) {
         queue.input_handles -= 1;
         queue.is_exclusive = false;
     }
-    if handle.access.input.is_some() || handle.access.browse {
+    if handle.access.reads() {
         queue.forget_handle(id);
     }
+    queue.browse_handles -= u32::from(handle.access.browse);
     queue.output_handles -= u32::from(handle.access.output);
 }

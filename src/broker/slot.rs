@@ -78,6 +78,11 @@ impl Slot {
         }
     }
 
+    /// Whether it is in a unit or a group.
+    pub fn is_keyed(&self) -> bool {
+        self.seat.is_some() || self.is_grouped()
+    }
+
     pub fn is_grouped(&self) -> bool {
         self.grouping.is_some()
     }

@@ -71,6 +71,6 @@ impl Broker {
     }
 
     pub fn can_store(&self) -> bool {
-        self.space == Space::Available
+        self.space == Space::Available && !self.is_cut_off()
     }
 }

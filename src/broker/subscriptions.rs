@@ -69,6 +69,15 @@ pub struct SubscriptionRecord {
     pub wants: Wants,
 }
 
+impl SubscriptionRecord {
+    pub(super) fn parse_selector(
+        &self,
+    ) -> Result<Option<Arc<Selector>>, Box<dyn std::error::Error>> {
+        let selector = (!self.selector.is_empty()).then(|| Selector::parse(&self.selector));
+        Ok(selector.transpose()?.map(Arc::new))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Subscribed {
     pub subscription: HandleId,
@@ -147,6 +156,12 @@ impl Subscriptions {
         if let Some((&id, _)) = self.all.iter().find(|(_, one)| is_feed(one)) {
             self.remove(id);
         }
+    }
+
+    /// The durable one with the same name.
+    pub fn durable(&self, like: &SubscriptionRecord) -> Option<(SubscriptionId, EntryId)> {
+        let id = self.by_name.get(&(like.name.clone()?, true))?;
+        Some((*id, self.all.get(id)?.entry?))
     }
 
     fn topic_key(record: &SubscriptionRecord) -> Option<String> {
@@ -283,9 +298,15 @@ impl Broker {
                 } else {
                     NON_DURABLE_QUEUE_PREFIX
                 };
-                let name = self.dynamic_name(&format!("{prefix}*"))?;
-                self.add_managed_queue(&name, &text, request.durable)
-                    .map(|_| name)?
+                let common = (request.name.as_deref())
+                    .filter(|_| request.durable)
+                    .and_then(|name| self.common_queue_name(name));
+                let name = self.dynamic_name(&common.unwrap_or_else(|| format!("{prefix}*")))?;
+                let queue = self.add_managed_queue(&name, &text, request.durable)?;
+                if !request.durable {
+                    self.share_queue(work, queue);
+                }
+                name
             }
         };
         let record = SubscriptionRecord {
@@ -310,7 +331,45 @@ impl Broker {
             .durable
             .then(|| self.ledger.stage_head(&Head::Subscription(record.clone())));
         work.added.extend(entry);
-        Ok(self.add_subscription(record, request.selector.clone(), entry))
+        let id = self.add_subscription(record, request.selector.clone(), entry);
+        if !request.durable {
+            self.share_listener(work, id);
+        }
+        Ok(id)
+    }
+
+    /// For a durable one from the journal. It takes over the handles of one that it replaces.
+    pub(super) fn restore_subscription(
+        &mut self,
+        entry: EntryId,
+        record: SubscriptionRecord,
+        replaced: Option<SubscriptionId>,
+    ) -> Result<(), Box<dyn std::error::Error>> {
+        let selector = record.parse_selector()?;
+        if record.is_managed && !self.queue_ids.contains_key(&record.queue) {
+            self.add_managed_queue(&record.queue, &record.filter.text, true)?;
+        } else if let Some(id) = self.queue_ids.get(&record.queue)
+            && let Some(QueueKind::Managed { is_subscribed, .. }) =
+                self.queues.get_mut(id).map(|it| &mut it.kind)
+        {
+            *is_subscribed = true;
+        }
+        match replaced.and_then(|id| Some((id, self.subscriptions.remove(id)?))) {
+            Some((id, old)) => {
+                let entry = Some(entry);
+                self.subscriptions.insert(
+                    id,
+                    Subscription {
+                        record,
+                        selector,
+                        entry,
+                        ..old
+                    },
+                );
+            }
+            None => _ = self.add_subscription(record, selector, Some(entry)),
+        }
+        Ok(())
     }
 
     /// The name by which a subscription would deliver to an open queue.
@@ -358,6 +417,14 @@ impl Broker {
         selector: Option<Arc<Selector>>,
         entry: Option<EntryId>,
     ) -> SubscriptionId {
+        // Its consumers may be on several members.
+        if record.is_shared
+            && record.is_managed
+            && let Some(queue) =
+                (self.queue_ids.get(&record.queue)).and_then(|id| self.queues.get_mut(id))
+        {
+            queue.definition.rules.distribution.get_or_insert_default();
+        }
         let id = SubscriptionId(self.next_serial());
         self.subscriptions.insert(
             id,
@@ -496,7 +563,8 @@ impl Broker {
     }
 
     /// Its managed queue lasts while it is open, so that the rest can still be read.
-    fn end_subscription(&mut self, work: &mut Work, id: SubscriptionId) {
+    pub(super) fn end_subscription(&mut self, work: &mut Work, id: SubscriptionId) {
+        self.unshare_listener(work, id);
         let Some(Subscription { record, entry, .. }) = self.subscriptions.remove(id) else {
             return;
         };

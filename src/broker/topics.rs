@@ -122,6 +122,20 @@ impl Topics {
         std::mem::take(&mut self.retained_entries).into_values()
     }
 
+    pub fn retained_entry(&self, like: &Message) -> Option<EntryId> {
+        self.retained_entries.get(like.topic()?).copied()
+    }
+
+    pub fn unretain(&mut self, like: &Message) {
+        let topic = like.topic().unwrap_or_default();
+        self.retained_entries.remove(topic);
+        self.retained_bytes -= self
+            .retained
+            .remove(topic)
+            .as_deref()
+            .map_or(0, retained_cost);
+    }
+
     pub fn retain(&mut self, message: Arc<Message>, entry: Option<EntryId>) {
         let topic = message.topic().unwrap_or_default().to_owned();
         self.retained_entries
@@ -197,9 +211,10 @@ impl Broker {
         }
         let message_id = self.complete(&mut message);
         self.count_put(session);
-        let subscribers =
+        let mut subscribers =
             self.subscriptions
                 .matching(&topic, &message, options.skip_own.then_some(session));
+        self.partition(&topic, &message, &mut subscribers);
         message.envelope.publication = Some(Box::new(Publication {
             topic,
             ..Publication::default()
@@ -340,7 +355,7 @@ impl Broker {
                 None => remove.push(replaced),
             }
         }
-        if message.envelope.persistent {
+        if message.envelope.persistent || self.cluster.is_some() {
             let entry = self
                 .ledger
                 .stage_head(&Head::Retained(&message.to_stored()));

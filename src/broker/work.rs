@@ -24,6 +24,8 @@ pub enum Scope {
 #[derive(Default)]
 pub(super) struct Work {
     pub puts: Vec<(QueueId, Place, Slot)>,
+    /// Staged messages that go to a cluster's inbox.
+    pub sends: Vec<EntryId>,
     /// Taken messages that end.
     pub removals: Vec<(QueueId, Place)>,
     /// Taken messages that become visible.
@@ -52,6 +54,7 @@ pub(super) struct Unsynced {
     commit: CommitId,
     work: Work,
     session: Option<SessionId>,
+    awaits_members: bool,
 }
 
 impl Broker {
@@ -86,6 +89,7 @@ impl Broker {
                 self.ledger.abandon(place.id);
             }
         }
+        undone.sends.iter().for_each(|id| self.ledger.abandon(*id));
         let mut work = Work::default();
         for (queue, place) in undone.removals {
             if self.repay(place) {
@@ -171,7 +175,9 @@ impl Broker {
                 .filter(|(_, _, slot)| slot.persistent)
                 .map(|(_, place, _)| place.id),
         );
+        add.append(&mut work.sends);
         for &(queue, place) in &work.removals {
+            self.confirm_count(place.id);
             self.loans.remove(&place.id);
             remove.extend(self.is_persistent(queue, place).then_some(place.id));
             remove.extend(
@@ -190,9 +196,14 @@ impl Broker {
         }
         self.record_marks(&work, &mut add, &mut remove);
         self.trace_commit(std::mem::take(&mut work.history));
-        if !add.is_empty() || !remove.is_empty() {
+        // A member that is cut off may have been replaced, and must acknowledge nothing.
+        if !add.is_empty() || !remove.is_empty() || (session.is_some() && self.is_cut_off()) {
             self.commit_with_history(add, remove);
-            return self.await_sync(work, session);
+            let progress = self.await_sync(work, session);
+            if let Some(last) = self.unsynced.back_mut() {
+                last.awaits_members = self.ledger.awaits_members();
+            }
+            return progress;
         }
         let earlier = session
             .and_then(|session| self.sessions.get(&session))
@@ -213,6 +224,7 @@ impl Broker {
             commit,
             work,
             session,
+            awaits_members: false,
         });
         Progress::Pending
     }
@@ -223,30 +235,41 @@ impl Broker {
             .unsynced
             .front()
             .is_some_and(|first| first.commit <= commit)
-            && let Some(Unsynced { work, session, .. }) = self.unsynced.pop_front()
+            && let Some(Unsynced {
+                work,
+                session,
+                awaits_members,
+                ..
+            }) = self.unsynced.pop_front()
         {
             self.apply(work);
-            self.events
-                .extend(session.map(|session| (session, Event::Done)));
+            match session {
+                Some(session) if awaits_members => self.await_members(session),
+                Some(session) => self.events.push((session, Event::Done)),
+                None => {}
+            }
+        }
+        self.deliver_synced(commit);
+    }
+
+    pub(super) fn remove_taken(&mut self, queue: QueueId, place: Place) {
+        if let Some(slot) = (self.queues.get_mut(&queue)).and_then(|queue| queue.remove(place)) {
+            self.expiry.cancel(queue, place, &slot);
+            self.delays.cancel(place.id);
+            self.commanders.remove(&place.id);
+            self.unshelve(queue, place);
+            // It may have blocked others with its key.
+            self.stir(queue);
         }
     }
 
     fn apply(&mut self, work: Work) {
         for (queue, place) in work.removals {
-            if let Some(slot) = self
-                .queues
-                .get_mut(&queue)
-                .and_then(|queue| queue.remove(place))
-            {
-                self.expiry.cancel(queue, place, &slot);
-                self.delays.cancel(place.id);
-                self.commanders.remove(&place.id);
-                // It may have blocked others with its key.
-                self.stir(queue);
-            }
+            self.remove_taken(queue, place);
         }
         for (queue, place, slot) in work.puts {
             self.admit(queue, place, slot);
+            self.review_if_sought(queue);
         }
         for (queue, place) in work.releases {
             self.release(queue, place);

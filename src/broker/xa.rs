@@ -3,7 +3,7 @@
 //! Preparing a branch stores its puts, hidden, and the list of its gets. From then on it belongs
 //! to no session, and only its transaction manager ends it, however long that takes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use mqgate_codecs::jms::Xid;
@@ -143,6 +143,7 @@ impl Broker {
             return Ok(Vote::ReadOnly);
         }
         let mut stored = Work::default();
+        self.share_branch(&mut stored, xid, work.sends);
         let mut puts = Vec::new();
         for (queue, place, slot) in work.puts {
             stored.added.extend(slot.persistent.then_some(place.id));
@@ -212,47 +213,49 @@ impl Broker {
         xid: &Xid,
         mark: Option<Mark>,
     ) -> Result<Progress, XaRefusal> {
-        let PreparedBranch {
-            entry,
-            puts,
-            gets,
-            retained,
-            history,
-        } = self.take_prepared(xid)?;
-        let mut work = Work {
-            releases: puts,
-            removals: gets,
-            retained,
-            history,
-            removed: vec![entry],
-            ..Work::default()
-        };
+        if let Some(progress) = self.pass_verdict(session, xid, true) {
+            return Ok(progress);
+        }
+        let mut work = self.end_prepared(xid, true)?;
         work.mark(mark);
         Ok(self.submit(work, Some(session)))
     }
 
+    /// The work that carries out a verdict.
+    pub(super) fn end_prepared(&mut self, xid: &Xid, commits: bool) -> Result<Work, XaRefusal> {
+        let PreparedBranch {
+            entry,
+            puts,
+            mut gets,
+            retained,
+            history,
+        } = self.take_prepared(xid)?;
+        let mut work = Work {
+            removed: vec![entry],
+            ..Work::default()
+        };
+        self.unshare_branch(&mut work, xid, commits);
+        if commits {
+            (work.releases, work.removals) = (puts, gets);
+            (work.retained, work.history) = (retained, history);
+            return Ok(work);
+        }
+        self.topics.end_pending(&retained);
+        self.trace_rollback(history);
+        gets.retain(|(_, place)| !self.repay(*place));
+        gets.iter()
+            .for_each(|got| self.count_backout(&mut work, *got, None));
+        // Not before the sync: a crash would bring the branch back, with messages that are gone.
+        (work.releases, work.removals) = (gets, puts);
+        Ok(work)
+    }
+
     pub fn xa_rollback(&mut self, session: SessionId, xid: &Xid) -> Result<Progress, XaRefusal> {
         if let Some(Branch::Prepared(_)) = self.branches.get(xid) {
-            let PreparedBranch {
-                entry,
-                puts,
-                mut gets,
-                retained,
-                history,
-            } = self.take_prepared(xid)?;
-            self.topics.end_pending(&retained);
-            self.trace_rollback(history);
-            let mut work = Work {
-                removals: puts,
-                removed: vec![entry],
-                ..Work::default()
-            };
-            gets.retain(|(_, place)| !self.repay(*place));
-            gets.iter()
-                .for_each(|got| self.count_backout(&mut work, *got, None));
-            // Not before the sync: a crash would bring the branch back, with messages that are gone.
-            work.releases = gets;
+            let work = self.end_prepared(xid, false)?;
             return Ok(self.submit(work, Some(session)));
+        } else if let Some(progress) = self.pass_verdict(session, xid, false) {
+            return Ok(progress);
         }
         match self.take_ended(xid) {
             Ok(work) => Ok(self.undo(work, Some(session))),
@@ -267,7 +270,10 @@ impl Broker {
             .branches
             .iter()
             .filter(|(_, branch)| matches!(branch, Branch::Prepared(_)));
-        prepared.map(|(xid, _)| xid.clone()).collect()
+        let all: BTreeSet<_> = (prepared.map(|(xid, _)| xid))
+            .chain(self.shared_branches())
+            .collect();
+        all.into_iter().cloned().collect()
     }
 
     /// The broker never decides a branch by itself, so it has nothing to forget.

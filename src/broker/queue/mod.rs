@@ -19,6 +19,7 @@ use super::{HandleId, Refusal, Route};
 use crate::dense_map::DenseMap;
 use crate::message::PRIORITY_MAX;
 use crate::store::EntryId;
+use crate::store::cluster::Life;
 pub(super) use lookup::Viewer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -83,6 +84,11 @@ pub(super) struct Queue {
     pub route: Option<Route>,
     /// Counts uncommitted puts and unsettled gets too.
     pub depth: u32,
+    /// In a cluster, about how many of its messages are on other members.
+    pub depth_elsewhere: u32,
+    /// Set if it only stands for another member's temporary queue.
+    pub owning_life: Option<Life>,
+    pub browse_handles: u32,
     pub input_handles: u32,
     pub output_handles: u32,
     pub is_exclusive: bool,
@@ -114,6 +120,9 @@ impl Queue {
             definition,
             route,
             depth: 0,
+            depth_elsewhere: 0,
+            owning_life: None,
+            browse_handles: 0,
             input_handles: 0,
             output_handles: 0,
             is_exclusive: false,
@@ -177,7 +186,7 @@ impl Queue {
             && matches!(self.kind, QueueKind::Temporary { .. })
         {
             Err(Refusal::PersistentOnTemporary(self.name.clone()))
-        } else if self.depth.saturating_add(count) > depth_max {
+        } else if self.whole_depth().saturating_add(count) > depth_max {
             Err(Refusal::QueueFull {
                 queue: self.name.clone(),
                 depth_max,
@@ -364,6 +373,15 @@ impl Queue {
         slot.seat.inspect(|seat| self.lanes.leave(*seat, place));
         self.scans();
         Some(slot)
+    }
+
+    pub fn whole_depth(&self) -> u32 {
+        self.depth.saturating_add(self.depth_elsewhere)
+    }
+
+    pub fn available(&self) -> impl Iterator<Item = (Place, &Slot)> {
+        let all = self.in_lanes.iter().chain(self.ready.iter());
+        all.map(|(place, slot)| (*place, slot))
     }
 
     pub fn available_count(&self) -> usize {
