@@ -3,6 +3,7 @@
 mod administration;
 mod affinity;
 mod channels;
+mod cluster;
 mod conversations;
 mod delays;
 mod dynamic;

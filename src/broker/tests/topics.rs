@@ -30,7 +30,7 @@ pub fn durable(name: &str, topic: &str, selector: &str) -> Subscribe {
     }
 }
 
-fn non_durable(topic: &str) -> Subscribe {
+pub fn non_durable(topic: &str) -> Subscribe {
     Subscribe {
         name: None,
         may_resume: false,
