@@ -99,7 +99,9 @@ fn a_unit_or_group_lies_on_one_member_whoever_sends_it() {
 #[test]
 fn a_unit_moves_whole_with_its_counts_and_not_while_it_is_processed() {
     let mut cluster = Cluster::new();
-    ["1", "2", "3"].map(|body| cluster.send(A, SPREAD, text(body).keyed("k")));
+    for body in ["1", "2", "3"] {
+        cluster.send(A, SPREAD, text(body).keyed("k"));
+    }
     let home = holder(&cluster, SPREAD);
     let (first, second) = (
         cluster.consumer(home, SPREAD),
@@ -190,7 +192,9 @@ fn a_reply_goes_to_the_get_that_waits_for_its_id() {
 fn a_takeover_keeps_ids_and_marks_just_what_consumers_had() {
     let mut cluster = Cluster::new();
     let doomed = cluster.consumer(A, Q);
-    ["had", "unseen", "untouched"].map(|body| cluster.send(B, Q, text(body)));
+    for body in ["had", "unseen", "untouched"] {
+        cluster.send(B, Q, text(body));
+    }
     let [had, unseen] = [(); 2].map(|()| cluster.take(doomed).unwrap());
     cluster.settle(doomed, &unseen, Settlement::Released);
     cluster.finish();
@@ -231,7 +235,9 @@ fn the_bridges_and_their_receipts_pass_to_one_survivor() {
         Vec::from_iter((A..=C).filter(has))
     };
     assert_eq!(owners(&cluster), [A]);
-    [B, C].map(|member| cluster.send(member, OUT, tracked(&member.to_string())));
+    for member in [B, C] {
+        cluster.send(member, OUT, tracked(&member.to_string()));
+    }
     let route = cluster.consumer(A, OUT);
     let [confirmed, unconfirmed] = [(); 2].map(|()| cluster.take(route).unwrap());
     cluster.settle(route, &confirmed, Settlement::Confirmed);

@@ -109,7 +109,9 @@ fn a_shared_subscription_that_two_members_make_at_once_is_one() {
     };
     let clients = [A, B].map(|member| begin_subscribing(&mut cluster, member, &request).0);
     cluster.finish();
-    ["1", "2", "3", "4"].map(|body| publish(&mut cluster, C, body));
+    for body in ["1", "2", "3", "4"] {
+        publish(&mut cluster, C, body);
+    }
     assert_eq!(clients.map(|it| cluster.consume(it).len()), [2, 2]);
     assert_eq!(
         cluster
@@ -138,7 +140,9 @@ fn a_partitioned_topic_gives_each_publication_to_one_member() {
     });
     let listeners = [A, A, B].map(|member| subscribe(&mut cluster, member, &non_durable(TOPIC)));
     let lasting = subscribe(&mut cluster, C, &durable("d", TOPIC, ""));
-    ["1", "2", "3", "4"].map(|body| publish(&mut cluster, C, body));
+    for body in ["1", "2", "3", "4"] {
+        publish(&mut cluster, C, body);
+    }
     assert_eq!(
         listeners.map(|it| cluster.consume(it)),
         [["2", "4"], ["2", "4"], ["1", "3"]]
@@ -149,7 +153,9 @@ fn a_partitioned_topic_gives_each_publication_to_one_member() {
 #[test]
 fn all_members_agree_on_the_retained_publication() {
     let mut cluster = Cluster::new();
-    [A, B].map(|member| begin_publishing(&mut cluster, member, text(&member.to_string()), true));
+    for member in [A, B] {
+        begin_publishing(&mut cluster, member, text(&member.to_string()), true);
+    }
     cluster.finish();
     let retained = |cluster: &mut Cluster| {
         [A, B, C].map(|member| {
@@ -182,7 +188,9 @@ fn a_temporary_queue_takes_replies_from_any_member_and_moves_with_its_client() {
     cluster.pass(SECOND);
     cluster.send(B, "T", text("2"));
     assert_eq!(cluster.consume(second), ["2"]);
-    [second, creator].map(|client| cluster.leave(client));
+    for client in [second, creator] {
+        cluster.leave(client);
+    }
     assert!(
         cluster
             .broker(B)
@@ -201,7 +209,9 @@ fn a_queue_that_two_members_create_at_once_is_one() {
             broker.create_queue(session, "NEW").unwrap()
         });
     }
-    [A, B, C].map(|member| cluster.send(member, "NEW", text(&member.to_string())));
+    for member in [A, B, C] {
+        cluster.send(member, "NEW", text(&member.to_string()));
+    }
     let consumer = cluster.consumer(C, "NEW");
     assert_eq!(cluster.consume(consumer), ["0", "1", "2"]);
     _ = cluster.step(C, |broker| {
@@ -262,7 +272,9 @@ fn a_prepared_branch_is_decided_through_any_member_before_or_after_its_takeover(
         let counts = consumers.map(|it| cluster.consume(it).len());
         assert_eq!(counts, if commits { [0, 3] } else { [1, 0] });
         assert_eq!(cluster.broker(B).xa_recover(), []);
-        consumers.map(|client| cluster.leave(client));
+        for client in consumers {
+            cluster.leave(client);
+        }
         cluster.assert_no_leak();
     }
 }
