@@ -69,7 +69,7 @@ impl Url {
     }
 }
 
-const ENCODE_ADVICE: &str = "in a password, write / ? # % as %2F %3F %23 %25";
+pub(super) const ENCODE_ADVICE: &str = "in a password, write / ? # % as %2F %3F %23 %25";
 
 /// No error repeats any part of the URL, since a malformed one may have its password anywhere.
 impl std::str::FromStr for Url {
@@ -134,7 +134,7 @@ impl std::str::FromStr for Url {
     }
 }
 
-fn percent_decoded(text: &str) -> Result<String, String> {
+pub(super) fn percent_decoded(text: &str) -> Result<String, String> {
     match percent_encoding::percent_decode_str(text).decode_utf8() {
         Ok(text) if !text.contains('\0') => Ok(text.into_owned()),
         _ => Err(format!(

@@ -37,6 +37,10 @@ pub struct Flags {
     #[arg(long, env = "MQGATE_NAME")]
     pub name: Option<String>,
 
+    /// This member's name, where the file has a [cluster]
+    #[arg(long, env = "MQGATE_MEMBER", value_name = "NAME")]
+    pub member: Option<String>,
+
     /// Where messages are kept [default: mqgate-data]
     #[arg(long, env = "MQGATE_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,

@@ -29,7 +29,7 @@ use self::catalog::Catalog;
 use self::diagnostics::Report;
 pub use self::diagnostics::{Diagnostic, Mistakes};
 pub(crate) use self::diagnostics::{quoted, suggestion};
-pub use self::endpoint::{Endpoint, HOSTS_MAX, Host, Protocol};
+pub use self::endpoint::{Endpoint, HOSTS_MAX, Host, Protocol, Secret};
 pub use self::file::testing_from_json;
 use self::file::{File, Settings, Surroundings};
 pub use self::flags::Flags;
@@ -160,6 +160,8 @@ fn resolve(
         testing: (file.as_mut())
             .map(|file| file.testing(settings.dev, around, report))
             .unwrap_or_default(),
+        cluster: (file.as_mut())
+            .and_then(|file| file.cluster(&definitions, flags, directory, report)),
         dev: settings.dev,
         creates_queues: !settings.defined_queues_only,
         listen: listen(&settings, &security, report),

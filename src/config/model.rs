@@ -17,6 +17,7 @@ use super::fields::Field;
 use crate::broker::Fault;
 use crate::broker::definitions::Definitions;
 use crate::security::Policy;
+use crate::store::postgres;
 
 pub(super) const RECEIPT_TIMEOUT_DEFAULT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -24,6 +25,8 @@ pub(super) const RECEIPT_TIMEOUT_DEFAULT: Duration = Duration::from_secs(7 * 24 
 pub struct Config {
     pub dev: bool,
     pub data_dir: PathBuf,
+    /// With it, the journal is in PostgreSQL and not in `data_dir`.
+    pub cluster: Option<postgres::Settings>,
     pub listen: Listen,
     /// Whether an OpenWire client creates a queue by using it.
     pub creates_queues: bool,

@@ -25,6 +25,10 @@ pub(super) fn peer_name(text: &str) -> Result<String, String> {
     name(text, 48, "_-")
 }
 
+pub(super) fn member_name(text: &str) -> Result<String, String> {
+    name(text, 63, "._-")
+}
+
 /// The name of a queue or topic, which may be generic.
 pub(super) fn profile(text: &str) -> Result<String, String> {
     name(text, 48, "./_%*?")

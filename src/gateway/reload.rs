@@ -171,6 +171,7 @@ fn fixed_changes(old: &Config, new: &Config) -> Vec<&'static str> {
             old.definitions.manager.name != new.definitions.manager.name,
         ),
         ("data_dir", old.data_dir != new.data_dir),
+        ("cluster", old.cluster != new.cluster),
         ("listen", old.listen != new.listen),
         ("faults", old.testing.faults != new.testing.faults),
         ("stubs", old.testing.stubs != new.testing.stubs),

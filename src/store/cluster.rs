@@ -118,6 +118,7 @@ pub struct Gift {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Fetch {
     /// Their shelves, and those of their accepted homes. What they had only staged is discarded.
+    /// Of the broker's own life, which began empty, it learns only whether that has the bridges.
     pub lives: Vec<Life>,
     pub offers: Vec<Shelf>,
 }

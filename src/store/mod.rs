@@ -7,6 +7,7 @@
 
 pub mod cluster;
 pub mod file;
+pub mod postgres;
 
 use bytes::Bytes;
 

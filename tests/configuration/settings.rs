@@ -137,7 +137,8 @@ fn every_toml_mistake_is_reported_at_its_line() {
          expiration_policy = 'keep'       <- error: discard, log, redirect
          [peers.b]                        <- error: url is missing
          [[faults]]                       <- error: only with dev = true
-         [cluster]                        <- error: not supported",
+         [cluster]                        <- error: url is missing
+         member = 'a'",
     );
     assert_diagnostics(
         toml,

@@ -1,6 +1,7 @@
 //! The TOML file. It is read in two steps, since its queues and routes build on the MQSC scripts
 //! that its settings name.
 
+mod cluster;
 mod local_ends;
 mod loops;
 mod peers;
@@ -23,8 +24,9 @@ pub use self::testing::testing_from_json;
 use super::catalog::Catalog;
 use super::diagnostics::{Report, quoted};
 use super::source::{Placed, Source};
-use super::{Peer, Testing, values};
+use super::{Flags, Peer, Testing, values};
 use crate::broker::definitions::Definitions;
+use crate::store::postgres;
 
 /// The settings that flags can override or add to.
 #[derive(Default)]
@@ -162,6 +164,18 @@ impl<'a> File<'a> {
         Testing::default()
     }
 
+    pub fn cluster(
+        &mut self,
+        definitions: &Definitions,
+        flags: &Flags,
+        directory: &Path,
+        report: &mut Report,
+    ) -> Option<postgres::Settings> {
+        let names = (&*definitions.manager.name, flags.member.as_deref());
+        let table = self.0.entry("cluster")?.table(report)?;
+        cluster::read(table, names, directory, report)
+    }
+
     /// Reads the peers and routes, and reports every key that no step has used.
     pub fn finish(
         mut self,
@@ -171,7 +185,6 @@ impl<'a> File<'a> {
     ) -> Vec<Peer> {
         let peers = peers::read(&mut self.0, directory, report);
         let peers = routes::read(&mut self.0, peers, definitions, report);
-        self.0.refuse_unsupported(&["cluster"], report);
         self.0.finish(report);
         peers
     }
