@@ -33,7 +33,9 @@ impl Broker {
         let wanted: Wanted = (defined.map(|(name, queue)| (name.as_str(), queue.clone())))
             .chain(of_feeds)
             .collect();
+        // The gateway's own handles do not count: they go with their routes and channels.
         let open: BTreeSet<_> = (self.handles.values())
+            .filter(|handle| self.user_of(handle.session).is_some())
             .filter_map(|handle| handle.target.queue())
             .collect();
         let mut queues = Vec::from_iter(self.queue_ids.clone());
@@ -104,12 +106,7 @@ impl Broker {
         let Some(queue) = queue.filter(|queue| queue.kind == QueueKind::Defined) else {
             return;
         };
-        // The task of a route that has just gone may still have its queue open.
-        let is_feed = queue
-            .route
-            .as_ref()
-            .is_some_and(|route| route.feed.is_some());
-        let is_used = queue.depth > 0 || (is_open && !is_feed);
+        let is_used = queue.depth > 0 || is_open;
         self.set_terms(id, queue.definition.clone(), None);
         if is_used || self.subscriptions.deliver_to(name) {
             warn!(queue = ?name, "a queue is no longer defined but has messages or is in use, so it stays");

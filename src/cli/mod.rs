@@ -26,6 +26,7 @@ mod trace;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::{self, Config, Flags, Mistakes};
@@ -92,8 +93,10 @@ fn command() -> clap::Command {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let arguments = Arguments::from_arg_matches(&command().get_matches());
-    let outcome = match arguments.unwrap_or_else(|error| error.exit()).command {
+    let matches = command().try_get_matches();
+    let arguments = matches.and_then(|matches| Arguments::from_arg_matches(&matches));
+    let arguments = arguments.unwrap_or_else(|error| masked(error).exit());
+    let outcome = match arguments.command {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Init(arguments) => init::run(arguments),
         Command::Check(arguments) => check::run(&arguments),
@@ -125,6 +128,23 @@ pub fn run() -> ExitCode {
     };
     print_diagnostic(format_args!("{label}{error}"));
     ExitCode::FAILURE
+}
+
+/// A usage error repeats the argument, which may be a URL with a password.
+fn masked(mut error: clap::Error) -> clap::Error {
+    for kind in [
+        ContextKind::InvalidValue,
+        ContextKind::InvalidArg,
+        ContextKind::InvalidSubcommand,
+    ] {
+        if let Some(ContextValue::String(text)) = error
+            .get(kind)
+            .filter(|text| text.to_string().contains('@'))
+        {
+            error.insert(kind, ContextValue::String(config::without_password(text)));
+        }
+    }
+    error
 }
 
 /// Loads the configuration and prints its warnings.

@@ -28,7 +28,7 @@ const ANSWER_BYTES_MAX: u64 = 1024 * 1024 * 1024;
 #[derive(clap::Args)]
 pub(super) struct Common {
     /// The gateway's HTTP or HTTPS address
-    #[arg(long, env = "MQGATE_URL", default_value = "http://127.0.0.1:9157", value_parser = parse_url, display_order = 100)]
+    #[arg(long, env = "MQGATE_URL", hide_env_values = true, default_value = "http://127.0.0.1:9157", value_parser = parse_url, display_order = 100)]
     url: Url,
 
     /// For HTTPS: a PEM file of the authorities to trust
@@ -177,6 +177,8 @@ fn parse_url(text: &str) -> Result<Url, String> {
         || url.fragment().is_some()
     {
         return Err("expected http://HOST:PORT or https://HOST:PORT".to_owned());
+    } else if url.password().is_some() || !url.username().is_empty() {
+        return Err("give the user with --user, and the password in MQGATE_PASSWORD".to_owned());
     }
     Ok(url)
 }

@@ -287,9 +287,13 @@ fn named_secret_start(line: &str) -> Option<usize> {
     })
 }
 
+pub(crate) fn without_password(text: &str) -> String {
+    hide(text, secret_range(text))
+}
+
 /// A user's text for a message: escaped, shortened and without a password.
 pub(crate) fn quoted(text: &str) -> String {
-    let text = hide(text, secret_range(text));
+    let text = without_password(text);
     let shown: String = text.chars().take(QUOTED_LENGTH_MAX).collect();
     let ellipsis = if shown.len() < text.len() { "…" } else { "" };
     format!("{shown:?}{ellipsis}")

@@ -28,7 +28,7 @@ use std::rc::Rc;
 use self::catalog::Catalog;
 use self::diagnostics::Report;
 pub use self::diagnostics::{Diagnostic, Mistakes};
-pub(crate) use self::diagnostics::{quoted, suggestion};
+pub(crate) use self::diagnostics::{quoted, suggestion, without_password};
 pub use self::endpoint::{Endpoint, HOSTS_MAX, Host, Protocol, Secret};
 pub use self::file::testing_from_json;
 use self::file::{File, Settings, Surroundings};

@@ -9,7 +9,6 @@ pub(super) fn read_text(path: &Path) -> Result<String, String> {
     Ok(source.text.clone())
 }
 
-/// Editors end a file with a line break, which is no part of the password. Blanks are.
 pub(super) fn read_password(path: &Path) -> Result<String, String> {
     one_line(&read_text(path)?).map_err(|flaw| format!("{path:?} {flaw}"))
 }
@@ -32,8 +31,9 @@ pub(super) fn read_variable(name: &str) -> Result<String, String> {
     secret.map_err(|flaw| format!("the variable {shown} {flaw}"))
 }
 
+/// Line breaks and final blanks are an editor's, and no part of the secret.
 fn one_line(text: &str) -> Result<String, &'static str> {
-    match text.trim_end_matches(['\r', '\n']) {
+    match text.trim_start_matches(['\r', '\n']).trim_end() {
         "" => Err("is empty"),
         secret if secret.contains('\n') => Err("has more than one line"),
         secret => Ok(secret.to_owned()),
@@ -63,7 +63,7 @@ mod tests {
             image_password(&file, "PATH"),
             Ok(std::env::var("PATH").ok())
         );
-        for saved in ["pass word", "pass word\n", "\u{feff}pass word\r\n"] {
+        for saved in ["pass word", "pass word \t\n \n", "\u{feff}pass word\r\n"] {
             std::fs::write(&file, saved).unwrap();
             assert_eq!(
                 image_password(&file, "PATH"),

@@ -333,7 +333,7 @@ fn a_script_on_standard_input_is_read_as_windows_saves_it() {
         .unwrap();
     assert_eq!(
         stdout_of(output),
-        "The queue is created. Warning: no effect here: NOTRIGGER.\nSTART LISTENER has no effect here.\n\
+        "The queue is created. Warning: no effect here: TRIGGER.\nSTART LISTENER has no effect here.\n\
          QUEUE(IN) TYPE(QLOCAL)\n   DESCR(é)\n   SHARE\n"
     );
 }

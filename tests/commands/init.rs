@@ -1,4 +1,4 @@
-//! `mqgate init`.
+//! The files that people start from: that of `mqgate init`, and a dump.
 
 use std::fs;
 
@@ -28,6 +28,14 @@ fn the_starting_file_serves_and_is_never_overwritten() {
     gateway.start_again();
     gateway.run("put ORDERS.OUT hello");
     assert_eq!(gateway.texts("get ORDERS.OUT"), ["hello"]);
+}
+
+#[test]
+fn a_dump_of_a_queue_manager_serves() {
+    let gateway = Gateway::with_files(include_str!("../configuration/dump.mqsc"), "");
+    gateway.run("put IN hello --user clerk");
+    assert!(gateway.refusal("get ORDERS --user clerk").contains("2035"));
+    assert!(!gateway.log().contains("ERROR"), "{}", gateway.log());
 }
 
 #[test]

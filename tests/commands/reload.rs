@@ -192,6 +192,8 @@ fn only_the_routes_that_change_connect_again() {
         );
     }
     assert_eq!(gateway.texts("get Q"), ["waiting"]);
+    reload(&gateway, "", "");
+    assert!(gateway.refusal("put REPLIES x").contains("2085"));
 }
 
 #[test]

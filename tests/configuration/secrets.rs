@@ -34,6 +34,25 @@ fn every_secret_comes_from_a_file_or_a_variable_and_is_never_printed() {
 }
 
 #[test]
+fn a_url_on_the_command_line_is_not_repeated_with_its_password() {
+    for arguments in [
+        "status",
+        "status --help",
+        "status --url ftp://a:hunter2@h",
+        "check amqp://a:hunter2@h",
+    ] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_mqgate"));
+        command.env("MQGATE_URL", "http://a:hunter2@127.0.0.1:1");
+        let output = command.args(arguments.split(' ')).output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(
+            printed.contains("--help") && !printed.contains("hunter2"),
+            "{printed}"
+        );
+    }
+}
+
+#[test]
 fn a_secret_in_the_wrong_place_is_a_mistake_that_does_not_repeat_it() {
     let marked = "[users]
         a.password = 'hunter2'                     <- error: use password_file or password_env

@@ -141,7 +141,8 @@ fn no_run_of_reloads_loses_a_message_or_lets_one_pass_its_like() {
 fn a_queue_that_is_no_longer_defined_goes_only_when_it_is_empty_and_closed() {
     let mut rig = Rig::new();
     rig.send(Q, text("kept"));
-    let user = rig.user(REPLIES);
+    let (user, route) = (rig.user(REPLIES), rig.user(ERRORS));
+    rig.broker.set_user(user.session, "app");
     let exists = |rig: &Rig| {
         [Q, REPLIES, ERRORS].map(|name| rig.broker.object(Family::Queue, name).is_some())
     };
@@ -154,6 +155,7 @@ fn a_queue_that_is_no_longer_defined_goes_only_when_it_is_empty_and_closed() {
     assert_eq!(exists(&rig), [true, true, false]);
     assert_eq!(rig.consume(Q), ["kept"]);
     rig.disconnect(user);
+    rig.disconnect(route);
     reload(&mut rig, |_| {});
     assert_eq!(exists(&rig), [false; 3]);
 }
