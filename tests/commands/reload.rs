@@ -192,6 +192,15 @@ fn only_the_routes_that_change_connect_again() {
         );
     }
     assert_eq!(gateway.texts("get Q"), ["waiting"]);
+    let with_login = kept.replace(
+        "url = 'mqtt://",
+        "password_file = 'password'\nurl = 'mqtt://app@",
+    );
+    for (password, connects) in [("first", true), ("first", false), ("second", true)] {
+        fs::write(gateway.directory.path().join("password"), password).unwrap();
+        let log = reload(&gateway, script, &with_login);
+        assert_eq!(log.contains("a route is changed"), connects, "{log}");
+    }
     reload(&gateway, "", "");
     assert!(gateway.refusal("put REPLIES x").contains("2085"));
 }
