@@ -319,7 +319,7 @@ fn a_command_that_no_user_put_is_set_aside_and_holds_up_no_other() {
 #[test]
 fn a_script_on_standard_input_is_read_as_windows_saves_it() {
     let gateway = Gateway::start();
-    let script = "\u{feff}* a comment\r\ndef ql(in) +\r\n descr('é') notrigger\r\nSTART LISTENER(L)\r\ndis ql(in) descr share\r\nend\r\n";
+    let script = "\u{feff}* a comment\r\ndef ql(in) +\r\n descr('é') trigger\r\nSTART LISTENER(L)\r\ndis ql(in) descr share\r\nend\r\n";
     let path = gateway.directory.path().join("script");
     fs::write(
         &path,
