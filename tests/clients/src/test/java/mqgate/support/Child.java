@@ -101,6 +101,11 @@ public final class Child {
         return process.exitValue();
     }
 
+    /** Sends the signal of that name, such as STOP, and returns at once. */
+    public void signal(String signal) {
+        run(Path.of("/"), List.of("sh", "-c", "kill -" + signal + " " + process.pid()));
+    }
+
     /** Sends SIGTERM and returns the exit status. */
     public int terminate() {
         handle().destroy();

@@ -73,7 +73,7 @@ public final class Gateway implements Endpoint, AutoCloseable {
     public void reload(String toml, String mqsc) throws IOException {
         configure(toml, mqsc);
         int before = logLines("INFO reloaded").size();
-        Child.run(directory, List.of("sh", "-c", "kill -HUP " + process().pid()));
+        signal("HUP");
         Await.until("the gateway has reloaded", () -> logLines("INFO reloaded").size() > before);
     }
 
@@ -109,6 +109,10 @@ public final class Gateway implements Endpoint, AutoCloseable {
         command.addAll(List.of(arguments));
         command.add("--url=" + Ports.HOST + ":" + httpPort);
         return Child.run(directory, environment, command);
+    }
+
+    public void signal(String signal) {
+        current().signal(signal);
     }
 
     /** Sends SIGKILL and waits for the end. */

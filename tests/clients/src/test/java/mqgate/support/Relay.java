@@ -1,5 +1,7 @@
 package mqgate.support;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.io.ByteArrayOutputStream;
 import java.io.Closeable;
 import java.io.IOException;
@@ -27,6 +29,8 @@ public final class Relay implements Endpoint, AutoCloseable {
     /** For each direction, the connections below this number are swallowed. */
     private final Map<Direction, Integer> swallowedBelow = new EnumMap<>(Direction.class);
     private Consumer<Chunk> edit = chunk -> { };
+    private volatile Trap trap;
+    private boolean records = true;
     private boolean refusing;
     private int connections;
 
@@ -35,6 +39,9 @@ public final class Relay implements Endpoint, AutoCloseable {
 
     /** The bytes of one read. Connections are numbered from 0. */
     public record Chunk(int connection, Direction direction, byte[] bytes) {
+    }
+
+    private record Trap(String text, Direction stalls, CompletableFuture<Void> done) {
     }
 
     private Relay(int target) throws IOException {
@@ -50,6 +57,12 @@ public final class Relay implements Endpoint, AutoCloseable {
     @Override
     public int port() {
         return listener.getLocalPort();
+    }
+
+    /** For more traffic than memory holds. */
+    public synchronized Relay withoutRecording() {
+        records = false;
+        return this;
     }
 
     /** Closes the open connections and drops what a stall holds back. New connections are still taken. */
@@ -68,6 +81,13 @@ public final class Relay implements Endpoint, AutoCloseable {
     /** Holds back the bytes and the end of stream in these directions, or in both, until {@link #resume}. */
     public synchronized void stall(Direction... directions) {
         stalled.addAll(List.of(directions.length == 0 ? Direction.values() : directions));
+    }
+
+    /** Stalls that direction just before the text next goes to the server, even in the middle of a write. */
+    public Future<Void> stallAt(String text, Direction direction) {
+        Trap next = new Trap(text, direction, new CompletableFuture<>());
+        trap = next;
+        return next.done();
     }
 
     /** The open connections lose their bytes and their end of stream in these directions, or in both, until a cut. */
@@ -149,30 +169,52 @@ public final class Relay implements Endpoint, AutoCloseable {
             to.setTcpNoDelay(true);
             while (true) {
                 int count = readOrEnd(from, buffer);
-                Chunk chunk = new Chunk(connection, direction, Arrays.copyOf(buffer, Math.max(count, 0)));
-                synchronized (this) {
-                    while (stalled.contains(direction) && !to.isClosed()) {
-                        wait();
-                    }
-                    if (connection < swallowedBelow.getOrDefault(direction, 0)) {
-                        if (count >= 0) {
-                            continue;
-                        }
-                        while (!to.isClosed()) {
-                            wait();
-                        }
-                    }
-                    if (count < 0 || to.isClosed()) {
-                        return;
-                    }
-                    edit.accept(chunk);
-                    recording.add(chunk);
+                int length = Math.max(count, 0);
+                Trap sprung = direction == Direction.TO_SERVER ? trap : null;
+                int before = sprung == null ? -1 : new String(buffer, 0, length, ISO_8859_1).indexOf(sprung.text());
+                if (before > 0) {
+                    pass(new Chunk(connection, direction, Arrays.copyOf(buffer, before)), to);
                 }
-                to.getOutputStream().write(chunk.bytes());
+                if (before >= 0) {
+                    trap = null;
+                    stall(sprung.stalls());
+                    sprung.done().complete(null);
+                }
+                byte[] rest = Arrays.copyOfRange(buffer, Math.max(before, 0), length);
+                if (!pass(new Chunk(connection, direction, rest), to)) {
+                    return;
+                }
             }
         } catch (IOException | InterruptedException ended) {
             // Both sockets are closed by now, which tells each side.
         }
+    }
+
+    /** An empty chunk is the end of the stream. False if the connection is over. */
+    private boolean pass(Chunk chunk, Socket to) throws IOException, InterruptedException {
+        boolean isEnd = chunk.bytes().length == 0;
+        synchronized (this) {
+            while (stalled.contains(chunk.direction()) && !to.isClosed()) {
+                wait();
+            }
+            if (chunk.connection() < swallowedBelow.getOrDefault(chunk.direction(), 0)) {
+                if (!isEnd) {
+                    return true;
+                }
+                while (!to.isClosed()) {
+                    wait();
+                }
+            }
+            if (isEnd || to.isClosed()) {
+                return false;
+            }
+            edit.accept(chunk);
+            if (records) {
+                recording.add(chunk);
+            }
+        }
+        to.getOutputStream().write(chunk.bytes());
+        return true;
     }
 
     /** A reset counts as the end of the stream, so that a stall hides it too. */
