@@ -26,7 +26,9 @@ function plot(points) {
   const label = `Depth over ${duration(span)}: now ${count(points.at(-1)?.depth ?? 0)}, at most ${count(peak)}`;
   const element = svg("svg", { class: "plot", viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": label },
     svg("polygon", { points: points.length > 0 && `${x(points[0])},100 ${line} 100,100` }),
-    svg("polyline", { points: line }));
+    svg("polyline", { points: line }),
+    // A line of no length is a dot, which stretching does not distort.
+    svg("path", { d: `M${line.split(" ").at(-1)}h0` }));
   return { element, span, top };
 }
 

@@ -29,7 +29,7 @@ export function deadLetters(_, status) {
     const replayIt = header && (() => replay("Replay this letter?", `It goes to ${visible(destination(header))}, with any others for there that have its id and reason.`,
       { id, reason: header.reason, queue: header.queue }));
     return [
-      [traceLink(id), letter.report && badge("idle", letter.report), note(time(letter.set_aside_at)), letter.set_aside_by && note(`by ${visible(letter.set_aside_by)}`)],
+      [traceLink(id), letter.report && badge("idle", letter.report), h("p", { class: "note" }, h("time", {}, time(letter.set_aside_at))), letter.set_aside_by && note(`by ${visible(letter.set_aside_by)}`)],
       header && badge("bad", reason(header)),
       header && visible(destination(header)),
       [visible(letter.cause), note(visible(letter.remedy))],

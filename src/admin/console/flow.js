@@ -25,10 +25,9 @@ function foremost(things, claims) {
   return things.filter((thing) => chosen.has(thing));
 }
 
-/** @param {Queue} queue @param {Status} status @returns {Box} */
-function queueBox(queue, status) {
+/** @param {Queue} queue @param {boolean} isStranding Whether its messages have no way on. @returns {Box} */
+function queueBox(queue, isStranding) {
   const rates = ratesOf(queue);
-  const hasLetters = queue.name === status.dead_letter_queue && queue.depth > 0;
   const tone = fullness(queue);
   const warning = { bad: "full", warn: "nearly full", good: "", idle: "" }[tone];
   const age = (queue.oldest_age_ms ?? 0) >= 1000 && `oldest ${duration(queue.oldest_age_ms ?? 0)}`;
@@ -36,7 +35,7 @@ function queueBox(queue, status) {
     title: queue.name,
     figure: count(queue.depth),
     detail: [`in ${rate(rates.in)}`, `out ${rate(rates.out)}`, warning || age].filter(Boolean).join(" · "),
-    tone: tone !== "idle" ? tone : hasLetters ? "warn" : rates.in || rates.out ? "good" : "idle",
+    tone: tone !== "idle" ? tone : isStranding && queue.depth > 0 ? "warn" : rates.in || rates.out ? "good" : "idle",
     href: address("queue", { name: queue.name }),
   };
 }
@@ -87,22 +86,24 @@ export function flow(status, isWanted, width) {
   const allLinks = linksOf(status);
   const mainLinks = allLinks.filter((link) => !link.isAuxiliary);
   const routed = new Set(mainLinks.map((link) => link.queue));
-  const stuck = new Set(mainLinks.filter(isTroubled).map((link) => link.queue));
+  const stuck = new Set(mainLinks.filter((link) => link.isOutbound && isTroubled(link)).map((link) => link.queue)).add(status.dead_letter_queue);
   const open = new Set(status.clients.flatMap((client) => [...client.reads, ...client.writes]));
   /** @param {Queue} queue */
   const claims = (queue) => [
-    fullness(queue) !== "idle" || stuck.has(queue.name) || (queue.name === status.dead_letter_queue && queue.depth > 0),
+    fullness(queue) !== "idle" || (stuck.has(queue.name) && queue.depth > 0),
     ratesOf(queue).in || ratesOf(queue).out, routed.has(queue.name), open.has(queue.name), queue.depth > 0,
   ];
-  const inUse = status.queues.filter((queue) => claims(queue).some(Boolean));
-  const unused = status.queues.filter(({ name }) => !name.startsWith("SYSTEM."));
-  const candidates = isWanted ? status.queues.filter(({ name }) => isWanted(name)) : inUse.length > 0 ? inUse : unused;
+  /** @param {Queue} queue */
+  const isUsers = ({ name }) => !/^(SYSTEM|MQGATE)\./.test(name);
+  const hasRoomForIdle = status.queues.filter(isUsers).length <= BOXES_MAX;
+  const candidates = status.queues.filter((queue) =>
+    (isWanted ? isWanted(queue.name) : claims(queue).some(Boolean) || (hasRoomForIdle && isUsers(queue))));
   // The queues of one peer stand together, so that arrows do not cross.
   const places = new Map(mainLinks.map((link, index) => [link.queue, index]));
   /** @param {Queue} queue */
-  const place = (queue) => places.get(queue.name) ?? mainLinks.length;
+  const place = (queue) => places.get(queue.name) ?? mainLinks.length + (open.has(queue.name) ? 0 : 1);
   const shownQueues = foremost(candidates, claims).sort((a, b) => place(a) - place(b));
-  const queues = new Map(shownQueues.map((queue) => [queue.name, { queue, box: queueBox(queue, status) }]));
+  const queues = new Map(shownQueues.map((queue) => [queue.name, { queue, box: queueBox(queue, stuck.has(queue.name)) }]));
 
   /** @type {Arrow[]} */
   const arrows = [];
@@ -141,7 +142,7 @@ export function flow(status, isWanted, width) {
   const none = (words) => (status.role ? words : "Shown only to users with a role");
   return diagram([
     { title: "Clients", boxes: clients, footer: footer(clients.length, status.connected_clients, "#connections", none("None is connected")) },
-    { title: "Queues", boxes: [...queues.values()].map(({ box }) => box), footer: footer(queues.size, status.queues.length, "#queues", "None that you may see") },
+    { title: "Queues", boxes: [...queues.values()].map(({ box }) => box), footer: footer(queues.size, status.queues.length, "#queues", "None is in use") },
     { title: "Routes and channels", boxes: links, footer: footer(links.length, mainLinks.length, "#connections", none("None is configured")) },
     { title: "Peers", boxes: far, footer: footer(far.length, ends.length, "#connections", none("None is configured")) },
   ], 1, arrows, width);

@@ -32,7 +32,7 @@ function ofRoute(route) {
     name: route.direction[0].toUpperCase() + route.direction.slice(1),
     isOutbound: route.direction === "outbound",
     // The gateway's own queue of answers for a peer has a route too.
-    isAuxiliary: route.queue === null || route.queue.startsWith("SYSTEM."),
+    isAuxiliary: route.queue === null || route.queue.startsWith("MQGATE.REPLIES."),
     queue: route.queue,
     far: route.peer,
     farKind: "Peer",

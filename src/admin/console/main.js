@@ -17,6 +17,8 @@ import { units } from "./units.js";
 import { badge, empty, panel } from "./widgets.js";
 
 const INTERVAL_MS = 2000;
+/** Rates need a second reading. */
+const FIRST_INTERVAL_MS = 700;
 
 /** One with a label is in the menu. @type {Map<string, { page: Page, label?: string, alerts?: (status: Status) => number }>} */
 const PAGES = new Map([
@@ -31,6 +33,7 @@ const PAGES = new Map([
 
 const [top, banner, main] = ["top", "banner", "page"].map((id) => /** @type {HTMLElement} */ (document.getElementById(id)));
 const [identity, menu, account] = [h("div", { class: "identity" }), h("nav", { "aria-label": "Pages" }), h("span")];
+const logIn = h("button", { hidden: true, click: askForLogin }, "Log in");
 const logOut = h("button", { hidden: true, click: () => location.reload() }, "Log out");
 
 /** @type {Status | undefined} */
@@ -39,6 +42,8 @@ let status;
 let view;
 /** Why the latest status did not come. @type {Refusal | undefined} */
 let outage;
+/** Goes up when the login form is shown, which ends the polling that was under way. */
+let logins = 0;
 
 function place() {
   const [name, ...query] = location.hash.slice(1).split("?");
@@ -48,7 +53,8 @@ function place() {
 function showFrame() {
   const known = status;
   const current = place().name.replace(/^queue$/, "queues");
-  const state = outage ? badge("bad", outage.status === 0 ? "unreachable" : "not ready") : known && badge(known.ready ? "good" : "bad", known.ready ? "ready" : "not ready");
+  const trouble = outage ? ({ 0: "unreachable", 403: "refused" }[outage.status] ?? "not ready") : known?.ready === false && "not ready";
+  const state = trouble ? badge("bad", trouble) : known && badge("good", "ready");
   refresh(identity, h("img", { src: "console/icon.svg", alt: "", width: 24, height: 24 }),
     h("strong", { title: known && `mqgate ${known.version}` }, known?.name ?? "mqgate"), state);
   refresh(menu, known && [...PAGES].map(([name, { label, alerts }]) => {
@@ -56,6 +62,7 @@ function showFrame() {
     return label && h("a", { href: `#${name}`, "aria-current": name === current && "page" }, label, number > 0 && badge("warn", compact(number)));
   }));
   refresh(account, known && [visible(user()), known.role].filter(Boolean).join(" · "));
+  logIn.hidden = !known || Boolean(user()) || known.role === "administrator";
   logOut.hidden = !user();
   const words = outage
     ? `No status: ${outage.message}. Trying again${known ? "; what is shown is out of date" : ""}.`
@@ -75,34 +82,39 @@ function showPage() {
 }
 
 function askForLogin() {
+  logins += 1;
   setLogin("", "");
   forget();
   status = view = outage = undefined;
   showFrame();
-  fill(main, loginForm(poll));
+  fill(main, loginForm(() => poll(logins)));
   main.querySelector("input")?.focus();
 }
 
-async function poll() {
+/** @param {number} login */
+async function poll(login) {
   const start = performance.now();
-  try {
-    const next = await call("status");
-    record(next, performance.now());
-    [status, outage] = [next, undefined];
-    if (view) view.update?.(next);
+  const pause = status || outage ? INTERVAL_MS : FIRST_INTERVAL_MS;
+  /** @type {Status | Refusal} */
+  const answer = await call("status").catch((refusal) => refusal);
+  if (login !== logins) return;
+  if (!(answer instanceof Refusal)) {
+    record(answer, performance.now());
+    [status, outage] = [answer, undefined];
+    if (view) view.update?.(answer);
     else showPage();
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    if (error.status === 401) return askForLogin();
-    outage = error;
+  } else if (answer.status === 401) {
+    return askForLogin();
+  } else {
+    outage = answer;
     if (!view) fill(main, panel("", empty("Waiting for the gateway", "This page carries on by itself once the gateway is ready.")));
   }
   showFrame();
   // A gateway with very many queues, or a busy one, is asked less often.
-  setTimeout(poll, outage ? INTERVAL_MS : Math.max(INTERVAL_MS, 5 * (performance.now() - start)));
+  setTimeout(() => poll(login), outage ? pause : Math.max(pause, 5 * (performance.now() - start)));
 }
 
-fill(top, identity, menu, h("div", { class: "account" }, account, logOut));
+fill(top, identity, menu, h("div", { class: "account" }, account, logIn, logOut));
 addEventListener("hashchange", () => {
   showPage();
   scrollTo(0, 0);
@@ -110,4 +122,4 @@ addEventListener("hashchange", () => {
 });
 addEventListener("resize", () => status && view?.update?.(status));
 showFrame();
-poll();
+poll(logins);

@@ -1,0 +1,107 @@
+// The real binary, and the other programs and servers that tests start. All end with the test file.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Only a failing test waits this long. */
+export const PATIENCE_MS = 60_000;
+export const PASSWORD = "correct hörse";
+export const BINARY = process.env.MQGATE_BIN ?? assert.fail("MQGATE_BIN must name the gateway: run scripts/test-console");
+
+const root = mkdtempSync(join(tmpdir(), "mqgate-console-"));
+const children = [];
+process.on("exit", () => {
+  children.forEach((child) => child.kill("SIGKILL"));
+  rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+});
+
+/** A new directory with these files, by name. */
+export function scratch(files = {}) {
+  const directory = mkdtempSync(join(root, "files-"));
+  Object.entries(files).forEach(([name, text]) => writeFileSync(join(directory, name), text));
+  return directory;
+}
+
+export async function until(what, isSo) {
+  const deadline = Date.now() + PATIENCE_MS;
+  while (!(await isSo())) {
+    assert.ok(Date.now() < deadline, `it never came about: ${what}`);
+    await sleep(20);
+  }
+}
+
+/** Returns once the program's output matches `ready`. */
+export async function start(program, args, cwd, ready) {
+  const child = spawn(program, args, { cwd, env: { PATH: `${process.env.PATH}:/usr/sbin`, LC_ALL: "C.UTF-8" } });
+  children.push(child);
+  let log = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (log += text)).unref();
+  child.unref();
+  await until(`${program} is ready`, () => ready.test(log) || (child.exitCode !== null && assert.fail(`${program} has ended:\n${log}`)));
+  return { child, log };
+}
+
+/** Gives the free port on which one of Node's servers now listens. */
+export async function listen(server) {
+  await once(server.listen(0, "127.0.0.1").unref(), "listening");
+  return server.address().port;
+}
+
+/** Writes ca.pem, and server.pem and server.key for 127.0.0.1. */
+export function certificates() {
+  const cwd = scratch();
+  const request = (rest) => execFileSync("openssl", `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes ${rest}`.split(" "), { cwd, stdio: "pipe" });
+  request("-subj /CN=authority -keyout ca.key -out ca.pem");
+  request("-subj /CN=gateway -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout server.key -out server.pem");
+  return (name) => join(cwd, name);
+}
+
+export const basic = (user, password = PASSWORD) => `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
+
+export class Gateway {
+  ports = { mq: 0, openwire: 0, http: 0 };
+
+  /** The file `password` holds PASSWORD. */
+  static async start(toml = "", mqsc = "") {
+    const gateway = new Gateway();
+    gateway.directory = scratch({ "mqgate.toml": `dev = true\nmqsc = ["objects.mqsc"]\n${toml}`, "objects.mqsc": mqsc, password: PASSWORD });
+    await gateway.run();
+    return gateway;
+  }
+
+  /** A second run has the HTTP port of the first. */
+  async run() {
+    const flags = Object.entries({ mq: 0, openwire: 0, http: this.ports.http }).map(([name, port]) => `--listen-${name}=127.0.0.1:${port}`);
+    const { child, log } = await start(BINARY, ["serve", "--config=mqgate.toml", ...flags], this.directory, /INFO ready/);
+    for (const [, name, port] of log.matchAll(/listening protocol="(\w+)" address=\S+:(\d+)/g)) this.ports[name] = Number(port);
+    this.child = child;
+    this.url = `http://127.0.0.1:${this.ports.http}`;
+  }
+
+  async kill() {
+    this.child.ref();
+    this.child.kill("SIGKILL");
+    await once(this.child, "exit");
+  }
+
+  /** As `root`, whom a gateway without passwords takes at its word. It must succeed. */
+  async call(route, request) {
+    const response = await fetch(`${this.url}/api/v1/${route}`, {
+      method: request ? "POST" : "GET",
+      headers: { "Content-Type": "application/json", Authorization: basic("root") },
+      body: request && JSON.stringify(request),
+    });
+    const answer = await response.json();
+    assert.ok(response.ok, `${route}: ${answer.error}`);
+    return answer;
+  }
+
+  async texts(queue) {
+    return (await this.call("browse", { queue })).messages.map(({ text }) => text);
+  }
+}
