@@ -139,6 +139,8 @@ pub struct Queue {
     pub max_depth: u32,
     pub input_handles: u32,
     pub output_handles: u32,
+    pub arrived: u64,
+    pub removed: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -44,8 +44,10 @@ pub(super) async fn admit(
         .get::<IpAddr>()
         .ok_or_else(|| refusal(words))?;
     let may_connect = |user: &str| {
-        (admin.engine)
-            .with(|broker| broker.authorize_user(user, ObjectKind::Manager, "", Rights::CONNECT))
+        admin.engine.with(|broker| match broker.role_of(user) {
+            Some(_) => Ok(()),
+            None => broker.authorize_user(user, ObjectKind::Manager, "", Rights::CONNECT),
+        })
     };
     let admission = admin.gate.admit_request(address, login, may_connect);
     let user = admission.await.map_err(|Denied| refusal(words))?;

@@ -182,6 +182,8 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
                 max_depth: queue.depth_max,
                 input_handles: queue.input_handles,
                 output_handles: queue.output_handles,
+                arrived: queue.totals.arrived,
+                removed: queue.totals.removed,
             });
         let (units, stalled_units) = if sees_all {
             units::stalled(broker)

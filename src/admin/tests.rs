@@ -88,6 +88,19 @@ async fn a_message_that_cannot_be_converted_is_shown_as_bytes() {
 }
 
 #[tokio::test]
+async fn a_damaged_header_is_inspected_as_the_body() {
+    let admin = admin_with(mq(Format::RFH2, b"\xff\x00A"));
+    let call = serde_json::from_value(json!({ "queue": QUEUE })).unwrap();
+    let user = "app".to_owned();
+    let Json(mut answer) = inspect::inspect(Caller { admin, user }, Call(call))
+        .await
+        .unwrap();
+    let shown = answer.messages.remove(0);
+    assert_eq!((shown.headers.len(), &*shown.start), (1, "/wBB"));
+    assert!(shown.damage.unwrap().contains("RFH2"));
+}
+
+#[tokio::test]
 async fn a_map_is_shown_with_its_types() {
     let content = JmsContent::new(Body::Map(vec![("n".into(), Value::Short(3))]));
     let shown = hold(&admin_with(Message::from_jms(Envelope::default(), content))).await;

@@ -1,5 +1,5 @@
 //! Roles: ready-made sets of rights for the people who run a gateway. They add to a user's
-//! authority records, and are checked with them, whatever the protocol.
+//! authority records, and are checked with them.
 
 use super::rights::Authority;
 use super::{Broker, ObjectKind, Refusal, Rights};
@@ -25,13 +25,12 @@ impl Role {
         }
     }
 
-    /// On every object of a kind. There is no `INQ`, since with `DSP` it would let a viewer make
-    /// queues from a model.
+    /// On every object of a kind. There is no `CONNECT`, with which a viewer could end XA branches
+    /// or make queues from a model: only HTTP admits a user for its role.
     pub(super) fn rights(self, kind: ObjectKind) -> Rights {
         match kind {
-            ObjectKind::Manager => Rights::CONNECT | Rights::DSP,
             ObjectKind::Queue if self >= Self::Operator => Rights::BROWSE | Rights::DSP,
-            ObjectKind::Queue | ObjectKind::Topic => Rights::DSP,
+            ObjectKind::Manager | ObjectKind::Queue | ObjectKind::Topic => Rights::DSP,
         }
     }
 }

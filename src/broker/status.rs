@@ -13,6 +13,15 @@ pub struct QueueStatus {
     pub depth_max: u32,
     pub input_handles: u32,
     pub output_handles: u32,
+    pub totals: Totals,
+}
+
+/// Committed messages, since the start. Those that were recovered have arrived.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub arrived: u64,
+    /// For any cause.
+    pub removed: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +45,7 @@ impl From<&Queue> for QueueStatus {
             depth_max: queue.definition.depth_max,
             input_handles: queue.input_handles,
             output_handles: queue.output_handles,
+            totals: queue.totals,
         }
     }
 }

@@ -2,6 +2,7 @@ import com.ibm.mq.jms.MQConnectionFactory;
 import com.ibm.msg.client.wmq.WMQConstants;
 import javax.jms.Connection;
 import javax.jms.JMSException;
+import javax.jms.JMSSecurityException;
 import javax.jms.MapMessage;
 import javax.jms.Message;
 import javax.jms.MessageProducer;
@@ -10,14 +11,22 @@ import org.apache.activemq.ActiveMQConnectionFactory;
 
 /**
  * IBM's and ActiveMQ's clients, for the console to show. They send for at most five minutes.
- * Arguments: the MQ port, the OpenWire port, the password of user "app", and a name that holds markup.
+ * Arguments: the MQ port, the OpenWire port, the users' password, and a name that holds markup.
  */
 public final class Applications {
     private static final int ROUNDS = 3000;
     private static final int PAUSE_MILLIS = 100;
 
     public static void main(String[] arguments) throws Exception {
-        Session orders = mq(arguments, "order-service");
+        try {
+            mq(arguments, "monitor", "viewer");
+            System.out.println("a viewer was admitted as an application");
+            System.exit(1);
+        } catch (JMSSecurityException expected) {
+            System.out.println("a viewer is refused");
+        }
+
+        Session orders = mq(arguments, "app", "order-service");
         orders.createProducer(orders.createQueue("queue:///LEDGER?targetClient=1&CCSID=500"))
                 .send(orders.createTextMessage("CREDIT [4711] 000012500 EUR!"));
         MapMessage map = orders.createMapMessage();
@@ -37,7 +46,7 @@ public final class Applications {
 
         MessageProducer out = orders.createProducer(orders.createQueue("ORDERS.OUT"));
         MessageProducer invoices = orders.createProducer(orders.createQueue("INVOICES"));
-        Session payments = mq(arguments, "payments");
+        Session payments = mq(arguments, "app", "payments");
         MessageProducer toRabbit = payments.createProducer(payments.createQueue("PAYMENTS.OUT"));
         MessageProducer toParis = payments.createProducer(payments.createQueue("SETTLEMENTS"));
         System.out.println("sending");
@@ -55,13 +64,17 @@ public final class Applications {
         System.exit(0);
     }
 
-    private static Session mq(String[] arguments, String name) throws JMSException {
+    private static Session mq(String[] arguments, String user, String name) throws JMSException {
         MQConnectionFactory factory = new MQConnectionFactory();
         factory.setTransportType(WMQConstants.WMQ_CM_CLIENT);
         factory.setConnectionNameList("127.0.0.1(" + arguments[0] + ")");
         factory.setChannel("DEV.APP.SVRCONN");
         factory.setAppName(name);
-        return factory.createConnection("app", arguments[2]).createSession(false, Session.AUTO_ACKNOWLEDGE);
+        Connection connection = factory.createConnection(user, arguments[2]);
+        Session session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+        // This one must not be counted.
+        connection.createSession(false, Session.AUTO_ACKNOWLEDGE).close();
+        return session;
     }
 
     private static Session openWire(String[] arguments, String name) throws JMSException {

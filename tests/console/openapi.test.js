@@ -52,6 +52,8 @@ test("every operation takes and gives what is described", async () => {
   const { hold_id } = await post("get", { queue, message_id, wait_ms: 10, hold: true });
   await post("settle", { hold_id, outcome: "consumed" });
   assert.equal((await post("get", { queue, message_id })).message, null);
+  const { arrived, removed } = (await get("/api/v1/status")).queues.find(({ name }) => name === queue);
+  assert.deepEqual([arrived, removed], [2, 1]);
 
   const ibm = (method, path, body, status) => contract.exchange(method, path, { values: { ...values, wait: 1, "ibm-mq-md-persistence": "persistent" }, body }, status);
   await ibm("post", IBM_MQSC, { type: "runCommand", parameters: { command: "DISPLAY QMGR" } });

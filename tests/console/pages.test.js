@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { goTo, launch, logIn, openConsole, picture, press, sees } from "./browser.js";
+import { contractOf } from "./contract.js";
 import { BRANCHES, NAME, ODD_QUEUE, SCRIPT, stage } from "./scene.js";
 import { Gateway, PASSWORD, until } from "./servers.js";
 
@@ -224,6 +225,10 @@ test("clients are listed with their queues until they leave", () => inConsole(as
   assert.deepEqual(await cells("billing"), ["billing", "OpenWire", "127.0.0.1", "app", "", "INVOICES", "1"]);
   await assertInert(page);
   await picture(page, "connections");
+  // Only here are there real clients, and a map that one has sent, to hold to the API's description.
+  const { exchange } = await contractOf(gateway);
+  assert.equal((await exchange("get", "/api/v1/status")).clients.length, 5);
+  assert.equal((await exchange("post", "/api/v1/inspect", { body: { queue: "LEDGER" } })).messages.length, 3);
   applications.kill();
   await sees(page, ".empty", "None is connected");
 }));

@@ -6,7 +6,7 @@
 
 import { diagram } from "./diagram.js";
 import { h } from "./dom.js";
-import { count, counted, duration, protocol, rate, visible } from "./format.js";
+import { count, counted, protocol, rate, visible } from "./format.js";
 import { farEnds, isTroubled, linksOf } from "./links.js";
 import { ratesOf } from "./readings.js";
 import { address, fullness } from "./widgets.js";
@@ -30,11 +30,10 @@ function queueBox(queue, isStranding) {
   const rates = ratesOf(queue);
   const tone = fullness(queue);
   const warning = { bad: "full", warn: "nearly full", good: "", idle: "" }[tone];
-  const age = (queue.oldest_age_ms ?? 0) >= 1000 && `oldest ${duration(queue.oldest_age_ms ?? 0)}`;
   return {
     title: queue.name,
     figure: count(queue.depth),
-    detail: [`in ${rate(rates.in)}`, `out ${rate(rates.out)}`, warning || age].filter(Boolean).join(" · "),
+    detail: [`in ${rate(rates.in)}`, `out ${rate(rates.out)}`, warning].filter(Boolean).join(" · "),
     tone: tone !== "idle" ? tone : isStranding && queue.depth > 0 ? "warn" : rates.in || rates.out ? "good" : "idle",
     href: address("queue", { name: queue.name }),
   };

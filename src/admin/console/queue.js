@@ -5,7 +5,7 @@
 import { call } from "./api.js";
 import { depthChart } from "./chart.js";
 import { fill, h, refresh } from "./dom.js";
-import { count, counted, duration, rate, shortId, time, visible } from "./format.js";
+import { count, counted, rate, shortId, time, visible } from "./format.js";
 import { messageView } from "./message.js";
 import { depthsOf, ratesOf } from "./readings.js";
 import { address, empty, fullness, heading, pager, panel, tile } from "./widgets.js";
@@ -19,7 +19,6 @@ function figures(queue) {
       tile(`Depth, of ${count(queue.max_depth)}`, count(queue.depth), { tone: fullness(queue) }),
       tile("In", rate(ratesOf(queue).in)),
       tile("Out", rate(ratesOf(queue).out)),
-      tile("Oldest message", queue.oldest_age_ms === null ? "–" : duration(queue.oldest_age_ms)),
       tile("Consumers", count(queue.input_handles)),
       tile("Producers", count(queue.output_handles))),
     panel("Depth", depthChart(depthsOf(queue))),

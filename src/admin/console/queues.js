@@ -4,18 +4,17 @@
 
 import { sparkline } from "./chart.js";
 import { h, refresh } from "./dom.js";
-import { count, duration, rate } from "./format.js";
+import { count, rate } from "./format.js";
 import { depthsOf, ratesOf } from "./readings.js";
 import { empty, fullness, heading, isSought, note, panel, queueLink, searchBox, table } from "./widgets.js";
 
 const ROWS_MAX = 200;
-const COLUMNS = ["Queue", "Depth over time", "#Depth", "#Limit", "#In", "#Out", "#Oldest", "#Consumers", "#Producers"];
+const COLUMNS = ["Queue", "Depth over time", "#Depth", "#Limit", "#In", "#Out", "#Consumers", "#Producers"];
 
 /** The greatest first, and then by name. @type {Record<string, (queue: Queue) => number>} */
 const ORDERS = {
   "Deepest first": (queue) => queue.depth,
   "Busiest first": (queue) => (ratesOf(queue).in ?? 0) + (ratesOf(queue).out ?? 0),
-  "Oldest first": (queue) => queue.oldest_age_ms ?? -1,
   "By name": () => 0,
 };
 
@@ -28,7 +27,6 @@ function row(queue) {
     count(queue.max_depth),
     rate(ratesOf(queue).in),
     rate(ratesOf(queue).out),
-    queue.oldest_age_ms === null ? "" : duration(queue.oldest_age_ms),
     count(queue.input_handles),
     count(queue.output_handles),
   ];

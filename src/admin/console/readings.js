@@ -30,7 +30,7 @@ export function record(status, at) {
     const key = JSON.stringify(identity);
     rates.set(thing, { in: rateOf(`in${key}`, totalIn), out: rateOf(`out${key}`, totalOut) });
   };
-  for (const queue of status.queues) measure(queue, ["queue", queue.name], queue.puts, queue.gets);
+  for (const queue of status.queues) measure(queue, ["queue", queue.name], queue.arrived, queue.removed);
   for (const client of status.clients) {
     measure(client, [client.protocol, client.address, client.user, client.application], client.puts, client.gets);
   }

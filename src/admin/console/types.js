@@ -22,9 +22,8 @@
  * @property {number} max_depth
  * @property {number} input_handles
  * @property {number} output_handles
- * @property {number} puts
- * @property {number} gets
- * @property {number | null} oldest_age_ms
+ * @property {number} arrived
+ * @property {number} removed
  *
  * @typedef {object} Route
  * @property {string} peer

@@ -55,13 +55,15 @@ components:
         stalled_units: { type: integer, minimum: 0 }
     Queue:
       type: object
-      required: [name, depth, max_depth, input_handles, output_handles]
+      required: [name, depth, max_depth, input_handles, output_handles, arrived, removed]
       properties:
         name: { type: string }
         depth: { type: integer, minimum: 0 }
         max_depth: { type: integer, minimum: 0 }
         input_handles: { type: integer, minimum: 0 }
         output_handles: { type: integer, minimum: 0 }
+        arrived: { description: "Since the gateway started, with those that it found", type: integer, minimum: 0 }
+        removed: { description: "Since the gateway started, for any cause", type: integer, minimum: 0 }
     Route:
       type: object
       required: [peer, direction, queue, state, forwarded, last_error]

@@ -14,6 +14,7 @@ use super::matching::Scan;
 use super::records::Summary;
 use super::slot::Digest;
 pub(super) use super::slot::Slot;
+use super::status::Totals;
 use super::units::Terms;
 use super::{HandleId, Refusal, Route};
 use crate::dense_map::DenseMap;
@@ -89,6 +90,7 @@ pub(super) struct Queue {
     /// Set if it only stands for another member's temporary queue.
     pub owning_life: Option<Life>,
     pub browse_handles: u32,
+    pub totals: Totals,
     pub input_handles: u32,
     pub output_handles: u32,
     pub is_exclusive: bool,
@@ -123,6 +125,7 @@ impl Queue {
             depth_elsewhere: 0,
             owning_life: None,
             browse_handles: 0,
+            totals: Totals::default(),
             input_handles: 0,
             output_handles: 0,
             is_exclusive: false,
@@ -237,6 +240,7 @@ impl Queue {
                 .iter_mut()
                 .for_each(|index| index.extend(key.map(|key| (key, place))));
         }
+        self.totals.arrived += 1;
         self.taken.insert(place, slot);
         if self.has_new_terms {
             self.reseat_taken(place);
@@ -364,6 +368,7 @@ impl Queue {
     pub fn remove(&mut self, place: Place) -> Option<Slot> {
         let slot = self.taken.remove(&place)?;
         self.depth -= 1;
+        self.totals.removed += 1;
         self.idle_keys.remove(&place.id);
         for (index, key) in self.indexes.iter_mut().zip(slot.keys()) {
             if let (Some(index), Some(key)) = (index, key) {
