@@ -11,6 +11,9 @@ use super::rights::Guard;
 use super::work::Work;
 use super::{Broker, Family, ObjectRecord, Route};
 
+const IN_A_CLUSTER: &str = "is in a cluster, so whether it has a route, its USAGE, distributed and \
+    default_unit_of_order can change only at a start";
+
 type Wanted<'a> = BTreeMap<&'a str, QueueDefinition>;
 
 impl Broker {
@@ -45,7 +48,11 @@ impl Broker {
                 let is_taken =
                     definitions.aliases.contains_key(name) || definitions.models.contains_key(name);
                 let queue = self.queues.get(id)?;
-                let cause = obstacle(queue, wanted.get(&**name), is_taken, open.contains(id))?;
+                let (new, is_routed) = (wanted.get(&**name), routes.contains_key(name));
+                let cause = match self.cluster {
+                    Some(_) if changes_home(queue, new, is_routed) => IN_A_CLUSTER,
+                    _ => obstacle(queue, new, is_taken, open.contains(id))?,
+                };
                 Some(format!("queue {name:?} {cause}"))
             })
             .collect();
@@ -153,6 +160,16 @@ impl Broker {
             new.inspect(|feed| self.subscribe_feed(&name, feed));
         }
     }
+}
+
+/// Whether a cluster would send a key's new messages to another member than has its old ones.
+fn changes_home(queue: &Queue, wanted: Option<&QueueDefinition>, is_routed: bool) -> bool {
+    let terms = |it: &QueueDefinition, is_routed: bool| {
+        let is_divided = it.rules.distribution.is_some() && !it.rules.default_unit_of_order;
+        (is_routed || it.is_transmission, is_divided)
+    };
+    let old = &queue.definition;
+    terms(old, queue.route.is_some()) != terms(wanted.unwrap_or(old), is_routed)
 }
 
 /// Why a queue cannot become `wanted`, or give its name to an alias or a model.

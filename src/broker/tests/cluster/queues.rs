@@ -30,6 +30,24 @@ fn holder(cluster: &Cluster, queue: &str) -> usize {
 }
 
 #[test]
+fn a_reload_moves_no_key_to_another_member() {
+    let mut cluster = Cluster::new();
+    let reload = |cluster: &mut Cluster| {
+        let (definitions, routes) = (
+            cluster.setup.definitions.clone(),
+            cluster.setup.routes.clone(),
+        );
+        cluster.step(A, |broker| broker.redefine(&definitions, &routes))
+    };
+    cluster.setup.queue(SPREAD).depth_max = 7;
+    cluster.setup.route().order = RouteOrder::Arrival;
+    assert_eq!(reload(&mut cluster), Ok(()));
+    cluster.setup.queue(SPREAD).rules.distribution = None;
+    cluster.setup.routes.clear();
+    assert_eq!(reload(&mut cluster).unwrap_err().len(), 2);
+}
+
+#[test]
 fn sends_are_balanced_and_follow_the_preferences() {
     let mut cluster = Cluster::new();
     send_many(&mut cluster, A, 30);
