@@ -5,12 +5,12 @@ use crate::broker::channels::ChannelState;
 use crate::broker::{ChannelKey, Checkpoint, Progress, Recovery, Scope};
 use crate::store::{EntryId, StoreId};
 
-fn key() -> ChannelKey {
+pub fn key() -> ChannelKey {
     ChannelKey::of("TO.QM2")
 }
 
 /// Two messages in doubt, of which one is soon to expire, and a third behind them.
-fn with_batch_in_doubt() -> (Rig, Checkpoint) {
+pub fn with_batch_in_doubt() -> (Rig, Checkpoint) {
     let mut rig = Rig::new();
     for message in [
         text("a"),

@@ -22,6 +22,7 @@ mod repeats;
 mod reports;
 mod rig;
 mod routes;
+mod salvaged;
 mod searches;
 mod stored;
 mod topics;

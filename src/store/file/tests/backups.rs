@@ -153,7 +153,7 @@ fn backups_of_a_running_journal_on_a_real_disk_hold_all_that_was_acknowledged() 
     let source = folder.path().join("data");
     let options = Options {
         segment_size: 8192,
-        headroom: 0,
+        ..Options::default()
     };
     let (completed, completions) = std::sync::mpsc::channel();
     let complete = move |batch| _ = completed.send(batch);

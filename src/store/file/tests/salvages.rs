@@ -253,6 +253,16 @@ fn nothing_is_lost_with_the_control_record_or_with_a_bit_of_a_header() {
 }
 
 #[test]
+fn a_sector_that_cannot_be_read_costs_only_its_page() {
+    let truth = closed_store(1);
+    truth.sim.state().bad_sector = Some(9000);
+    let found = salvage(&truth.sim);
+    compare(&truth, &found);
+    assert_eq!((found.damage[0].offset, found.damage[0].end), (8192, 12288));
+    assert!(found.contents.len() > truth.traffic.live.len() / 2);
+}
+
+#[test]
 fn what_a_crash_leaves_is_sound_and_gives_what_a_start_would() {
     for seed in 0..40 {
         let (sim, mut traffic) = (Sim::new(seed), Traffic::new(seed, 6));

@@ -66,6 +66,8 @@ pub struct State {
     /// Like a full copy-on-write file system.
     pub refuse_overwrites: bool,
     pub fail_data_sync: bool,
+    /// In every file, a read that covers this offset fails.
+    pub bad_sector: Option<usize>,
     hold_syncs: bool,
     sync_waiting: bool,
     pub data_syncs: usize,
@@ -240,6 +242,9 @@ impl DiskFile for SimFile {
     fn read(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
         let state = self.sim.state();
         let range = offset as usize..offset as usize + into.len();
+        if state.bad_sector.is_some_and(|bad| range.contains(&bad)) {
+            return Err(io::Error::other("input/output error"));
+        }
         let bytes = state.inodes[self.inode].cached.get(range);
         into.copy_from_slice(bytes.ok_or(ErrorKind::UnexpectedEof)?);
         Ok(())
