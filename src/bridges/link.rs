@@ -9,7 +9,8 @@ use tokio::time::{sleep, timeout};
 
 use super::dial::CONNECT_PATIENCE;
 use super::status::Monitor;
-use crate::broker::Refusal;
+use crate::broker::{Broker, Refusal};
+use crate::engine::Engine;
 use crate::config::HOSTS_MAX;
 
 /// For a peer to answer. A live peer that takes longer is treated as gone.
@@ -76,7 +77,10 @@ pub trait Link: Send {
     ) -> impl Future<Output = Result<(), Fault>> + Send;
 }
 
-pub async fn keep_connected(mut link: impl Link, monitor: Monitor) {
+pub async fn keep_connected(mut link: impl Link, monitor: Monitor, engine: Engine) {
+    monitor.stand_by(true);
+    engine.until(Broker::has_bridges).await;
+    monitor.stand_by(false);
     let mut backoff = Backoff::default();
     let mut was_unreadable = false;
     loop {

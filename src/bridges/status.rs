@@ -55,6 +55,8 @@ pub enum State {
     Holding,
     /// Retries will not help.
     Stuck,
+ /// Another member of the cluster runs it.
+ Standby,
 }
 
 impl Status {
@@ -105,6 +107,10 @@ macro_rules! log {
 }
 
 impl Monitor {
+    pub fn stand_by(&self, does: bool) {
+        self.0.lock().status.state = if does { State::Standby } else { State::Connecting };
+    }
+
     pub fn running(&self) {
         let status = &mut self.0.lock().status;
         if status.state == State::Connecting && status.last_error.is_none() {

@@ -10,7 +10,9 @@ pub struct QueueStatus {
     pub lifetime: Lifetime,
     /// Counts uncommitted puts and unsettled gets too.
     pub depth: u32,
-    pub depth_max: u32,
+    /// With about as many as lie on the other members of a cluster.
+ pub whole_depth: u32,
+ pub depth_max: u32,
     pub input_handles: u32,
     pub output_handles: u32,
     pub totals: Totals,
@@ -42,6 +44,7 @@ impl From<&Queue> for QueueStatus {
                 QueueKind::Permanent { .. } | QueueKind::Managed { .. } => Lifetime::Permanent,
             },
             depth: queue.depth,
+ whole_depth: queue.whole_depth(),
             depth_max: queue.definition.depth_max,
             input_handles: queue.input_handles,
             output_handles: queue.output_handles,
@@ -56,7 +59,7 @@ impl Broker {
         let mut statuses: Vec<_> = self
             .queues
             .values()
-            .filter(|queue| !queue.is_deleted)
+            .filter(|queue| !queue.is_deleted && queue.owning_life.is_none())
             .map(QueueStatus::from)
             .collect();
         statuses.sort_by(|a, b| a.name.cmp(&b.name));

@@ -37,6 +37,8 @@ struct Shared {
     clock: Clock,
     /// Tells [`Engine::run`] of requests to submit or of an earlier deadline.
     wake: Notify,
+ /// Tells [`Engine::until`] of news from a cluster.
+ answered: Notify,
 }
 
 struct State {
@@ -59,6 +61,7 @@ impl Engine {
             state: Mutex::new(state),
             clock,
             wake: Notify::new(),
+ answered: Notify::new(),
         }))
     }
 
@@ -73,6 +76,17 @@ impl Engine {
     /// Makes calls on the broker, then carries out their effects. `calls` must not use the engine.
     pub fn with<T>(&self, calls: impl FnOnce(&mut Broker) -> T) -> T {
         self.step(|state| calls(&mut state.broker))
+    }
+
+    /// For a condition that only news from a cluster can bring about.
+    pub async fn until(&self, holds: impl Fn(&Broker) -> bool) {
+        loop {
+            let answered = self.0.answered.notified();
+            if holds(&self.0.state.lock().broker) {
+                return;
+            }
+            answered.await;
+        }
     }
 
     pub fn connect(&self, mailbox: Mailbox) -> SessionId {
@@ -143,6 +157,9 @@ impl Engine {
                     None => return StoreFailure::Journal("the journal has stopped".into()),
                 },
             };
+            if completed.iter().any(|one| matches!(one, Completion::Cluster(_))) {
+                self.0.answered.notify_waiters();
+            }
             if let Err(failure) = self.with(|broker| {
                 completed
                     .into_iter()

@@ -8,6 +8,7 @@ use tokio::time::timeout;
 use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::Channels;
+use super::control::ControlError;
 use super::fault::Fault;
 use super::monitor::{Monitor, Phase};
 use super::socket::{HANDSHAKE_TIME, Received, Socket};
@@ -68,8 +69,11 @@ impl Channels {
         let definition = definitions.get(name).ok_or_else(|| {
             Fault::Objection(StatusCode::NO_SUCH_CHANNEL, "it is not defined".into())
         })?;
+        if !self.engine.with(|broker| broker.has_bridges()) {
+            return Err(Fault::Objection(StatusCode::CHANNEL_UNAVAILABLE, ControlError::Standby.to_string()));
+        }
         let client = Client::new(&self.engine);
-        terms::check_tls(&definition.common, remote.tls.as_ref())?;
+ terms::check_tls(&definition.common, remote.tls.as_ref())?;
         let admit = |partner: &str| {
             let user =
                 gate.admit_partner(remote, name, definition.common.user.as_deref(), partner)?;

@@ -53,6 +53,7 @@ impl Sender {
 
     /// Each command of an operator's interrupts the channel, which then starts from its new state.
     pub async fn supervise(self) {
+ self.channels.engine.until(Broker::has_bridges).await;
         loop {
             let instance = async {
                 if !self

@@ -129,7 +129,7 @@ const MODEL: Table<ModelDefinition> = table! { model:
 };
 
 const STATUS: Table<QueueStatus> = table! { status:
-    "CURDEPTH", Selector::CURRENT_Q_DEPTH, NUMBER, status.depth;
+    "CURDEPTH", Selector::CURRENT_Q_DEPTH, NUMBER, status.whole_depth;
     "IPPROCS", Selector::OPEN_INPUT_COUNT, NUMBER, status.input_handles;
     "OPPROCS", Selector::OPEN_OUTPUT_COUNT, NUMBER, status.output_handles;
     "DEFTYPE", Selector::DEFINITION_TYPE, DEFINITION, match status.lifetime {

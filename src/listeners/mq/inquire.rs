@@ -203,7 +203,7 @@ fn queue_attribute(
         OpenOptions::INPUT_SHARED
     };
     Some(match Selector(selector) {
-        Selector::CURRENT_Q_DEPTH => integer(status.depth),
+        Selector::CURRENT_Q_DEPTH => integer(status.whole_depth),
         Selector::OPEN_INPUT_COUNT => integer(status.input_handles),
         Selector::OPEN_OUTPUT_COUNT => integer(status.output_handles),
         Selector::MAX_Q_DEPTH => integer(queue.depth_max),
