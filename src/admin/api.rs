@@ -50,6 +50,22 @@ pub struct Status {
     pub dead_letter_queue: Option<String>,
     /// Of the user who asks.
     pub role: Option<String>,
+    /// Empty without a cluster. All else is about this member alone.
+    #[serde(default)]
+    pub members: Vec<Member>,
+}
+
+/// A living member of a cluster.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub this_one: bool,
+    pub late: bool,
+    pub bridges: bool,
+    /// Of the queues that have messages there.
+    pub depths: BTreeMap<String, u32>,
+    /// The queues that have consumers there.
+    pub consumed: Vec<String>,
 }
 
 /// The connections of one application, from one address and as one user.

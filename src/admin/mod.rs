@@ -194,6 +194,9 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
             .then(|| clients::connected(broker))
             .unwrap_or_default();
         api::Status {
+            members: (broker.members().into_iter())
+                .map(|it| view::member(it, may_see))
+                .collect(),
             clients,
             connected_clients,
             dead_letter_queue: (broker.manager().dead_letter_queue.clone())

@@ -7,6 +7,7 @@ use mqgate_codecs::mq::{MessageType, Reason};
 use super::api;
 use crate::bridges::{Direction, RouteStatus, State};
 use crate::broker::Delivery;
+use crate::broker::cluster::MemberStatus;
 use crate::message::{
     Body, Content, DeadLetter, Envelope, JmsContent, Timestamp, id_to_text, parse_id,
 };
@@ -23,6 +24,7 @@ pub(super) fn route(route: RouteStatus) -> api::Route {
         State::Running => "running",
         State::Holding => "holding",
         State::Stuck => "stuck",
+        State::Standby => "standby",
     };
     api::Route {
         peer: route.peer,
@@ -130,5 +132,18 @@ fn item(name: Option<&String>, value: &Value) -> api::Item {
         name: name.cloned(),
         type_name: value.type_name().to_owned(),
         value: value.to_text(),
+    }
+}
+
+pub(super) fn member(mut member: MemberStatus, may_see: impl Fn(&str) -> bool) -> api::Member {
+    member.depths.retain(|queue, _| may_see(queue));
+    member.consumed.retain(|queue| may_see(queue));
+    api::Member {
+        name: member.name,
+        this_one: member.is_this_one,
+        late: member.is_late,
+        bridges: member.has_bridges,
+        depths: member.depths,
+        consumed: member.consumed,
     }
 }

@@ -10,8 +10,8 @@ use tokio::time::{sleep, timeout};
 use super::dial::CONNECT_PATIENCE;
 use super::status::Monitor;
 use crate::broker::{Broker, Refusal};
-use crate::engine::Engine;
 use crate::config::HOSTS_MAX;
+use crate::engine::Engine;
 
 /// For a peer to answer. A live peer that takes longer is treated as gone.
 pub const PATIENCE: Duration = Duration::from_secs(30);

@@ -153,7 +153,11 @@ impl Change<'_> {
                 let monitor = Monitor::new(&remote.peer, direction, queue);
                 Running {
                     settings: Box::new(settings),
-                    task: self.tasks.spawn(keep_connected(make(), monitor.clone(), self.links.engine.clone())),
+                    task: self.tasks.spawn(keep_connected(
+                        make(),
+                        monitor.clone(),
+                        self.links.engine.clone(),
+                    )),
                     monitor,
                 }
             }

@@ -55,8 +55,8 @@ pub enum State {
     Holding,
     /// Retries will not help.
     Stuck,
- /// Another member of the cluster runs it.
- Standby,
+    /// Another member of the cluster runs it.
+    Standby,
 }
 
 impl Status {
@@ -108,7 +108,11 @@ macro_rules! log {
 
 impl Monitor {
     pub fn stand_by(&self, does: bool) {
-        self.0.lock().status.state = if does { State::Standby } else { State::Connecting };
+        self.0.lock().status.state = if does {
+            State::Standby
+        } else {
+            State::Connecting
+        };
     }
 
     pub fn running(&self) {

@@ -155,6 +155,9 @@ impl Broker {
 
     /// Fetches the session's next part of the history, oldest first, for [`Self::take_history`].
     pub fn read_history(&mut self, session: SessionId) -> Progress {
+        if let Some(progress) = self.read_histories(session) {
+            return progress;
+        }
         let history = &mut self.history;
         let last = history.readers.get(&session).and_then(|reader| reader.page);
         let first = last.map_or(EntryId(0), |last| EntryId(last.0 + 1));
@@ -170,6 +173,9 @@ impl Broker {
     /// The records that were fetched, and whether more follow. The last of them may not be durable
     /// yet: flush before showing them.
     pub fn take_history(&mut self, session: SessionId) -> (Vec<Record>, bool) {
+        if let Some(taken) = self.take_histories(session) {
+            return taken;
+        }
         let Some(reader) = self.history.readers.get_mut(&session) else {
             return (Vec::new(), false);
         };
@@ -181,6 +187,7 @@ impl Broker {
 
     /// A page that has been dropped in the meantime counts as empty.
     pub(super) fn history_loaded(&mut self, id: EntryId, stored: Option<&Bytes>) {
+        self.histories_loaded(id, stored);
         for (session, reader) in &mut self.history.readers {
             if reader.page == Some(id) && reader.encoded.is_none() {
                 reader.encoded = Some(stored.cloned().unwrap_or_default());

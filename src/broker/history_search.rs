@@ -158,6 +158,11 @@ impl Confirmations {
         }
     }
 
+    fn lacks_cod(&self, message_id: Id) -> bool {
+        let open = (self.by_message.get(&message_id)).and_then(|number| self.open.get(number));
+        open.is_some_and(|open| open.missing.contains(&Feedback::COD))
+    }
+
     /// Oldest first.
     pub fn unconfirmed(self) -> impl Iterator<Item = Unconfirmed> {
         self.open.into_values()
@@ -170,23 +175,46 @@ impl Broker {
     pub fn waits(&self, story: &Story) -> Vec<(Record, Waiting)> {
         let (mut stays, mut waits) = (BTreeMap::new(), Vec::new());
         let mut confirmations = Confirmations::default();
+        let mut receipts = BTreeMap::new();
         for record in &story.records {
             confirmations.consider(record.clone());
+            // In a cluster a message has another entry once it has passed the inbox.
+            let stay = match self.cluster {
+                Some(_) => (0, record.subject.message_id, record.queue.as_str()),
+                None => (record.entry, Id::NONE, ""),
+            };
             match &record.step {
                 Step::Arrived | Step::Queued { .. } | Step::DeadLettered { .. } => {
-                    stays.insert(record.entry, record);
+                    stays.insert(stay, record);
                 }
-                step if step.ends_stay() => _ = stays.remove(&record.entry),
+                step if step.ends_stay() => _ = stays.remove(&stay),
                 _ => {}
             }
-            if let Step::Confirmed { to } = &record.step
-                && self
-                    .receipts
-                    .is_awaited(to, record.subject.message_id, EntryId(record.entry))
-            {
-                waits.push((record.clone(), Waiting::Receipt));
+            let id = record.subject.message_id;
+            match &record.step {
+                Step::Confirmed { to }
+                    if self.receipts.is_awaited(to, id, EntryId(record.entry)) =>
+                {
+                    waits.push((record.clone(), Waiting::Receipt))
+                }
+                // Only the member with the bridges knows for certain.
+                Step::Confirmed { .. } if !self.has_bridges() && confirmations.lacks_cod(id) => {
+                    let is_routed = self
+                        .queue_named(&record.queue)
+                        .is_some_and(|it| it.route.is_some());
+                    receipts.extend(is_routed.then_some((id, record)));
+                }
+                Step::Receipt { .. } | Step::ReceiptGivenUp { .. } | Step::HandedOff { .. } => {
+                    receipts.remove(&id);
+                }
+                _ => {}
             }
         }
+        waits.extend(
+            receipts
+                .into_values()
+                .map(|record| (record.clone(), Waiting::Receipt)),
+        );
         let stays = stays.into_values();
         waits.extend(stays.map(|record| (record.clone(), self.wait_on_queue(record))));
         let sent_on = confirmations.unconfirmed().filter(|open| {
@@ -200,8 +228,9 @@ impl Broker {
 
     fn wait_on_queue(&self, record: &Record) -> Waiting {
         let is_taken = self.queue_named(&record.queue).and_then(|queue| {
-            let place = queue.find(EntryId(record.entry))?;
-            Some(queue.taken(place).is_some())
+            let place = queue.find(EntryId(record.entry));
+            let may_have_moved = self.cluster.is_some() && queue.is_cluster_wide();
+            (place.map(|place| queue.taken(place).is_some())).or(may_have_moved.then_some(false))
         });
         match (&record.step, is_taken) {
             (_, None) => Waiting::Nothing,

@@ -148,6 +148,7 @@ impl Broker {
             .for_each(|handle| self.close(handle));
         self.sessions.remove(&session);
         self.history.forget_reader(session);
+        self.forget_histories(session);
     }
 
     /// Opens a queue here or elsewhere, or an alias of a queue or topic.

@@ -11,8 +11,8 @@ pub struct QueueStatus {
     /// Counts uncommitted puts and unsettled gets too.
     pub depth: u32,
     /// With about as many as lie on the other members of a cluster.
- pub whole_depth: u32,
- pub depth_max: u32,
+    pub whole_depth: u32,
+    pub depth_max: u32,
     pub input_handles: u32,
     pub output_handles: u32,
     pub totals: Totals,
@@ -44,7 +44,7 @@ impl From<&Queue> for QueueStatus {
                 QueueKind::Permanent { .. } | QueueKind::Managed { .. } => Lifetime::Permanent,
             },
             depth: queue.depth,
- whole_depth: queue.whole_depth(),
+            whole_depth: queue.whole_depth(),
             depth_max: queue.definition.depth_max,
             input_handles: queue.input_handles,
             output_handles: queue.output_handles,

@@ -48,6 +48,7 @@ fn describe(status: &api::Status) -> String {
             queues,
         ),
     ];
+    sections.extend(members(&status.members));
     if !status.routes.is_empty() {
         sections.push(table(
             ["PEER", "ROUTE", "QUEUE", "STATE", "FORWARDED", "LAST ERROR"],
@@ -95,6 +96,45 @@ fn describe(status: &api::Status) -> String {
     }
     sections.push(format!("Receipts awaited: {}\n", status.awaited_receipts));
     sections.join("\n")
+}
+
+fn members(members: &[api::Member]) -> Vec<String> {
+    let yes_if = |is_so: bool| if is_so { "yes" } else { "" }.to_owned();
+    let states = members.iter().map(|member| {
+        let state = if member.late { "late" } else { "alive" };
+        let messages: u64 = member.depths.values().copied().map(u64::from).sum();
+        [
+            member.name.clone(),
+            state.to_owned(),
+            messages.to_string(),
+            yes_if(member.bridges),
+            yes_if(member.this_one),
+        ]
+    });
+    let mut shares = Vec::from_iter(members.iter().flat_map(|member| {
+        member.depths.iter().map(|(queue, depth)| {
+            let is_consumed = yes_if(member.consumed.contains(queue));
+            [
+                queue.clone(),
+                member.name.clone(),
+                depth.to_string(),
+                is_consumed,
+            ]
+        })
+    }));
+    shares.sort();
+    let tables = [
+        table(
+            ["MEMBER", "STATE", "MESSAGES", "BRIDGES", "THIS ONE"],
+            states,
+        ),
+        table(
+            ["QUEUE", "LIES ON", "DEPTH", "CONSUMERS"],
+            shares.into_iter(),
+        ),
+    ];
+    let has_rows = |table: &String| table.lines().count() > 1;
+    tables.into_iter().filter(has_rows).collect()
 }
 
 pub(super) fn table<const N: usize>(

@@ -37,8 +37,8 @@ struct Shared {
     clock: Clock,
     /// Tells [`Engine::run`] of requests to submit or of an earlier deadline.
     wake: Notify,
- /// Tells [`Engine::until`] of news from a cluster.
- answered: Notify,
+    /// Tells [`Engine::until`] of news from a cluster.
+    answered: Notify,
 }
 
 struct State {
@@ -61,7 +61,7 @@ impl Engine {
             state: Mutex::new(state),
             clock,
             wake: Notify::new(),
- answered: Notify::new(),
+            answered: Notify::new(),
         }))
     }
 
@@ -157,7 +157,10 @@ impl Engine {
                     None => return StoreFailure::Journal("the journal has stopped".into()),
                 },
             };
-            if completed.iter().any(|one| matches!(one, Completion::Cluster(_))) {
+            if completed
+                .iter()
+                .any(|one| matches!(one, Completion::Cluster(_)))
+            {
                 self.0.answered.notify_waiters();
             }
             if let Err(failure) = self.with(|broker| {

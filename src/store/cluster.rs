@@ -69,6 +69,8 @@ pub enum ClusterRequest {
     Exchange(Box<Exchange>),
     /// Answered by [`ClusterCompletion::Fetched`], and holds up no other request.
     Fetch(Fetch),
+    /// Like a fetch, it holds up nothing. It sees the commits before it.
+    Survey(Survey),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,8 +125,17 @@ pub struct Fetch {
     pub offers: Vec<Shelf>,
 }
 
+/// Asks for the entries on all lives' own shelves whose heads begin with one of these bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Survey {
+    pub number: u64,
+    pub kinds: Vec<u8>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ClusterCompletion {
+    /// The survey's number, and the heads as they were at one moment.
+    Surveyed(u64, Vec<(Shelf, EntryId, Bytes)>),
     Exchanged(Box<Exchanged>),
     Fetched(Box<Fetched>),
     /// Another member has news.

@@ -21,7 +21,7 @@ import { ratesOf } from "./readings.js";
  */
 
 /** @type {Record<string, Tone>} */
-const TONES = { running: "good", inactive: "idle", stuck: "bad", retrying: "bad" };
+const TONES = { running: "good", inactive: "idle", standby: "idle", stuck: "bad", retrying: "bad" };
 /** @type {Tone[]} */
 const WORST_FIRST = ["bad", "warn", "good", "idle"];
 

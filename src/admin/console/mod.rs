@@ -31,7 +31,7 @@ const FILES: &[(&str, &str, &str)] = files! {
     "text/javascript; charset=utf-8":
         "api.js" "chart.js" "connections.js" "dead-letters.js" "diagram.js" "dom.js" "flow.js"
         "format.js" "links.js" "login.js" "main.js" "message.js" "overview.js" "queue.js"
-        "queues.js" "readings.js" "trace.js" "units.js" "widgets.js";
+        "members.js" "queues.js" "readings.js" "trace.js" "units.js" "widgets.js";
 };
 
 pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {

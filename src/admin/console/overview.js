@@ -7,13 +7,14 @@ import { h, refresh } from "./dom.js";
 import { flow } from "./flow.js";
 import { count, rate, visible } from "./format.js";
 import { farEnds, isTroubled, linksOf } from "./links.js";
+import { members } from "./members.js";
 import { ratesOf } from "./readings.js";
 import { badge, fullness, heading, isSought, note, panel, queueLink, searchBox, tile } from "./widgets.js";
 
 const TROUBLES_MAX = 8;
 
 /** Shown below the drawing. Each gives nothing while it has nothing to say. @type {((status: Status) => Child)[]} */
-const PANELS = [troubles];
+const PANELS = [troubles, members];
 
 /** @param {Status} status */
 export function deadLetterCount(status) {

@@ -15,6 +15,15 @@
  * @property {number} connected_clients
  * @property {Unit[]} units
  * @property {number} stalled_units
+ * @property {Member[]} members
+ *
+ * @typedef {object} Member
+ * @property {string} name
+ * @property {boolean} this_one
+ * @property {boolean} late
+ * @property {boolean} bridges
+ * @property {Record<string, number>} depths
+ * @property {string[]} consumed
  *
  * @typedef {object} Queue
  * @property {string} name

@@ -30,7 +30,7 @@ components:
   schemas:
     Status:
       type: object
-      required: [name, version, ready, role, dead_letter_queue, awaited_receipts, queues, routes, channels, clients, connected_clients, units, stalled_units]
+      required: [name, version, ready, role, dead_letter_queue, awaited_receipts, queues, routes, channels, clients, connected_clients, units, stalled_units, members]
       properties:
         name: { type: string }
         version: { type: string }
@@ -53,6 +53,20 @@ components:
           maxItems: 100
           items: { $ref: "#/components/schemas/Unit" }
         stalled_units: { type: integer, minimum: 0 }
+        members:
+          description: Empty without a cluster. All else in the status is about this member alone.
+          type: array
+          items: { $ref: "#/components/schemas/Member" }
+    Member:
+      type: object
+      required: [name, this_one, late, bridges, depths, consumed]
+      properties:
+        name: { type: string }
+        this_one: { type: boolean }
+        late: { description: It has not renewed its lease on time, type: boolean }
+        bridges: { description: It runs the routes and message channels, type: boolean }
+        depths: { description: By queue, type: object, additionalProperties: { type: integer, minimum: 1 } }
+        consumed: { description: The queues that have consumers there, type: array, items: { type: string } }
     Queue:
       type: object
       required: [name, depth, max_depth, input_handles, output_handles, arrived, removed]
@@ -71,7 +85,7 @@ components:
         peer: { type: string }
         direction: { type: string, examples: [outbound, inbound, receipts, replies] }
         queue: { type: [string, "null"] }
-        state: { type: string, examples: [connecting, running, holding, stuck] }
+        state: { type: string, examples: [connecting, running, holding, stuck, standby] }
         forwarded: { type: integer, minimum: 0 }
         last_error: { type: [string, "null"] }
     Channel:

@@ -43,8 +43,8 @@ pub enum ControlError {
     SequenceOutOfRange(u32),
     #[error("no partner has connected to the channel yet; reset it at the sender")]
     NoPartner,
- #[error("another member of the cluster runs the channels")]
- Standby,
+    #[error("another member of the cluster runs the channels")]
+    Standby,
     #[error(transparent)]
     Refused(#[from] Refusal),
 }
@@ -121,7 +121,9 @@ impl Channels {
             && client.with(|broker, _| broker.in_doubt(&own).is_some());
         if !self.definitions().contains_key(name) && !is_resolvable {
             return Err(ControlError::Unknown(name.to_owned()));
- } else if !client.with(|broker, _| broker.has_bridges()) { return Err(ControlError::Standby); }
+        } else if !client.with(|broker, _| broker.has_bridges()) {
+            return Err(ControlError::Standby);
+        }
         let monitors = |client: &Client| -> Vec<_> {
             client.with(|broker, _| {
                 self.instances(broker, name)

@@ -39,7 +39,9 @@ fn meaning(code: StatusCode) -> &'static str {
         StatusCode::CANNOT_STORE => "it can neither deliver nor dead-letter the first message",
         StatusCode::SECURITY_FAILURE => "this gateway is not authorized",
         StatusCode::SEQUENCE_WRAP => "the two ends have different values of SEQWRAP",
-        StatusCode::CHANNEL_UNAVAILABLE | StatusCode::CLOSED_BY_USER => "its channel is stopped, or runs on another member",
+        StatusCode::CHANNEL_UNAVAILABLE | StatusCode::CLOSED_BY_USER => {
+            "its channel is stopped, or runs on another member"
+        }
         StatusCode::CIPHER_SPEC => "the two ends have different values of SSLCIPH",
         StatusCode::PEER_NAME => "this gateway's certificate does not match its SSLPEER",
         StatusCode::CLIENT_CERTIFICATE => "it requires a certificate",

@@ -70,10 +70,13 @@ impl Channels {
             Fault::Objection(StatusCode::NO_SUCH_CHANNEL, "it is not defined".into())
         })?;
         if !self.engine.with(|broker| broker.has_bridges()) {
-            return Err(Fault::Objection(StatusCode::CHANNEL_UNAVAILABLE, ControlError::Standby.to_string()));
+            return Err(Fault::Objection(
+                StatusCode::CHANNEL_UNAVAILABLE,
+                ControlError::Standby.to_string(),
+            ));
         }
         let client = Client::new(&self.engine);
- terms::check_tls(&definition.common, remote.tls.as_ref())?;
+        terms::check_tls(&definition.common, remote.tls.as_ref())?;
         let admit = |partner: &str| {
             let user =
                 gate.admit_partner(remote, name, definition.common.user.as_deref(), partner)?;

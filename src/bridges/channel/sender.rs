@@ -17,7 +17,7 @@ use super::socket::{Received, Socket};
 use super::terms::Terms;
 use crate::broker::definitions::MessageChannel;
 use crate::broker::{
-    Access, ChannelKey, Checkpoint, Delivery, Get, GetMode, HandleId, Input, Settlement,
+    Access, Broker, ChannelKey, Checkpoint, Delivery, Get, GetMode, HandleId, Input, Settlement,
 };
 use crate::engine::Client;
 use crate::message::{Content, Message, MqView, Properties, Timestamp, id_to_text};
@@ -53,7 +53,7 @@ impl Sender {
 
     /// Each command of an operator's interrupts the channel, which then starts from its new state.
     pub async fn supervise(self) {
- self.channels.engine.until(Broker::has_bridges).await;
+        self.channels.engine.until(Broker::has_bridges).await;
         loop {
             let instance = async {
                 if !self

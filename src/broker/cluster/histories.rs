@@ -29,11 +29,17 @@ struct Strand {
 impl Strand {
     /// The page without which it cannot say what its next record is.
     fn needs(&self) -> Option<EntryId> {
-        self.pages.front().copied().filter(|_| self.loaded.is_empty())
+        self.pages
+            .front()
+            .copied()
+            .filter(|_| self.loaded.is_empty())
     }
 
     fn load(&mut self, page: &[u8]) {
-        let recent = self.pages.is_empty().then(|| std::mem::take(&mut self.recent));
+        let recent = self
+            .pages
+            .is_empty()
+            .then(|| std::mem::take(&mut self.recent));
         let mut records = Vec::from_iter(Record::decode_all(page));
         records.extend(Record::decode_all(&recent.unwrap_or_default()));
         // Those of a member that was taken over stand among its heir's.
@@ -44,7 +50,10 @@ impl Strand {
 
 /// Within one millisecond, a message is put before anything else happens to it.
 fn turn_of(record: &Record) -> (Timestamp, bool) {
-    let is_early = matches!(record.step, Step::Put { .. } | Step::Arrived | Step::Queued { .. });
+    let is_early = matches!(
+        record.step,
+        Step::Put { .. } | Step::Arrived | Step::Queued { .. }
+    );
     (record.at, !is_early || record.subject.report.is_some())
 }
 
@@ -58,10 +67,22 @@ impl Broker {
             return Some(reader.awaited.map_or(Progress::Done, |_| Progress::Pending));
         }
         let (survey, strands, awaited) = (self.ledger.next_id().0, Vec::new(), None);
-        readers.insert(session, Reader { survey, strands, awaited });
+        readers.insert(
+            session,
+            Reader {
+                survey,
+                strands,
+                awaited,
+            },
+        );
         let (until, length) = (self.now, 0);
-        let heads = [Head::HistoryPage { until, length }, Head::RecentHistory(&[])];
-        let kinds = heads.iter().filter_map(|head| head.encode().first().copied());
+        let heads = [
+            Head::HistoryPage { until, length },
+            Head::RecentHistory(&[]),
+        ];
+        let kinds = heads
+            .iter()
+            .filter_map(|head| head.encode().first().copied());
         self.save_history();
         self.ledger.request(ClusterRequest::Survey(Survey {
             number: survey,
@@ -85,7 +106,10 @@ impl Broker {
             }
         }
         reader.strands = strands.into_values().collect();
-        reader.strands.iter_mut().for_each(|strand| strand.load(&[]));
+        reader
+            .strands
+            .iter_mut()
+            .for_each(|strand| strand.load(&[]));
         self.events.push((*session, Event::Done));
     }
 
@@ -103,11 +127,16 @@ impl Broker {
     }
 
     /// As [`Self::take_history`].
-    pub(in crate::broker) fn take_histories(&mut self, session: SessionId) -> Option<(Vec<Record>, bool)> {
+    pub(in crate::broker) fn take_histories(
+        &mut self,
+        session: SessionId,
+    ) -> Option<(Vec<Record>, bool)> {
         let strands = &mut self.cluster.as_mut()?.readers.get_mut(&session)?.strands;
         let mut records = Vec::new();
         while strands.iter().all(|strand| strand.needs().is_none()) {
-            let waiting = strands.iter_mut().filter(|strand| !strand.loaded.is_empty());
+            let waiting = strands
+                .iter_mut()
+                .filter(|strand| !strand.loaded.is_empty());
             let first = waiting.min_by_key(|strand| strand.loaded.front().map(turn_of));
             let Some(record) = first.and_then(|strand| strand.loaded.pop_front()) else {
                 self.forget_histories(session);

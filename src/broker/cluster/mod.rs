@@ -7,6 +7,7 @@
 mod adoption;
 mod deliveries;
 mod gifts;
+mod histories;
 mod homes;
 mod placement;
 mod presence;
@@ -66,6 +67,7 @@ pub(super) struct Cluster {
     verdicts: verdicts::Verdicts,
     deliveries: deliveries::Deliveries,
     barriers: Vec<Barrier>,
+    readers: HashMap<SessionId, histories::Reader>,
 }
 
 /// Holds back the end of a call until every member knows what it has changed.
@@ -121,6 +123,7 @@ impl Broker {
             verdicts: Default::default(),
             deliveries: Default::default(),
             barriers: Vec::new(),
+            readers: HashMap::default(),
         }));
         // The first life is the home of the bridges, and fetching it is how a member learns that.
         let own = Fetch {
@@ -217,6 +220,7 @@ impl Broker {
                 }
                 cluster.is_reachable = is_reachable;
             }
+            ClusterCompletion::Surveyed(number, heads) => self.end_survey(number, heads),
             ClusterCompletion::Fetched(fetched) => self.adopt_fetched(*fetched)?,
             ClusterCompletion::Exchanged(exchanged) => self.end_exchange(*exchanged)?,
         }

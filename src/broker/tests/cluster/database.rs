@@ -162,6 +162,18 @@ impl Database {
                     }
                 }
                 ClusterRequest::Fetch(asked) => done.push(self.fetch(asked)),
+                ClusterRequest::Survey(Survey { number, kinds }) => {
+                    let found = self
+                        .entries
+                        .values()
+                        .filter(|(_, it)| kinds.contains(&it.head[0]));
+                    let heads = found
+                        .map(|(shelf, it)| (*shelf, it.id, it.head.clone()))
+                        .collect();
+                    done.push(Completion::Cluster(ClusterCompletion::Surveyed(
+                        number, heads,
+                    )));
+                }
                 other => panic!("{other:?}"),
             }
         }

@@ -1,5 +1,7 @@
 //! What works through any member: topics, temporary queues, dynamic queues and XA's verdicts.
 
+use mqgate_codecs::mq::Id;
+
 use super::rig::*;
 use crate::broker::definitions::{DeliveryRules, Distribution, SYSTEM_TOPIC};
 use crate::broker::tests::rig::*;
@@ -276,5 +278,63 @@ fn a_prepared_branch_is_decided_through_any_member_before_or_after_its_takeover(
             cluster.leave(client);
         }
         cluster.assert_no_leak();
+    }
+}
+
+/// The steps of the message itself, and what it and its reports wait for.
+fn trace(cluster: &mut Cluster, member: usize, id: Id) -> (Vec<Step>, Vec<Waiting>) {
+    let (session, mut story) = (cluster.step(member, Broker::connect), Story::of(vec![id]));
+    let mut has_more = true;
+    while has_more {
+        _ = cluster.step(member, |broker| broker.read_history(session));
+        cluster.finish();
+        let records;
+        (records, has_more) = cluster.step(member, |broker| broker.take_history(session));
+        records
+            .into_iter()
+            .for_each(|record| story.consider(record));
+    }
+    let waits = cluster
+        .broker(member)
+        .waits(&story)
+        .into_iter()
+        .map(|it| it.1)
+        .collect();
+    let own = story
+        .records
+        .into_iter()
+        .filter(|it| it.subject.report.is_none());
+    (own.map(|record| record.step).collect(), waits)
+}
+
+#[test]
+fn any_member_traces_a_message_through_all() {
+    let (mut cluster, id) = (Cluster::new(), Id::new(b"id"));
+    let pad = |cluster: &mut Cluster, member| {
+        (0..300).for_each(|_| cluster.send(member, ERRORS, tracked("fills a page")));
+        cluster.pass(SECOND);
+    };
+    pad(&mut cluster, C);
+    cluster.send(B, OUT, tracked("traced").with(|it| it.message_id = id));
+    pad(&mut cluster, B);
+    assert_eq!(trace(&mut cluster, C, id).1, [Waiting::Forwarding]);
+    let route = cluster.consumer(A, OUT);
+    let taken = cluster.take(route).unwrap();
+    cluster.settle(route, &taken, Settlement::Confirmed);
+    cluster.finish();
+    cluster.kill(B);
+    for member in [A, C] {
+        let (steps, waits) = trace(&mut cluster, member, id);
+        let is_whole = matches!(
+            steps[..],
+            [
+                Step::Put { .. },
+                Step::Queued { .. },
+                Step::Forwarded { .. },
+                Step::Confirmed { .. }
+            ]
+        );
+        assert!(is_whole, "{steps:?}");
+        assert_eq!(waits, [Waiting::Receipt, Waiting::Consumer]);
     }
 }
