@@ -1,6 +1,8 @@
 //! Accepts HTTP connections, and bounds their number and how long each may stall.
 
+use std::convert::Infallible;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -27,7 +29,7 @@ const ANSWER_TIME_MAX: Duration = Duration::from_secs(60);
 /// Lets descriptors be freed before the next try.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) async fn serve(listener: TcpListener, router: Router, gate: Gate) {
+pub(super) async fn serve(listener: Arc<TcpListener>, router: Router, gate: Gate) -> Infallible {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {

@@ -24,6 +24,7 @@ mod trace;
 mod units;
 mod view;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -54,7 +55,7 @@ struct Admin {
 
 /// Serves until it is dropped, which closes every connection and releases every held message.
 pub async fn serve(
-    listener: TcpListener,
+    listener: Arc<TcpListener>,
     commands: Arc<Commands>,
     gate: Gate,
     testkit: Option<Arc<Testkit>>,
@@ -72,6 +73,21 @@ pub async fn serve(
         connections::serve(listener, router(&admin), admin.gate.clone()),
         admin.holds.release_overdue()
     );
+}
+
+/// For as long as there is no broker to ask: during recovery, and while the store is closed.
+pub async fn serve_unready(listener: Arc<TcpListener>, gate: Gate) -> Infallible {
+    let words = "the gateway is starting or stopping, or has lost its cluster's database";
+    let excuse = async move || {
+        Failure::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            Reason::Q_MGR_NOT_AVAILABLE,
+            words,
+        )
+    };
+    let router = Router::new().route("/live", get("live\n")).fallback(excuse);
+    let router = router.layer(middleware::map_response(guard::instruct_browsers));
+    connections::serve(listener, router, gate).await
 }
 
 fn router(admin: &Arc<Admin>) -> Router {
@@ -131,11 +147,8 @@ fn unsupported(status: StatusCode, words: &str) -> Failure {
 
 /// A peer that is down does not count: storing for it is what the gateway is for.
 async fn ready(State(admin): State<Arc<Admin>>) -> Result<&'static str, Failure> {
-    if admin.engine.with(|broker| broker.can_store()) {
-        Ok("ready\n")
-    } else {
-        Err(Refusal::DiskFull.into())
-    }
+    admin.engine.with(|broker| broker.check_store())?;
+    Ok("ready\n")
 }
 
 /// Each part is left out for a user who may not see it.

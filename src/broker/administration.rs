@@ -89,9 +89,7 @@ impl Broker {
         let key = (record.family, record.name.clone());
         let name = &key.1;
         let old = self.object(key.0, name);
-        if !self.can_store() {
-            return Err(Refusal::DiskFull);
-        }
+        self.check_store()?;
         let breaks_handles = match &old {
             Some(old) => self.check_change(name, old, &object)?,
             None => self.check_count(&object).map(|()| false)?,

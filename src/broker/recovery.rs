@@ -36,6 +36,10 @@ pub enum StoreFailure {
 }
 
 impl StoreFailure {
+    /// Whether reading the journal again would only repeat it.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self, Self::Unreadable(..))
+    }
     pub(super) fn unreadable(id: EntryId, error: impl std::fmt::Display) -> Self {
         Self::Unreadable(
             id.0,

@@ -66,6 +66,8 @@ pub enum Refusal {
     TransactionFull(u32),
     #[error("the disk is full")]
     DiskFull,
+    #[error("the cluster's database is out of reach")]
+    CutOff,
     #[error("the queue manager has no dead-letter queue")]
     NoDeadLetterQueue,
     #[error("{0:?} is an alias of a queue manager, not a queue")]
@@ -159,6 +161,7 @@ impl Refusal {
             Self::NotATransmissionQueue { reason, .. } => *reason,
             Self::NoDestination(_) => Reason::XQH_ERROR,
             Self::DiskFull => Reason::Q_SPACE_NOT_AVAILABLE,
+            Self::CutOff => Reason::Q_MGR_NOT_AVAILABLE,
             Self::NoDeadLetter => Reason::DLH_ERROR,
             Self::QueueDeleted => Reason::Q_DELETED,
             Self::WrongKindOfObject => Reason::OPTION_NOT_VALID_FOR_TYPE,
@@ -196,6 +199,7 @@ impl Refusal {
                 | Self::PutInhibited(_)
                 | Self::TransactionFull(_)
                 | Self::DiskFull
+                | Self::CutOff
         )
     }
 }

@@ -84,6 +84,14 @@ impl Broker {
     }
 
     pub fn can_store(&self) -> bool {
-        self.space == Space::Available && !self.is_cut_off()
+        self.check_store().is_ok()
+    }
+
+    pub fn check_store(&self) -> Result<(), Refusal> {
+        match self.space {
+            Space::Full => Err(Refusal::DiskFull),
+            Space::Available if self.is_cut_off() => Err(Refusal::CutOff),
+            Space::Available => Ok(()),
+        }
     }
 }

@@ -19,7 +19,7 @@ fn describe(status: &api::Status) -> String {
     let state = if status.ready {
         "ready"
     } else {
-        "not ready: the disk is full"
+        "not ready: its store takes no writes"
     };
     let (name, version) = (escaped(&status.name), escaped(&status.version));
     let queues = status.queues.iter().map(|queue| {

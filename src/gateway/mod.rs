@@ -1,40 +1,47 @@
 //! Puts a running gateway together from its configuration, and takes it apart again.
 
 mod reload;
+mod store;
 
 use std::io;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
-use tokio::sync::mpsc;
+
 use tokio::task::JoinSet;
-use tracing::info;
+use tracing::field::debug;
+use tracing::{error, info};
 
 use self::reload::Reloadable;
 pub use self::reload::Reloads;
+use self::store::Store;
 use crate::admin;
 use crate::bridges;
 use crate::bridges::channel::Channels;
-use crate::broker::definitions::Definitions;
-use crate::broker::{Limits, Recovery, Refusal, StoreFailure};
+use crate::broker::{Refusal, StoreFailure};
 use crate::config::{Config, Listen};
-use crate::engine::{Client, Clock, Engine};
+use crate::engine::{Clock, Engine};
 use crate::listeners;
 use crate::listeners::mq::{Partner, Receivers};
 use crate::listeners::openwire;
 use crate::security::Gate;
+use crate::store::Journal;
 use crate::store::file::{FileJournal, OpenError, Options};
-use crate::store::{Completion, Journal};
+use crate::store::postgres::JoinError;
 use crate::testkit::Testkit;
 
-type Completions = mpsc::UnboundedReceiver<Vec<Completion>>;
+const REJOIN_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
 pub enum GatewayError {
     #[error(transparent)]
     Open(#[from] OpenError),
+    #[error("cannot join the cluster: {0}")]
+    Join(#[from] JoinError),
     #[error("the store has failed: {0}")]
     Store(#[from] StoreFailure),
     #[error("cannot listen for {protocol} on {address}: {cause}")]
@@ -71,78 +78,89 @@ pub async fn serve(
 }
 
 /// Like [`serve`], for a test that moves the clock or comes between the gateway and its journal.
-pub async fn serve_on<J: Journal>(
+pub async fn serve_on<J: Journal + 'static>(
     config: &Config,
-    reloads: Option<Reloads>,
+    mut reloads: Option<Reloads>,
     clock: Clock,
-    (options, wrap): (Options, impl FnOnce(FileJournal) -> J),
+    files: (Options, impl Fn(FileJournal) -> J),
     ready: impl FnOnce(Running),
     stop: impl Future<Output = ()>,
 ) -> Result<(), GatewayError> {
-    let (engine, journal, mut completions) = recover(config, clock, options)?;
-    let mut journal = wrap(journal);
-
-    let mut tasks = JoinSet::new();
-    let serving = async {
-        let mut parts = Reloadable::new(config, &engine);
-        ready(start(config, &engine, &mut parts, &mut tasks).await?);
-        if let Some(reloads) = reloads {
-            parts.follow(reloads, &mut tasks).await;
+    let (mut config, mut opened) = (config.clone(), config.listen);
+    let http = bind("http", &mut opened.http).await?.map(Arc::new);
+    let (mut ready, mut stop) = (Some(ready), pin!(stop));
+    // A member that has lost its lease drops all that it knew, and joins again.
+    let outcome = loop {
+        let mut store = tokio::select! {
+            store = unready(&http, &config, Store::open(&config, &clock, &files)) => store?,
+            () = &mut stop => break Ok(()),
+        };
+        let (engine, mut tasks) = (store.engine.clone(), JoinSet::new());
+        let mut parts = Reloadable::new(&config, &engine);
+        let serving = async {
+            unready(&http, &config, parts.settle()).await?;
+            let running = start(
+                &config,
+                (&mut opened, &http),
+                &engine,
+                &mut parts,
+                &mut tasks,
+            )
+            .await?;
+            if let Some(ready) = ready.take() {
+                ready(running);
+            }
+            parts.follow(reloads.as_mut(), &mut tasks).await;
+            Ok(())
+        };
+        let outcome = tokio::select! {
+            failure = engine.run(&mut *store.journal, &mut store.completions) => Err(failure.into()),
+            Err(error) = serving => Err(error),
+            () = &mut stop => Ok(()),
+        };
+        tasks.shutdown().await;
+        config = parts.into_config();
+        unready(&http, &config, store.close()).await;
+        match outcome {
+            Err(GatewayError::Store(cause)) if config.cluster.is_some() && !cause.is_lasting() => {
+                error!(%cause, "has left the cluster, and closed all connections");
+                unready(&http, &config, tokio::time::sleep(REJOIN_PAUSE)).await;
+            }
+            outcome => break outcome,
         }
-        Ok(())
     };
-    let outcome = tokio::select! {
-        failure = engine.run(&mut journal, &mut completions) => Err(failure.into()),
-        Err(error) = serving => Err(error),
-        () = stop => Ok(()),
-    };
-    tasks.shutdown().await;
-    engine.with(|broker| broker.save_history());
-    engine.submit(&mut journal);
-    drop(journal);
     info!("stopped");
     outcome
 }
 
-/// Messages are placed by their queues' definitions as they are read. So a journal whose run-time
-/// definitions turn out to change those of the files is read a second time.
-fn recover(
+/// Answers the probes until the work is done.
+async fn unready<T>(
+    http: &Option<Arc<TcpListener>>,
     config: &Config,
-    clock: Clock,
-    options: Options,
-) -> Result<(Engine, FileJournal, Completions), GatewayError> {
-    let routes = bridges::routes(&config.peers);
-    let read = |definitions: &Definitions| {
-        let (completed, completions) = mpsc::unbounded_channel();
-        let mut recovery = Recovery::new(definitions, &routes, Limits::default());
-        let journal = FileJournal::open(
-            &config.data_dir,
-            options.clone(),
-            |id, head| recovery.restore(id, head),
-            move |batch| _ = completed.send(batch),
-        )?;
-        Ok::<_, OpenError>((recovery, journal, completions))
+    work: impl Future<Output = T>,
+) -> T {
+    let Some((listener, address)) = http.clone().zip(config.listen.http) else {
+        return work.await;
     };
-    let of_files = reload::definitions_of_files(config);
-    let (mut all, mut found) = (of_files.clone(), read(&of_files)?);
-    config.baseline.restore(&mut all, &found.0.objects());
-    if all != of_files {
-        drop(found);
-        found = read(&all)?;
+    let gate = Gate::new(
+        &config.security,
+        &config.definitions.authority,
+        address.ip(),
+    );
+    tokio::select! {
+        biased;
+        outcome = work => outcome,
+        never = admin::serve_unready(listener, gate) => match never {},
     }
-    let (recovery, journal, completions) = found;
-    let broker = recovery.finish(journal.store_id(), clock.now())?;
-    Ok((Engine::new(broker, clock), journal, completions))
 }
 
 async fn start(
     config: &Config,
+    (opened, http): (&mut Listen, &Option<Arc<TcpListener>>),
     engine: &Engine,
     parts: &mut Reloadable,
     tasks: &mut JoinSet<()>,
 ) -> Result<Running, GatewayError> {
-    Client::new(engine).flush().await?;
-    let mut opened = config.listen;
     let testkit = (config.dev).then(|| Testkit::start(&config.testing, engine, tasks));
     parts.links.set(&config.peers, tasks);
     let (routes, channels) = (parts.links.status(), Arc::clone(&parts.channels));
@@ -172,10 +190,7 @@ async fn start(
         baseline: parts.baseline.clone(),
     });
     tasks.spawn(admin::pcf::serve(Arc::clone(&commands)));
-    if let Some((listener, address)) = bind("http", &mut opened.http)
-        .await?
-        .zip(config.listen.http)
-    {
+    if let Some((listener, address)) = http.clone().zip(config.listen.http) {
         tasks.spawn(admin::serve(
             listener,
             commands,
@@ -192,9 +207,14 @@ async fn start(
             .map(|queue| u64::from(queue.depth))
             .sum()
     });
-    info!(name = config.definitions.manager.name, data_dir = ?config.data_dir, messages, "ready");
+    info!(
+        name = config.definitions.manager.name,
+        data_dir = config.cluster.is_none().then(|| debug(&config.data_dir)),
+        messages,
+        "ready"
+    );
     Ok(Running {
-        listen: opened,
+        listen: *opened,
         engine: engine.clone(),
         routes,
         testkit,

@@ -12,11 +12,11 @@ use tracing::{error, info, warn};
 use crate::bridges::channel::Channels;
 use crate::bridges::{self, Links};
 use crate::broker::definitions::{Definitions, SYSTEM_COMMAND_QUEUE};
-use crate::broker::{Family, Object};
+use crate::broker::{Broker, Family, Object, Refusal};
 use crate::config::live::Baseline;
 use crate::config::{self, Config, Diagnostic, Flags, Mistakes};
 use crate::current::Current;
-use crate::engine::Engine;
+use crate::engine::{Client, Engine};
 use crate::listeners::openwire;
 use crate::security::Gate;
 
@@ -58,8 +58,8 @@ impl Reloads {
 /// The parts of a running gateway that follow its files.
 pub(super) struct Reloadable {
     engine: Engine,
-    /// As at the start, but for which files are empty.
-    started: Config,
+    /// As last read, with what only a start can change as it was then.
+    current: Config,
     gates: Vec<Gate>,
     pub links: Links,
     pub channels: Arc<Channels>,
@@ -72,7 +72,7 @@ impl Reloadable {
         let channels = config.definitions.message_channels.clone();
         Self {
             engine: engine.clone(),
-            started: config.clone(),
+            current: config.clone(),
             gates: Vec::new(),
             links: Links::new(engine),
             channels: Channels::new(engine, channels, &config.security),
@@ -87,18 +87,64 @@ impl Reloadable {
             security,
             definitions,
             ..
-        } = &self.started;
+        } = &self.current;
         let gate = Gate::new(security, &definitions.authority, address.ip());
         self.gates.push(gate.clone());
         gate
     }
 
+    /// What a member that joins again is to start with.
+    pub fn into_config(self) -> Config {
+        self.current
+    }
+
+    /// Returns when clients can be served.
+    pub async fn settle(&mut self) -> Result<(), Refusal> {
+        loop {
+            (self.engine)
+                .until(|it| it.has_settled() || it.wants_redefinition())
+                .await;
+            if !self.follow_members() {
+                return Client::new(&self.engine).flush().await;
+            }
+        }
+    }
+
+    /// Applies what other members have defined at run time. False if there is nothing.
+    fn follow_members(&self) -> bool {
+        self.engine.with(|broker| {
+            let is_wanted = broker.wants_redefinition();
+            if is_wanted {
+                for obstacle in redefine(broker, &self.current).err().into_iter().flatten() {
+                    error!("another member's definition is not applied here: {obstacle}");
+                }
+                broker.note_redefined();
+            }
+            is_wanted
+        })
+    }
+
     /// The tasks of new routes and senders join `tasks`.
-    pub async fn follow(&mut self, mut reloads: Reloads, tasks: &mut JoinSet<()>) {
-        while reloads.hangups.recv().await.is_some() {
+    pub async fn follow(&mut self, mut reloads: Option<&mut Reloads>, tasks: &mut JoinSet<()>) {
+        loop {
+            let hangup = async {
+                let reloads = reloads.as_deref_mut()?;
+                reloads.hangups.recv().await?;
+                Some(reloads.read().await)
+            };
+            let members = async {
+                loop {
+                    self.engine.until(Broker::wants_redefinition).await;
+                    self.follow_members();
+                }
+            };
+            let config = tokio::select! {
+                Some(config) = hangup => config,
+                never = members => never,
+            };
             // Those that earlier reloads have ended.
             while tasks.try_join_next().is_some() {}
-            let config = reloads.read().await;
+
             match config.and_then(|config| self.apply(config, tasks)) {
                 Ok(()) => info!("reloaded"),
                 Err(mistakes) => {
@@ -114,15 +160,11 @@ impl Reloadable {
 
     /// It awaits nothing, so no client or route sees half of the change.
     fn apply(&mut self, mut config: Config, tasks: &mut JoinSet<()>) -> Result<(), Vec<String>> {
-        let unapplied = fixed_changes(&self.started, &config);
-        let name = &self.started.definitions.manager.name;
+        let unapplied = fixed_changes(&self.current, &config);
+        let name = &self.current.definitions.manager.name;
         config.definitions.manager.name.clone_from(name);
         self.check(&config)?;
-        let mut definitions = definitions_of_files(&config);
-        self.engine.with(|broker| {
-            (config.baseline).restore(&mut definitions, &broker.object_records());
-            broker.redefine(&definitions, &bridges::routes(&config.peers))
-        })?;
+        let definitions = self.engine.with(|broker| redefine(broker, &config))?;
 
         self.links.set(&config.peers, tasks);
         (self.channels).reload(&definitions.message_channels, &config.security);
@@ -132,8 +174,14 @@ impl Reloadable {
         }
         self.openwire.set(openwire_settings(&config));
         super::log_security(&config);
-        self.baseline.set(config.baseline);
-        self.started.empty_files = config.empty_files;
+        self.baseline.set(config.baseline.clone());
+        self.current = Config {
+            data_dir: self.current.data_dir.clone(),
+            listen: self.current.listen,
+            testing: self.current.testing.clone(),
+            cluster: self.current.cluster.clone(),
+            ..config
+        };
         if !unapplied.is_empty() {
             warn!(
                 "these keep their values until the next start: {}",
@@ -148,11 +196,11 @@ impl Reloadable {
         let emptied = config
             .empty_files
             .iter()
-            .filter(|path| !self.started.empty_files.contains(path));
+            .filter(|path| !self.current.empty_files.contains(path));
         let mut mistakes = Vec::from_iter(emptied.map(|path| {
             format!("{path:?} is empty, as a pipe or a file that is being saved would be; if that is meant, put a comment in it")
         }));
-        if config.dev != self.started.dev {
+        if config.dev != self.current.dev {
             mistakes.push("dev can change only at a start".to_owned());
         }
         if mistakes.is_empty() {
@@ -161,6 +209,14 @@ impl Reloadable {
             Err(mistakes)
         }
     }
+}
+
+/// Gives the definitions of the files, with those made at run time.
+fn redefine(broker: &mut Broker, config: &Config) -> Result<Definitions, Vec<String>> {
+    let mut definitions = definitions_of_files(config);
+    (config.baseline).restore(&mut definitions, &broker.object_records());
+    broker.redefine(&definitions, &bridges::routes(&config.peers))?;
+    Ok(definitions)
 }
 
 /// The settings that differ and that only a start can apply.

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use bytes::Bytes;
 
-use crate::store::cluster::{ClusterRequest, Destination, Exchange, Fetch, Shelf};
+use crate::store::cluster::{ClusterRequest, Destination, Exchange, Fetch, Shelf, Survey};
 use crate::store::{Commit, CommitId, Entry, EntryId, Request};
 
 /// Most staged entries are soon added or abandoned, so up to this many bytes of them wait in memory.
@@ -25,6 +25,7 @@ pub struct Batch {
     pub accepted: Vec<Shelf>,
     pub exchange: Option<Box<Exchange>>,
     pub fetches: Vec<Fetch>,
+    pub surveys: Vec<Survey>,
     /// With the body if it is in memory. If not, the database has it before this batch, or never.
     pub reads: Vec<(EntryId, Option<Bytes>)>,
 }
@@ -83,6 +84,7 @@ impl Batcher {
                 ClusterRequest::Accept(shelves) => self.batch.accepted.extend(shelves),
                 ClusterRequest::Exchange(exchange) => self.batch.exchange = Some(exchange),
                 ClusterRequest::Fetch(fetch) => self.batch.fetches.push(fetch),
+                ClusterRequest::Survey(survey) => self.batch.surveys.push(survey),
             },
         }
     }

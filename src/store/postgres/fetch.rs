@@ -2,14 +2,16 @@
 
 use std::rc::Rc;
 
+use bytes::Bytes;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio_postgres::Row;
 use tracing::debug;
 
 use super::connection::{Connection, bytes, number, signed, step};
 use super::error::Error;
 use super::member::RETRY_PAUSE;
 use super::{Outlet, Settings};
-use crate::store::cluster::{ClusterCompletion, Fetch, Fetched, Life, Shelf};
+use crate::store::cluster::{ClusterCompletion, Fetch, Fetched, Life, Shelf, Survey};
 use crate::store::{Completion, EntryId};
 
 const SHELVES_MAX: usize = 4096;
@@ -17,6 +19,8 @@ const SHELVES_MAX: usize = 4096;
 const HOMES: &str = "select shelf, life from homes
     where life = any($1) and not is_offered and (life <> $2 or shelf = 1)";
 const HEADS: &str = "select shelf, id, head from entries where shelf = any($1)";
+const SURVEY: &str = "select shelf, id, head from entries
+    where shelf = any(array(select life from lives)) and position(substr(head, 1, 1) in $1) > 0";
 // It needs no fence: a life that has ended can never add what it had staged.
 const DISCARD: &str = "with discarded as (
         delete from entries
@@ -27,6 +31,7 @@ const DISCARD: &str = "with discarded as (
 
 pub enum Job {
     Fetch(Fetch),
+    Survey(Survey),
     /// Every exchange walks over the inbox's dead rows, and autovacuum comes only once a minute.
     Vacuum,
 }
@@ -59,16 +64,37 @@ pub fn start_lane(settings: &Rc<Settings>, life: Life, outlet: &Outlet) -> Unbou
 
 impl Lane {
     async fn work(&mut self, job: Job) -> Result<(), Error> {
-        let Job::Fetch(asked) = job else {
-            let sql = "vacuum (skip_locked, index_cleanup on) inbox, homes";
-            if let Err(error) = self
-                .once(async |connection| connection.script(sql).await)
-                .await
-            {
-                debug!(%error, "the inbox was not vacuumed");
+        match job {
+            Job::Fetch(asked) => self.fetch(asked).await,
+            Job::Survey(survey) => self.survey(survey).await,
+            Job::Vacuum => {
+                let sql = "vacuum (skip_locked, index_cleanup on) inbox, homes";
+                if let Err(error) = self
+                    .once(async |connection| connection.script(sql).await)
+                    .await
+                {
+                    debug!(%error, "the inbox was not vacuumed");
+                }
+                Ok(())
             }
-            return Ok(());
+        }
+    }
+
+    async fn survey(&mut self, survey: Survey) -> Result<(), Error> {
+        let read = async |connection: &mut Connection| {
+            let mut heads = Vec::new();
+            let each = |row| head(&row).map(|head| heads.push(head));
+            connection
+                .stream(step!(SURVEY, &survey.kinds), each)
+                .await?;
+            Ok(heads)
         };
+        let surveyed = ClusterCompletion::Surveyed(survey.number, self.persist(read).await?);
+        self.outlet.send(vec![Completion::Cluster(surveyed)]);
+        Ok(())
+    }
+
+    async fn fetch(&mut self, asked: Fetch) -> Result<(), Error> {
         let own = self.life;
         let fetched = self.persist(async |connection| fetch(connection, &asked, own).await);
         let fetched = ClusterCompletion::Fetched(Box::new(fetched.await?));
@@ -130,11 +156,7 @@ async fn fetch(connection: &mut Connection, asked: &Fetch, own: Life) -> Result<
         (connection.stream(step!(HOMES, lives, own.0.cast_signed()), each)).await?;
     }
     for shelves in shelves.chunks(SHELVES_MAX) {
-        let each = |row| {
-            let (shelf, id) = (Shelf(number(&row, 0)?), EntryId(number(&row, 1)?));
-            entries.push((shelf, id, bytes(&row, 2)?));
-            Ok(())
-        };
+        let each = |row| head(&row).map(|head| entries.push(head));
         (connection.stream(step!(HEADS, signed(shelves.iter().map(|it| it.0))), each)).await?;
     }
     Ok(Fetched {
@@ -142,4 +164,12 @@ async fn fetch(connection: &mut Connection, asked: &Fetch, own: Life) -> Result<
         homes,
         entries,
     })
+}
+
+fn head(row: &Row) -> Result<(Shelf, EntryId, Bytes), Error> {
+    Ok((
+        Shelf(number(row, 0)?),
+        EntryId(number(row, 1)?),
+        bytes(row, 2)?,
+    ))
 }

@@ -85,9 +85,12 @@ impl Member {
             for _ in 0..submitted.len() {
                 (submitted.try_recv().into_iter().flatten()).for_each(|it| batcher.push(it));
             }
-            if let Err(error) = self.carry_out(batcher.finish()).await {
+            let mut batch = batcher.finish();
+            let surveys = take(&mut batch.surveys);
+            if let Err(error) = self.carry_out(batch).await {
                 self.outlet.fail(&error);
             }
+            (surveys.into_iter()).for_each(|it| _ = self.slow_lane.send(Job::Survey(it)));
         }
         if let Err(error) = self.leave().await {
             debug!(%error, "the lease is left to lapse");

@@ -228,7 +228,11 @@ fn run(seed: u64) -> usize {
         };
     }
     let lost = Vec::from_iter(history.acknowledged.difference(&history.unknown));
-    assert_eq!(lost, [] as [&Item; 0]);
+    assert!(
+        lost.is_empty(),
+        "{lost:?} are lost, and {:?} are queued",
+        [SPREAD, Q].map(|it| cluster.depths(it))
+    );
     actors
         .iter()
         .flat_map(|it| it.client)
