@@ -8,12 +8,13 @@ use super::show::escaped;
 use super::{Outcome, load_config};
 use crate::bridges::{Finding, Verdict, probe};
 use crate::broker::definitions::{
-    AliasDefinition, ChannelDefinition, DeliveryRules, MessageChannel, ModelDefinition,
+    AliasDefinition, Balance, ChannelDefinition, DeliveryRules, MessageChannel, ModelDefinition,
     QueueDefinition, TopicDefinition,
 };
 use crate::config::{
     Binding, Body, Config, Filter, Flags, InboundRoute, Local, OutboundRoute, Peer,
 };
+use crate::store::postgres;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -102,6 +103,7 @@ fn merged(first: Value, second: Value) -> Value {
 
 fn items(config: &Config) -> Vec<Item> {
     let mut items = vec![manager(config)];
+    items.extend(config.cluster.as_ref().map(cluster));
     for (protocol, address) in [
         ("mq", config.listen.mq),
         ("openwire", config.listen.openwire),
@@ -140,9 +142,13 @@ fn items(config: &Config) -> Vec<Item> {
 fn manager(config: &Config) -> Item {
     let manager = &config.definitions.manager;
     let mode = if config.dev { " in dev mode" } else { "" };
+    let place = match &config.cluster {
+        Some(cluster) => cluster.database.to_string(),
+        None => format!("{:?}", config.data_dir),
+    };
     Item {
         kind: "manager",
-        summary: format!("{}{mode}, with data in {:?}", manager.name, config.data_dir),
+        summary: format!("{}{mode}, with data in {place}", manager.name),
         fields: json!({
             "name": manager.name,
             "description": manager.description,
@@ -154,6 +160,21 @@ fn manager(config: &Config) -> Item {
             "max_handles": manager.handles_max,
             "history_age_seconds": manager.history.age.as_secs(),
             "history_size": manager.history.bytes,
+        }),
+    }
+}
+
+fn cluster(cluster: &postgres::Settings) -> Item {
+    let (database, lease) = (&cluster.database, humantime::format_duration(cluster.lease));
+    Item {
+        kind: "cluster",
+        summary: format!("member {}, with a lease of {lease}", cluster.member),
+        fields: json!({
+            "member": cluster.member,
+            "lease": lease.to_string(),
+            "url": database.to_string(),
+            "user": database.user,
+            "tls": database.tls.is_some(),
         }),
     }
 }
@@ -255,6 +276,16 @@ fn rules(rules: &DeliveryRules) -> Value {
         "time_to_live": time(rules.time_to_live),
         "priority": rules.priority,
         "persistent": rules.persistent,
+        "distribution": rules.distribution.map(|it| json!({
+            "balance": match it.balance {
+                Balance::RoundRobin => "round-robin",
+                Balance::Random => "random",
+            },
+            "forward_delay": time(it.forward_delay),
+            "prefer_local": it.prefers_local,
+            "prefer_consumers": it.prefers_consumers,
+        })),
+        "partitioned": rules.is_partitioned,
     })
 }
 

@@ -49,6 +49,10 @@ pub struct Login {
 pub struct Secret(pub(super) String);
 
 impl Secret {
+    pub fn new(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+
     pub fn expose(&self) -> &str {
         &self.0
     }

@@ -140,6 +140,7 @@ fn resolve(
     if let Some(file) = &mut file {
         file.define_history(&mut catalog, report);
         file.define_queues(&mut catalog, report);
+        file.define_topics(&mut catalog, report);
     }
     for name in &flags.queue {
         if let Some(name) = report.accept(

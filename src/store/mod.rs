@@ -8,6 +8,8 @@
 pub mod cluster;
 pub mod file;
 pub mod postgres;
+#[cfg(test)]
+mod tests;
 
 use bytes::Bytes;
 

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod cluster;
 mod dumps;
 mod image;
 mod scripts;

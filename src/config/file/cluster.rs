@@ -152,7 +152,7 @@ fn parse(text: &str) -> Result<Url, String> {
         hosts: hosts.split(',').map(host).collect::<Result<_, _>>()?,
         name: percent_decoded(if name.is_empty() { user } else { name })?,
         user: percent_decoded(user)?,
-        password: password.map(Secret),
+        password: password.as_deref().map(Secret::new),
         tls: None,
     };
     Ok(Url { database, is_tls })

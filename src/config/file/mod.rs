@@ -2,6 +2,7 @@
 //! that its settings name.
 
 mod cluster;
+mod distribution;
 mod local_ends;
 mod loops;
 mod peers;
@@ -153,6 +154,13 @@ impl<'a> File<'a> {
         }
     }
 
+    pub fn define_topics(&mut self, catalog: &mut Catalog, report: &mut Report) {
+        let topics = self.0.entry("topics").and_then(|entry| entry.table(report));
+        for entry in topics.iter().flat_map(Table::entries) {
+            distribution::define_topic(&entry, catalog, report);
+        }
+    }
+
     pub fn testing(&mut self, dev: bool, around: Surroundings<'_>, report: &mut Report) -> Testing {
         if dev {
             return testing::read(&mut self.0, around, report);
@@ -213,7 +221,7 @@ fn define_queue(
     }
     queue.trace = table.switch("trace", report);
     let error_queue = rules::read(&mut table, &mut queue.rules, report);
-    table.refuse_unsupported(&["distributed", "forward_delay"], report);
+    distribution::read_for_queue(&mut table, &mut queue.rules.distribution, report);
 
     // To TOML, `[queues.A.B]` is a table inside queue A, and leaves it unclear whether A is meant
     // to be a queue too. The queue is still defined, so that its routes raise no further errors.

@@ -12,10 +12,7 @@ pub(super) fn read(
     rules: &mut DeliveryRules,
     report: &mut Report,
 ) -> Option<Placed<String>> {
-    if table.has("unit_of_work") {
-        rules.unit_of_work = false;
-    }
-    rules.unit_of_work |= table.switch("unit_of_work", report);
+    table.update_switch("unit_of_work", &mut rules.unit_of_work, report);
     if let Some(property) = table.read("order_by", report, property_name) {
         rules.order_by = Some(property.value);
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::config::diagnostics::{Report, quoted, suggestion, unsupported};
+use crate::config::diagnostics::{Report, quoted, suggestion};
 use crate::config::source::{Place, Placed, Source};
 
 /// TOML puts a key into the table whose header is above it, which catches people out.
@@ -100,15 +100,14 @@ impl<'a> Table<'a> {
         })
     }
 
+    /// Leaves `switch` as it is if the key is absent.
+    pub fn update_switch(&mut self, key: &'static str, switch: &mut bool, report: &mut Report) {
+        *switch = self.switch(key, report) || (*switch && !self.has(key));
+    }
+
     pub fn refuse(&mut self, key: &'static str, report: &mut Report, message: impl Into<String>) {
         if let Some(entry) = self.entry(key) {
             report.error(&entry.key_place, message);
-        }
-    }
-
-    pub fn refuse_unsupported(&mut self, keys: &[&'static str], report: &mut Report) {
-        for key in keys {
-            self.refuse(key, report, unsupported(key));
         }
     }
 

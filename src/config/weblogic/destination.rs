@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::values::{boolean, count, milliseconds, priority, time_to_deliver};
+use super::values::{boolean, count, milliseconds, priority, seconds, time_to_deliver};
 use super::xml::Element;
 use crate::broker::definitions::{
-    DeliveryRules, DeliverySequence, ExpirationPolicy, MESSAGE_LENGTH_MAX, QueueDefinition,
+    Balance, DeliveryRules, DeliverySequence, Distribution, ExpirationPolicy, MESSAGE_LENGTH_MAX,
+    QueueDefinition,
 };
 use crate::config::catalog::defined;
 use crate::config::diagnostics::Report;
@@ -83,6 +84,7 @@ impl Parts {
         if is_queue {
             self.read_for_queue(destination, &mut settings, report);
         }
+        read_distribution(destination, &mut settings.queue.rules, report);
         settings
     }
 
@@ -196,6 +198,30 @@ fn read_common(element: Element, settings: &mut Settings, report: &mut Report) {
     let exports = [("All", true), ("None", false)];
     let is_exported = element.read("saf-export-policy", report, |text| choice(text, &exports));
     settings.is_exported = is_exported.unwrap_or(settings.is_exported);
+}
+
+fn read_distribution(element: Element, rules: &mut DeliveryRules, report: &mut Report) {
+    if element.tag() == "uniform-distributed-queue" {
+        let policies = [
+            ("Round-Robin", Balance::RoundRobin),
+            ("Random", Balance::Random),
+        ];
+        let balance = element.read("load-balancing-policy", report, |text| {
+            choice(text, &policies)
+        });
+        rules.distribution = Some(Distribution {
+            balance: balance.unwrap_or(Balance::RoundRobin),
+            // WebLogic's default is never to forward.
+            forward_delay: element.read("forward-delay", report, seconds).flatten(),
+            ..Distribution::default()
+        });
+    } else if element.tag() == "uniform-distributed-topic" {
+        element.accept_only("load-balancing-policy", "Round-Robin");
+        let policies = [("Replicated", false), ("Partitioned", true)];
+        let is_partitioned =
+            element.read("forwarding-policy", report, |text| choice(text, &policies));
+        rules.is_partitioned = is_partitioned.unwrap_or(false);
+    }
 }
 
 fn read_overrides(overrides: Element, rules: &mut DeliveryRules, report: &mut Report) {

@@ -33,6 +33,10 @@ pub(super) fn milliseconds(text: &str) -> Result<Option<Duration>, String> {
     Ok(optional(text, i64::MAX)?.map(|time| Duration::from_millis(time).min(DURATION_MAX)))
 }
 
+pub(super) fn seconds(text: &str) -> Result<Option<Duration>, String> {
+    Ok(optional(text, i64::MAX)?.map(|time| Duration::from_secs(time).min(DURATION_MAX)))
+}
+
 pub(super) fn time_to_deliver(text: &str) -> Result<Option<Duration>, String> {
     milliseconds(text).map_err(|message| format!("{message}; schedules are not supported"))
 }

@@ -7,8 +7,8 @@ use tracing::info;
 use super::connection::{Connection, NUDGE, bytes, number, only, step};
 use super::error::{Error, Kind};
 use super::{Settings, schema};
-use crate::store::EntryId;
 use crate::store::cluster::{Joined, Life, STRIPES, Version};
+use crate::store::{EntryId, StoreId};
 
 pub const PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(100);
@@ -24,13 +24,12 @@ pub const END_STALLED_SESSIONS: &str = "
 
 pub async fn join(settings: &Settings) -> Result<(Connection, Joined), Error> {
     let mut connection = Connection::open(&settings.database, PATIENCE).await?;
-    let store = schema::prepare(&mut connection, settings).await?;
+    schema::prepare(&mut connection, settings).await?;
     connection.limit_to(settings.lease).await?;
     let life = begin_life(&mut connection, settings).await?;
 
     let own = life.0.cast_signed();
-    let numbers =
-        "select stripe, id_limit, (select version from cluster) from lives where life = $1";
+    let numbers = "select stripe, id_limit, version, store from lives, cluster where life = $1";
     let steps = [
         step!(NUDGE, own),
         step!("begin isolation level repeatable read"),
@@ -43,7 +42,7 @@ pub async fn join(settings: &Settings) -> Result<(Connection, Joined), Error> {
     let shared = answers.next().unwrap_or_default();
     let shared = (shared.iter()).map(|row| Ok((EntryId(number(row, 0)?), bytes(row, 1)?)));
     let joined = Joined {
-        store,
+        store: StoreId(number(&numbers, 3)?),
         life,
         stripe: number(&numbers, 0)?,
         id_limit: number(&numbers, 1)?,

@@ -11,6 +11,8 @@ mod fetch;
 mod join;
 mod member;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod writes;
 
 use std::cell::RefCell;

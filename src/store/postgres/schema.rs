@@ -3,15 +3,14 @@
 use super::Settings;
 use super::connection::{BEGIN, COMMIT, Connection, number, step};
 use super::error::{Error, Kind};
-use crate::store::StoreId;
 
 /// Each takes the schema to the version that is its position, from 1. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+pub const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 
 /// The number spells mqgate. It is held to the end of the transaction.
 pub const LOCK: &str = "select pg_advisory_xact_lock(120333833172069)";
 
-pub async fn prepare(connection: &mut Connection, settings: &Settings) -> Result<StoreId, Error> {
+pub async fn prepare(connection: &mut Connection, settings: &Settings) -> Result<(), Error> {
     let idle = settings.lease.as_millis() / 2;
     let limit = format!("set local idle_in_transaction_session_timeout = {idle}");
     connection
@@ -23,10 +22,8 @@ pub async fn prepare(connection: &mut Connection, settings: &Settings) -> Result
     let found =
         "insert into cluster (store, name) select $1, $2 where not exists (select from cluster)";
     (connection.rows(step!(found, random.cast_signed(), &settings.name))).await?;
-    let cluster = connection
-        .row(step!("select store, name from cluster"))
-        .await?;
-    let name: &str = cluster.try_get(1)?;
+    let cluster = connection.row(step!("select name from cluster")).await?;
+    let name: &str = cluster.try_get(0)?;
     if name != settings.name {
         let (database, own) = (&settings.database, &settings.name);
         let cause = format!(
@@ -35,8 +32,7 @@ pub async fn prepare(connection: &mut Connection, settings: &Settings) -> Result
         );
         return Err(Error::new(Kind::Lasting, cause));
     }
-    connection.script(COMMIT).await?;
-    Ok(StoreId(number(&cluster, 0)?))
+    connection.script(COMMIT).await
 }
 
 /// Within a transaction that has the lock.

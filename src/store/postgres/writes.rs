@@ -14,7 +14,7 @@ const STEPS_SHORT: usize = 16;
 
 const INSERT: &str = "insert into entries (id, shelf, head, body)
     select * from unnest($1::bigint[], $2::bigint[], $3::bytea[], $4::bytea[])";
-const MOVE: &str = "update entries set shelf = $2 where id = any($1)";
+const MOVE: &str = "select move_entries($1, $2)";
 const REMOVE: &str = "delete from entries where id = any($1)";
 // The sum keeps the planner off the index of shelves.
 const ABANDON: &str = "delete from entries where id = any($1) and shelf + $2 = 0";

@@ -1,28 +1,20 @@
 //! The journal with its threads, mostly on the real file system.
 
-use std::collections::VecDeque;
 use std::fs;
 use std::path::Path;
-use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+use std::sync::mpsc::channel;
 
 use super::sim::Sim;
 use super::*;
 use crate::store::file::disk::Dir;
 use crate::store::file::format::Name;
 use crate::store::file::{FileJournal, OpenError, Options};
+use crate::store::tests::{Store, journal_tests};
 use crate::store::{Completion, Journal, Space};
 
-/// Only so that a hang fails.
-const PATIENCE: Duration = Duration::from_secs(120);
 const SEGMENT: u32 = 64 << 10;
 
-struct Running {
-    journal: FileJournal,
-    heads: BTreeMap<EntryId, Bytes>,
-    completions: Receiver<Vec<Completion>>,
-    waiting: VecDeque<Completion>,
-}
+type Running = crate::store::tests::Running<FileJournal>;
 
 impl Running {
     fn open(path: &Path) -> Result<Self, OpenError> {
@@ -42,96 +34,27 @@ impl Running {
             |id, head| assert!(heads.insert(id, Bytes::copy_from_slice(head)).is_none()),
             move |batch| drop(sender.send(batch)),
         )?;
-        Ok(Self {
-            journal,
-            heads,
-            completions,
-            waiting: VecDeque::new(),
-        })
-    }
-
-    fn next(&mut self) -> Completion {
-        if self.waiting.is_empty() {
-            self.waiting = self.completions.recv_timeout(PATIENCE).unwrap().into();
-        }
-        self.waiting.pop_front().unwrap()
-    }
-
-    fn commit(&mut self, requests: Vec<Request>) {
-        let Some(Request::Commit(Commit { id, .. })) = requests.last().cloned() else {
-            panic!("the last request must be a commit");
-        };
-        self.journal.submit(requests);
-        assert_eq!(self.next(), Completion::Synced(id));
-    }
-
-    fn read(&mut self, id: EntryId) -> Option<Bytes> {
-        self.journal.submit(vec![Request::Read(id)]);
-        match self.next() {
-            Completion::Read(read, body) if read == id => body,
-            other => panic!("not the answer to a read: {other:?}"),
-        }
-    }
-
-    fn recovered(&mut self) -> Contents {
-        let heads = self.heads.clone().into_iter();
-        heads
-            .map(|(id, head)| (id, (head, self.read(id).unwrap())))
-            .collect()
+        let journal_id = journal.store_id();
+        Ok(Self::new(journal, journal_id, heads, completions))
     }
 }
+
+impl Store for tempfile::TempDir {
+    type Journal = FileJournal;
+
+    fn create() -> Self {
+        tempfile::tempdir().unwrap()
+    }
+
+    fn open(&self) -> Running {
+        Running::open(&self.path().join("not/yet/there")).unwrap()
+    }
+}
+
+journal_tests!(tempfile::TempDir);
 
 fn refusal(path: &Path) -> String {
     Running::open(path).err().expect("it opened").to_string()
-}
-
-#[test]
-fn committed_entries_and_the_store_id_survive_a_restart_and_nothing_else_does() {
-    let parent = tempfile::tempdir().unwrap();
-    let path = parent.path().join("not/yet/there");
-    let mut store = Running::open(&path).unwrap();
-    let store_id = store.journal.store_id();
-    (1..=3).for_each(|number| store.commit(put(number, 1000)));
-    store.commit(vec![Request::Stage(entry(4, 10)), commit(4, [], [2])]);
-    assert_eq!(store.read(id(2)), None);
-    assert_eq!(store.read(id(4)), Some(noise(4, 10)));
-    drop(store);
-
-    let mut store = Running::open(&path).unwrap();
-    assert_eq!(store.journal.store_id(), store_id);
-    assert_eq!(store.recovered(), contents([1, 3], 1000));
-    assert_eq!(store.read(id(4)), None);
-}
-
-#[test]
-fn dropping_the_journal_finishes_what_was_submitted() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut store = Running::open(dir.path()).unwrap();
-    (1..=300).for_each(|number| store.journal.submit(put(number, 2000)));
-    drop(store.journal);
-    let answers: Vec<_> = store.completions.iter().flatten().collect();
-    let synced = (1..=300).map(|number| Completion::Synced(CommitId(number)));
-    assert_eq!(answers, synced.collect::<Vec<_>>());
-    let recovered = Running::open(dir.path()).unwrap().recovered();
-    assert_eq!(recovered, contents(1..=300, 2000));
-}
-
-#[test]
-fn entries_and_commits_may_be_empty_or_larger_than_a_segment() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut store = Running::open(dir.path()).unwrap();
-    let sized = |number, head_len, body_len| Entry {
-        head: noise(0, head_len),
-        ..entry(number, body_len)
-    };
-    let kept = [sized(1, 0, 0), sized(2, 100, 1 << 20), sized(3, 70_000, 1)];
-    let staged = kept.iter().cloned().chain((4..20_000).map(|n| entry(n, 0)));
-    store.journal.submit(staged.map(Request::Stage).collect());
-    store.commit(vec![commit(1, 1..20_000, [])]);
-    store.commit(vec![commit(2, [], 4..20_000)]);
-    drop(store);
-    let expected = Contents::from(kept.map(|e| (e.id, (e.head, e.body))));
-    assert!(Running::open(dir.path()).unwrap().recovered() == expected);
 }
 
 #[test]

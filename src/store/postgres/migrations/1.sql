@@ -115,6 +115,18 @@ begin
     end if;
 end $$;
 
+-- An entry that is missing would be a message lost in silence.
+create function move_entries(ids bigint[], to_shelf bigint) returns void language plpgsql as $$
+declare
+    moved bigint;
+begin
+    update entries set shelf = to_shelf where id = any(ids);
+    get diagnostics moved = row_count;
+    if moved < (select count(distinct id) from unnest(ids) as id) then
+        raise 'a commit adds an entry that is not staged, or a gift has one that is not live';
+    end if;
+end $$;
+
 -- A life is forgotten two hours after its end, so nothing is sent to it after the first.
 create function addressee(wanted bigint, own bigint) returns bigint language plpgsql stable as $$
 begin
