@@ -34,7 +34,7 @@ use axum::{Json, Router, middleware};
 use mqgate_codecs::mq::Reason;
 use tokio::net::TcpListener;
 
-use crate::broker::{Family, Refusal, Rights};
+use crate::broker::{Family, Rights};
 use crate::engine::Engine;
 use crate::security::Gate;
 use crate::testkit::Testkit;

@@ -40,6 +40,7 @@ impl StoreFailure {
     pub fn is_lasting(&self) -> bool {
         matches!(self, Self::Unreadable(..))
     }
+
     pub(super) fn unreadable(id: EntryId, error: impl std::fmt::Display) -> Self {
         Self::Unreadable(
             id.0,

@@ -112,7 +112,6 @@ fn render<'a>(examples: impl Iterator<Item = &'a (&'a str, &'a str)>) -> String 
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::cli::command;
 
     /// As a shell splits it, up to a redirection.

@@ -11,9 +11,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
-
 use tokio::task::JoinSet;
-use tracing::field::debug;
 use tracing::{error, info};
 
 use self::reload::Reloadable;
