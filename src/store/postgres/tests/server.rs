@@ -139,14 +139,15 @@ impl Server {
     }
 }
 
-/// Debian keeps them off the path.
+/// Debian keeps them off the path, and a link to one may stand without the others.
 fn programs() -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
     let of_debian = versions.map(|version| version.unwrap().path().join("bin"));
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let found =
-        (std::env::split_paths(&path).chain(of_debian)).find(|it| it.join("initdb").exists());
-    found.expect("PostgreSQL is missing: run scripts/install-tools postgres")
+    let mut all = std::env::split_paths(&path).chain(of_debian);
+    let initdb = all.find_map(|it| it.join("initdb").canonicalize().ok());
+    let initdb = initdb.expect("PostgreSQL is missing: run scripts/install-tools postgres");
+    initdb.parent().unwrap().to_owned()
 }
 
 fn unprivileged(program: &Path, directory: &Path) -> Command {
