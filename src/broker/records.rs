@@ -87,6 +87,8 @@ pub(super) enum Head<'a> {
     Branch(Xid, Vec<ParkedSend>),
     /// Whether a branch that lies on another member is to commit.
     Verdict(Xid, bool),
+    /// With the life that it ends with.
+    Announcement(u64, &'a [u8]),
 }
 
 /// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.

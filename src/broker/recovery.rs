@@ -260,6 +260,7 @@ impl<B: BorrowMut<Broker>> Recovery<B> {
             Head::Channel(key, record) => self.channels.push((id, key, record)),
             Head::Transient { .. }
             | Head::TemporaryQueue(_)
+            | Head::Announcement(..)
             | Head::Listener(_)
             | Head::Branch(..)
             | Head::Verdict(..) => return Err("it belongs to a cluster".into()),

@@ -5,6 +5,7 @@
 //! inbox. So nothing can arrive for a shelf between the decision to part with it and the parting.
 
 mod adoption;
+mod announcements;
 mod deliveries;
 mod gifts;
 mod histories;
@@ -64,6 +65,7 @@ pub(super) struct Cluster {
     stranded: HashMap<QueueId, Timestamp>,
     homes: homes::Homes,
     mirror: shared::Mirror,
+    announcements: announcements::Announcements,
     verdicts: verdicts::Verdicts,
     deliveries: deliveries::Deliveries,
     barriers: Vec<Barrier>,
@@ -120,6 +122,7 @@ impl Broker {
             stranded: HashMap::default(),
             homes: Default::default(),
             mirror: Default::default(),
+            announcements: Default::default(),
             verdicts: Default::default(),
             deliveries: Default::default(),
             barriers: Vec::new(),

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::placement::stable_hash;
@@ -51,7 +50,8 @@ pub(in crate::broker) struct TemporaryQueue {
 
 /// What ends with its member.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Fleeting {
+pub(super) enum Fleeting {
+    Announcement(EntryId),
     Queue(QueueId),
     Listener(SubscriptionId),
 }
@@ -59,7 +59,6 @@ enum Fleeting {
 #[derive(Default)]
 pub(super) struct Mirror {
     seen: Version,
-
     /// Others have changed something since the last report.
     has_news: bool,
     /// The run-time definitions have changed, and have yet to take effect.
@@ -98,9 +97,11 @@ impl Head<'_> {
             | Self::Object(_)
             | Self::DynamicQueue { .. }
             | Self::Inhibited { .. } => Some(Sharing::Awaited),
-            Self::Retained(_) | Self::TemporaryQueue(_) | Self::Branch(..) | Self::Verdict(..) => {
-                Some(Sharing::Passing)
-            }
+            Self::Announcement(..)
+            | Self::Retained(_)
+            | Self::TemporaryQueue(_)
+            | Self::Branch(..)
+            | Self::Verdict(..) => Some(Sharing::Passing),
             Self::Conversation(one) => one.is_of_asker().then_some(Sharing::Passing),
             _ => None,
         }
@@ -204,8 +205,14 @@ impl Broker {
         }
     }
 
-    fn end_fleeting(&mut self, work: &mut Work, what: Fleeting) {
+    pub(super) fn end_fleeting(&mut self, work: &mut Work, what: Fleeting) {
         match what {
+            Fleeting::Announcement(entry) => {
+                if let Some(cluster) = &mut self.cluster {
+                    cluster.announcements.remove(entry);
+                    work.removed.extend(cluster.mirror.remove(what));
+                }
+            }
             Fleeting::Queue(id) => self.delete(work, id),
             Fleeting::Listener(id) => self.end_subscription(work, id),
         }
@@ -332,6 +339,7 @@ impl Broker {
                 self.note_fleeting(Fleeting::Listener(one), id, life);
             }
             Head::TemporaryQueue(queue) => self.mirror_queue(id, queue),
+            Head::Announcement(life, fact) => self.note_announcement(id, life, fact),
             _ => {}
         }
         Ok(())
@@ -362,7 +370,7 @@ impl Broker {
         self.note_fleeting(Fleeting::Queue(id), entry, foreign.life);
     }
 
-    fn note_fleeting(&mut self, what: Fleeting, entry: EntryId, life: u64) {
+    pub(super) fn note_fleeting(&mut self, what: Fleeting, entry: EntryId, life: u64) {
         (self.cluster.iter_mut()).for_each(|it| it.mirror.insert(what, entry, Life(life)));
     }
 

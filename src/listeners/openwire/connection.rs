@@ -293,6 +293,18 @@ impl Connection {
         }
     }
 
+    /// A message from another member can come in one step with the temporary destination that it
+    /// names.
+    pub fn catch_up(&mut self, broker: &mut Broker) -> Result<(), Fault> {
+        if broker.has_announcements() {
+            self.server.directory.lock().catch_up(broker);
+        }
+        while let Ok(notice) = self.notices.try_recv() {
+            self.handle_notice(broker, notice)?;
+        }
+        Ok(())
+    }
+
     pub fn handle_notice(&mut self, broker: &mut Broker, notice: Notice) -> Result<(), Fault> {
         match notice {
             Notice::Temporary {

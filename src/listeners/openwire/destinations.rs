@@ -226,7 +226,10 @@ impl Connection {
         } else {
             None
         };
-        self.server.directory.lock().announce(&destination, true);
+        self.server
+            .directory
+            .lock()
+            .announce(broker, &destination, true);
         self.temporaries.insert(destination, handle);
         Ok(())
     }
@@ -272,7 +275,10 @@ impl Connection {
         if let Some(Some(handle)) = self.temporaries.remove(destination) {
             broker.close(handle);
         }
-        self.server.directory.lock().announce(destination, false);
+        self.server
+            .directory
+            .lock()
+            .announce(broker, destination, false);
     }
 
     /// A client refuses to send to a temporary destination that it has not been told of.

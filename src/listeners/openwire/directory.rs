@@ -5,6 +5,8 @@ use mqgate_codecs::jms::Xid;
 use mqgate_codecs::openwire::{ConnectionInfo, Destination};
 use tokio::sync::mpsc;
 
+use crate::broker::Broker;
+
 pub(super) enum Notice {
     Temporary {
         destination: Destination,
@@ -60,13 +62,31 @@ impl Directory {
         &self.temporaries
     }
 
-    pub fn announce(&mut self, destination: &Destination, is_added: bool) {
-        if is_added {
-            self.temporaries.insert(destination.clone());
-        } else {
-            self.temporaries.remove(destination);
+    /// Of a temporary destination. In a cluster, the other members hear of it too.
+    pub fn announce(&mut self, broker: &mut Broker, destination: &Destination, is_added: bool) {
+        let fact = postcard::to_stdvec(destination).unwrap_or_default();
+        match is_added {
+            true => broker.announce(&fact),
+            false => broker.retract(&fact),
         }
-        for (_, inbox) in self.connections.values() {
+        self.tell(destination, is_added);
+    }
+
+    /// Learns of the other members' temporary destinations.
+    pub fn catch_up(&mut self, broker: &mut Broker) {
+        for (fact, holds) in broker.take_announcements() {
+            if let Ok(destination) = postcard::from_bytes(&fact) {
+                self.tell(&destination, holds);
+            }
+        }
+    }
+
+    fn tell(&mut self, destination: &Destination, is_added: bool) {
+        let is_news = match is_added {
+            true => self.temporaries.insert(destination.clone()),
+            false => self.temporaries.remove(destination),
+        };
+        for (_, inbox) in self.connections.values().filter(|_| is_news) {
             _ = inbox.send(Notice::Temporary {
                 destination: destination.clone(),
                 is_added,

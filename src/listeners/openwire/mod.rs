@@ -26,6 +26,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tracing::{Instrument, info_span};
 
+use crate::broker::Broker;
 use crate::current::Current;
 use crate::engine::Engine;
 use crate::security::Gate;
@@ -54,9 +55,18 @@ pub async fn serve(listener: TcpListener, engine: Engine, settings: Current<Sett
         gate,
         directory: Mutex::default(),
     });
-    super::accept(listener, |stream, client| {
+    let following = async {
+        loop {
+            server.engine.until(Broker::has_announcements).await;
+            (server.engine).with(|broker| server.directory.lock().catch_up(broker));
+        }
+    };
+    let accepting = super::accept(listener, |stream, client| {
         socket::serve(stream, client.ip(), Arc::clone(&server))
             .instrument(info_span!("openwire", %client))
-    })
-    .await;
+    });
+    tokio::select! {
+        () = accepting => {}
+        () = following => {}
+    }
 }

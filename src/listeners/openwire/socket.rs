@@ -98,11 +98,13 @@ async fn run(
                 connection.step(|connection, broker| connection.handle_notice(broker, notice))?;
             }
             Some((_, first)) = events.recv() => connection.step(|connection, broker| {
+                connection.catch_up(broker)?;
                 connection.handle_event(broker, first);
                 while let Ok((_, event)) = events.try_recv() {
                     connection.handle_event(broker, event);
                 }
-            }),
+                Ok::<_, Fault>(())
+            })?,
             Some((header, verdict)) = OptionFuture::from(connection.admission.as_mut()) => {
                 liveness.last_heard = Instant::now();
                 connection.step(|connection, broker| connection.finish_login(broker, header, verdict));

@@ -39,9 +39,10 @@ public enum Client {
                     + "&jms.redeliveryPolicy.redeliveryDelay=0");
         }
 
+        /** A consumer that is closed within a branch lives on, and would prefetch the next one's message. */
         @Override
         XAConnectionFactory xaFactory(Member host) {
-            return new ActiveMQXAConnectionFactory(openWireUrl(host));
+            return new ActiveMQXAConnectionFactory(openWireUrl(host) + "?jms.prefetchPolicy.all=0");
         }
     };
 

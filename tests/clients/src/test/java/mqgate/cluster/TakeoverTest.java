@@ -102,6 +102,8 @@ class TakeoverTest extends WithCluster {
                 cluster.awaitAgreement();
             }
         }
+        // IBM's client itself refuses a client id that one of its connections has.
+        disconnect();
         assertEquals(numbers(0, 15), receive(subscribe(IBM, a), 15));
         assertEquals(numbers(0, 15), receive(subscribe(ACTIVEMQ, c), 15));
     }
