@@ -62,8 +62,6 @@ pub enum ClusterRequest {
     Direct(EntryId, Destination),
     /// Ends a shared entry, whoever added it. It may have ended already.
     Unshare(EntryId),
-    /// Becomes the home of offered shelves. Within a transaction, this comes after the exchange.
-    Accept(Vec<Shelf>),
     /// One at a time. Within a transaction, it comes after the commits. Answered by
     /// [`ClusterCompletion::Exchanged`], after those commits' `Synced`.
     Exchange(Box<Exchange>),
@@ -97,6 +95,8 @@ pub struct Exchange {
     pub id_limit: u64,
     /// The broker's own, and those that it has fetched. They are "mine" below.
     pub lives: Vec<Life>,
+    /// Offers to my lives that the broker has fetched. My life becomes their home.
+    pub accepted: Vec<Shelf>,
     /// These end as my homes. Anything that is left on them goes to my life's shelf.
     pub releases: Vec<Shelf>,
     pub gifts: Vec<Gift>,

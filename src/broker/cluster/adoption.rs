@@ -9,7 +9,7 @@ use crate::broker::records::Head;
 use crate::broker::work::Work;
 use crate::broker::{Broker, Recovery, StoreFailure};
 use crate::message::Timestamp;
-use crate::store::cluster::{ClusterRequest, Fetched, Shelf};
+use crate::store::cluster::{Fetched, Shelf};
 use crate::store::{Entry, EntryId};
 
 impl Broker {
@@ -90,9 +90,7 @@ impl Broker {
         let inherited = Vec::from_iter(inherited.copied());
         cluster.lives.extend(&inherited);
         cluster.has_bridges |= homes.contains(&Shelf::BRIDGES);
-        if !asked.offers.is_empty() {
-            (self.ledger).request(ClusterRequest::Accept(asked.offers.clone()));
-        }
+        cluster.accepted.extend(&asked.offers);
 
         entries.sort_by_key(|(_, id, _)| *id);
         // What comes later for these shelves must stand behind what is on them.

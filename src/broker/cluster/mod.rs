@@ -59,6 +59,8 @@ pub(super) struct Cluster {
     wants_review: bool,
     fetching_lives: BTreeSet<Life>,
     fetching_offers: BTreeSet<Shelf>,
+    /// Offers that have been fetched since the last exchange began.
+    accepted: Vec<Shelf>,
     /// Whose turn it is to get a queue's next message, or a partitioned topic's.
     turns: HashMap<Option<QueueId>, usize>,
     /// Since when a queue has had messages and no consumer.
@@ -118,6 +120,7 @@ impl Broker {
             wants_review: true,
             fetching_lives: BTreeSet::new(),
             fetching_offers: BTreeSet::new(),
+            accepted: Vec::new(),
             turns: HashMap::default(),
             stranded: HashMap::default(),
             homes: Default::default(),
@@ -187,7 +190,7 @@ impl Broker {
         cluster.begun += 1;
         let reviews = std::mem::take(&mut cluster.wants_review) || is_tick;
         let (seen, has_seen_more) = cluster.mirror.report();
-        let lives = cluster.lives.clone();
+        let (lives, accepted) = (cluster.lives.clone(), std::mem::take(&mut cluster.accepted));
         let (releases, gifts) = if reviews {
             self.partings()
         } else {
@@ -202,6 +205,7 @@ impl Broker {
                 seen,
                 id_limit: self.ledger.id_limit(),
                 lives,
+                accepted,
                 releases,
                 gifts,
                 first_id,

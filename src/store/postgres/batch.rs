@@ -5,7 +5,7 @@ use std::mem::take;
 
 use bytes::Bytes;
 
-use crate::store::cluster::{ClusterRequest, Destination, Exchange, Fetch, Shelf, Survey};
+use crate::store::cluster::{ClusterRequest, Destination, Exchange, Fetch, Survey};
 use crate::store::{Commit, CommitId, Entry, EntryId, Request};
 
 /// Most staged entries are soon added or abandoned, so up to this many bytes of them wait in memory.
@@ -22,7 +22,6 @@ pub struct Batch {
     /// Of those that an earlier batch has spilled.
     pub abandoned: Vec<EntryId>,
     pub unshared: Vec<EntryId>,
-    pub accepted: Vec<Shelf>,
     pub exchange: Option<Box<Exchange>>,
     pub fetches: Vec<Fetch>,
     pub surveys: Vec<Survey>,
@@ -44,8 +43,7 @@ impl Batch {
             || !(self.commits.is_empty()
                 && self.spilled.is_empty()
                 && self.abandoned.is_empty()
-                && self.unshared.is_empty()
-                && self.accepted.is_empty())
+                && self.unshared.is_empty())
     }
 }
 
@@ -81,7 +79,6 @@ impl Batcher {
             Request::Cluster(request) => match request {
                 ClusterRequest::Direct(id, destination) => self.directed.push((id, destination)),
                 ClusterRequest::Unshare(id) => self.batch.unshared.push(id),
-                ClusterRequest::Accept(shelves) => self.batch.accepted.extend(shelves),
                 ClusterRequest::Exchange(exchange) => self.batch.exchange = Some(exchange),
                 ClusterRequest::Fetch(fetch) => self.batch.fetches.push(fetch),
                 ClusterRequest::Survey(survey) => self.batch.surveys.push(survey),

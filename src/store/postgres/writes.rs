@@ -29,9 +29,8 @@ const RELEASE: &str = "with released as (
 const OFFER: &str = "insert into homes (shelf, life, is_offered)
     select shelf, addressee(life, $4), true from unnest($1::bigint[], $2::bigint[]) as gift (shelf, life)
     on conflict (shelf) do update set life = excluded.life, is_offered = true where homes.life = any($3)";
-// The shelf may have been given on by this very transaction.
-const ACCEPT: &str = "update homes h set life = $2, is_offered = false
-    where shelf = any($1) and (select keeper from lives where life = h.life) = $2";
+const ACCEPT: &str =
+    "update homes set life = $3, is_offered = false where shelf = any($1) and life = any($2)";
 const COUNT_VERSION: &str = "update cluster set version = version + 1";
 const SHARE: &str = "insert into shared (id, head, version, by_life)
     select id, head, (select version from cluster), $3
@@ -64,9 +63,6 @@ pub fn transaction(batch: &Batch, terms: Terms) -> Vec<Step<'_>> {
     send(&mut steps, batch, own);
     if let Some(asked) = &batch.exchange {
         exchange(&mut steps, asked, terms);
-    }
-    for shelves in batch.accepted.chunks(ROWS_MAX) {
-        steps.push(step!(ACCEPT, signed(shelves.iter().map(|it| it.0)), own));
     }
     share(&mut steps, batch, own);
     let is_large = |entry: &Entry| size(entry) > BYTES_MAX;
@@ -142,13 +138,15 @@ fn exchange<'a>(steps: &mut Vec<Step<'a>>, asked: &'a Exchange, terms: Terms) {
     let mine = || signed(asked.lives.iter().map(|life| life.0));
     let (seen, id_limit) = (asked.seen.0.cast_signed(), asked.id_limit.cast_signed());
     steps.push(step!(TELL, own, asked.presence.as_deref(), seen, id_limit));
-    for shelves in asked.releases.chunks(ROWS_MAX) {
-        steps.push(step!(
-            RELEASE,
-            signed(shelves.iter().map(|it| it.0)),
-            mine(),
-            own
-        ));
+    for (sql, shelves) in [(ACCEPT, &asked.accepted), (RELEASE, &asked.releases)] {
+        for shelves in shelves.chunks(ROWS_MAX) {
+            steps.push(step!(
+                sql,
+                signed(shelves.iter().map(|it| it.0)),
+                mine(),
+                own
+            ));
+        }
     }
     for gift in &asked.gifts {
         for_ids(steps, MOVE, &gift.entries, gift.shelf.0.cast_signed());

@@ -150,17 +150,6 @@ impl Database {
                     let arrivals = self.exchange(life, &one);
                     assert!(exchange.replace((one, arrivals)).is_none());
                 }
-                ClusterRequest::Accept(shelves) => {
-                    for shelf in shelves {
-                        if self
-                            .homes
-                            .get(&shelf)
-                            .is_some_and(|it| self.keeps(life, it.0))
-                        {
-                            self.homes.insert(shelf, (life, false));
-                        }
-                    }
-                }
                 ClusterRequest::Fetch(asked) => done.push(self.fetch(asked)),
                 ClusterRequest::Survey(Survey { number, kinds }) => {
                     let found = self
@@ -211,6 +200,10 @@ impl Database {
         (row.seen, row.id_limit) = (exchange.seen, exchange.id_limit);
         row.presence = exchange.presence.clone().unwrap_or(row.presence.clone());
         let is_mine = |life: &Life| exchange.lives.contains(life);
+        for shelf in &exchange.accepted {
+            let (offered_to, is_offered) = self.homes.insert(*shelf, (life, false)).unwrap();
+            assert!(is_offered && is_mine(&offered_to));
+        }
         for shelf in &exchange.releases {
             assert!(
                 self.entries.values().all(|(on, _)| on != shelf),

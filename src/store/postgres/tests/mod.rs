@@ -139,6 +139,7 @@ impl Node {
             seen: Version(0),
             id_limit: 0,
             lives: self.lives.clone(),
+            accepted: Vec::new(),
             releases: Vec::new(),
             gifts: Vec::new(),
             first_id: EntryId(self.next_id),

@@ -70,7 +70,7 @@ fn a_gift_waits_with_its_inbox_until_it_is_accepted() {
     requests.insert(0, a.exchange_request(|it| it.gifts = gifts.into()));
     a.commit(requests);
     assert_eq!(a.exchanged().arrivals, []);
-    a.ask(ClusterRequest::Accept(vec![UNIT]));
+    assert_eq!(a.exchange_with(|it| it.accepted = vec![UNIT]).arrivals, []);
     assert_eq!((a.collect(), a.exchange().offers), (vec![], vec![]));
 
     let offered = b.exchange();
@@ -79,12 +79,9 @@ fn a_gift_waits_with_its_inbox_until_it_is_accepted() {
         (vec![new, UNIT], vec![])
     );
     assert_eq!(found(&b.fetch(&[], &[new, UNIT])), [(UNIT, 1), (new, 3)]);
-    let accept = Request::Cluster(ClusterRequest::Accept(vec![new, UNIT]));
-    let requests = vec![accept, b.exchange_request(|_| ())];
-    b.journal.submit(requests);
-    let accepted = b.exchanged();
-    assert_eq!((accepted.offers, accepted.arrivals), (vec![], vec![]));
-    assert_eq!(b.collect(), [(UNIT, 2)]);
+    assert_eq!(b.collect(), []);
+    let accepted = b.exchange_with(|it| it.accepted = vec![new, UNIT]);
+    assert_eq!((accepted.offers, accepted.arrivals.len()), (vec![], 1));
 }
 
 #[test]
