@@ -82,6 +82,20 @@ impl Report {
     }
 }
 
+impl Envelope {
+    /// The message id, unless it is to be a new one, and the correlation id of a report or reply.
+    /// They are chosen from this message's own two, in whichever form the caller has them.
+    pub fn answer_ids<T: Clone>(&self, message_id: T, correlation_id: T) -> (Option<T>, T) {
+        let asks = |option| self.reports.contains(option);
+        let passed = asks(ReportOptions::PASS_MSG_ID).then(|| message_id.clone());
+        if asks(ReportOptions::PASS_CORREL_ID) {
+            (passed, correlation_id)
+        } else {
+            (passed, message_id)
+        }
+    }
+}
+
 impl Message {
     pub fn asks_for(&self, report: Report) -> bool {
         self.report_data(report).is_some()
@@ -99,17 +113,11 @@ impl Message {
         let original = &self.envelope;
         let asks = |option| original.reports.contains(option);
         let inherits = asks(ReportOptions::PASS_DISCARD_AND_EXPIRY);
+        let (message_id, correlation_id) =
+            original.answer_ids(original.message_id, original.correlation_id);
         message.envelope = Envelope {
-            message_id: if asks(ReportOptions::PASS_MSG_ID) {
-                original.message_id
-            } else {
-                Id::NONE
-            },
-            correlation_id: if asks(ReportOptions::PASS_CORREL_ID) {
-                original.correlation_id
-            } else {
-                original.message_id
-            },
+            message_id: message_id.unwrap_or(Id::NONE),
+            correlation_id,
             kind: MessageType::REPORT,
             feedback: report.feedback(),
             expires_at: match report {
@@ -137,12 +145,9 @@ impl Message {
         };
         if let Content::Jms(content) = &mut message.content {
             content.timestamp = Some(reporter.now);
-            if !asks(ReportOptions::PASS_CORREL_ID) {
-                content.correlation_id.clone_from(&content.message_id);
-            }
-            content
-                .message_id
-                .take_if(|_| !asks(ReportOptions::PASS_MSG_ID));
+            let (passed, correlation_id) =
+                original.answer_ids(content.message_id.take(), content.correlation_id.take());
+            (content.message_id, content.correlation_id) = (passed.flatten(), correlation_id);
         }
         Some(message)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use mqgate_codecs::mq::{MessageType, ReportOptions};
+use mqgate_codecs::mq::MessageType;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tracing::{debug, warn};
@@ -216,7 +216,6 @@ fn reply(client: &mut Client, stub: &Stub, request: &Message) -> Result<(), Refu
 /// What a reply takes from its request, and then its own fields.
 fn fields_of(reply: &Reply, request: &Message) -> Vec<Field> {
     let envelope = &request.envelope;
-    let asks = |option| envelope.reports.contains(option);
     let (message_id, correlation_id) = match request.to_jms() {
         Ok(content) => (content.message_id, content.correlation_id),
         Err(_) => (
@@ -224,9 +223,11 @@ fn fields_of(reply: &Reply, request: &Message) -> Vec<Field> {
             Some(id_to_text(&envelope.correlation_id)),
         ),
     };
+    let (passed, asked) = envelope.answer_ids(&message_id, &correlation_id);
+    let passed = passed.map(|_| Field::MessageId(id_to_text(&envelope.message_id)));
     let correlation = match reply.correlate {
-        Correlate::ReportOptions if asks(ReportOptions::PASS_CORREL_ID) => correlation_id,
-        Correlate::ReportOptions | Correlate::MessageId => message_id,
+        Correlate::ReportOptions => asked.clone(),
+        Correlate::MessageId => message_id,
         Correlate::CorrelationId => correlation_id,
         Correlate::None => None,
     };
@@ -236,10 +237,7 @@ fn fields_of(reply: &Reply, request: &Message) -> Vec<Field> {
         Field::Persistent(envelope.persistent),
     ];
     fields.extend(correlation.map(Field::CorrelationId));
-    fields.extend(
-        asks(ReportOptions::PASS_MSG_ID)
-            .then(|| Field::MessageId(id_to_text(&envelope.message_id))),
-    );
+    fields.extend(passed);
     fields.extend_from_slice(&reply.fields);
     fields
 }

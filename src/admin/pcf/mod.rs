@@ -13,7 +13,6 @@ use mqgate_codecs::ccsid::Ccsid;
 use mqgate_codecs::mq::pcf::{Header, Kind, Parameter, Pcf};
 use mqgate_codecs::mq::{
     ApplicationType, Coding, CompletionCode, Format, Id, Identity, MessageType, Reason,
-    ReportOptions,
 };
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
@@ -147,18 +146,11 @@ async fn send(
     let mut client = commands.client(user);
     let handle = client
         .with(|broker, session| broker.open_as_user(session, &request.reply_to, Access::OUTPUT))?;
-    let asks = |option| request.reports.contains(option);
+    let (message_id, correlation_id) =
+        request.answer_ids(request.message_id, request.correlation_id);
     let envelope = Envelope {
-        message_id: if asks(ReportOptions::PASS_MSG_ID) {
-            request.message_id
-        } else {
-            Id::NONE
-        },
-        correlation_id: if asks(ReportOptions::PASS_CORREL_ID) {
-            request.correlation_id
-        } else {
-            request.message_id
-        },
+        message_id: message_id.unwrap_or(Id::NONE),
+        correlation_id,
         kind: MessageType::REPLY,
         priority: request.priority,
         persistent: false,
