@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, getpgrp, kill_process};
 use rustix::termios::tcgetpgrp;
 use tokio::signal::unix::{self, SignalKind};
 
-use super::print_diagnostic;
+use super::log;
 
 const PASSED_ON: [Signal; 4] = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT];
 /// For a command whose gateway has failed.
@@ -91,7 +91,10 @@ fn is_from_keyboard(signal: Signal) -> bool {
 /// Says why the command did not start, and gives the status that a shell would.
 pub(super) fn refusal(command: &Command, cause: &io::Error) -> u8 {
     let program = command.get_program();
-    print_diagnostic(format_args!("error: cannot run {program:?}: {cause}"));
+    log::diagnose(
+        tracing::Level::ERROR,
+        &format!("error: cannot run {program:?}: {cause}"),
+    );
     if cause.kind() == ErrorKind::NotFound {
         127
     } else {

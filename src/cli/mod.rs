@@ -9,6 +9,7 @@ mod examples;
 mod get;
 mod init;
 mod junit;
+mod log;
 mod map;
 mod mqsc;
 mod output;
@@ -28,6 +29,7 @@ use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tracing::Level;
 
 use crate::config::{self, Config, Flags, Mistakes};
 
@@ -126,7 +128,7 @@ pub fn run() -> ExitCode {
     } else {
         "error: "
     };
-    print_diagnostic(format_args!("{label}{error}"));
+    log::diagnose(Level::ERROR, &format!("{label}{error}"));
     ExitCode::FAILURE
 }
 
@@ -151,7 +153,7 @@ fn masked(mut error: clap::Error) -> clap::Error {
 fn load_config(flags: &Flags) -> Result<Config, Mistakes> {
     let (config, warnings) = config::load(flags)?;
     for warning in warnings {
-        print_diagnostic(format_args!("{warning}\n"));
+        log::diagnose(Level::WARN, &format!("{warning}\n"));
     }
     Ok(config)
 }

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use tokio::net::TcpListener;
 use tracing::info;
 
-use super::Outcome;
-use super::serve::{start_log, stop_signal};
+use super::serve::stop_signal;
+use super::{Outcome, log};
 use crate::config::listen_address;
 use crate::record;
 
@@ -48,7 +48,7 @@ fn loopback(text: &str) -> Result<SocketAddr, String> {
 }
 
 pub(super) fn run(Arguments { file, to, listen }: &Arguments) -> Outcome {
-    start_log()?;
+    log::start(None)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;

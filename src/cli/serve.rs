@@ -1,22 +1,17 @@
 //! `mqgate serve`: runs the gateway until it is told to stop, or for as long as a command runs.
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
-use tracing_subscriber::EnvFilter;
 
 use super::child::Signals;
-use super::{Exit, Outcome, load_config, output};
+use super::{Exit, Outcome, load_config, log, output};
 use crate::config::{Config, Flags, Listen};
 use crate::gateway::{self, Reloads};
 
-pub(super) const LOG_VARIABLE: &str = "MQGATE_LOG";
-/// The bridges report their libraries' errors themselves, with the peer's name.
-const LOG_DEFAULT: &str = "mqgate=info";
-const IMAGE_LOG_FORMAT: &str = "MQ_LOGGING_CONSOLE_FORMAT";
 const DEV_CHANNEL: &str = "DEV.APP.SVRCONN";
 
 #[derive(clap::Args)]
@@ -24,12 +19,27 @@ pub(super) struct Arguments {
     #[command(flatten)]
     flags: Flags,
 
+    /// How the log is written [default: text]
+    #[arg(
+        long,
+        env = "MQGATE_LOG_FORMAT",
+        value_name = "FORMAT",
+        ignore_case = true
+    )]
+    log_format: Option<log::Format>,
+
     /// Serve with throw-away data while this command runs, and exit with its status
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
-pub(super) fn run(Arguments { mut flags, command }: Arguments) -> Outcome {
+pub(super) fn run(
+    Arguments {
+        mut flags,
+        log_format,
+        command,
+    }: Arguments,
+) -> Outcome {
     flags.prefers_free_ports = !command.is_empty();
     // Waking another core costs more than the work on a message, so one thread does all but the disk.
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -41,8 +51,8 @@ pub(super) fn run(Arguments { mut flags, command }: Arguments) -> Outcome {
             .is_empty()
             .then(|| Reloads::watch(&flags))
             .transpose()?;
+        log::start(log_format)?;
         let mut config = load_config(&flags)?;
-        start_log()?;
         let Some((program, arguments)) = command.split_first() else {
             return serve_until_stopped(config, reloads).await;
         };
@@ -58,25 +68,6 @@ pub(super) fn run(Arguments { mut flags, command }: Arguments) -> Outcome {
         command.args(arguments);
         serve_during(command, signals, config).await
     })
-}
-
-pub(super) fn start_log() -> Outcome {
-    let directives = std::env::var(LOG_VARIABLE).unwrap_or_else(|_| LOG_DEFAULT.to_owned());
-    let filter = EnvFilter::try_new(&directives)
-        .map_err(|cause| format!("{LOG_VARIABLE}={directives:?}: {cause}"))?;
-    let log = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .log_internal_errors(false);
-    let format = std::env::var(IMAGE_LOG_FORMAT).unwrap_or_default();
-    match format.to_lowercase().as_str() {
-        "" | "basic" => log.init(),
-        "json" => log.json().flatten_event(true).init(),
-        _ => return Err(format!("{IMAGE_LOG_FORMAT}={format:?} is not basic or json").into()),
-    }
-    Ok(())
 }
 
 /// Completes at SIGTERM or SIGINT.

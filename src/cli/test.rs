@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::junit::{self, Case, Kind};
-use super::serve::{LOG_VARIABLE, start_log};
 use super::show::escaped;
-use super::{Exit, Outcome, output, print_diagnostic};
+use super::{Exit, Outcome, log, output, print_diagnostic};
 use crate::config::Mistakes;
 use crate::testkit::{Scenario, Verdict};
 
@@ -34,8 +33,8 @@ pub(super) struct Arguments {
 type Loaded = (PathBuf, Result<Scenario, Mistakes>);
 
 pub(super) fn run(arguments: &Arguments) -> Outcome {
-    if std::env::var_os(LOG_VARIABLE).is_some() {
-        start_log()?;
+    if std::env::var_os(log::LEVEL_VARIABLE).is_some() {
+        log::start(None)?;
     }
     let scenarios = load(arguments).map_err(|cause| unusable(Kind::Invalid, &cause))?;
     let mut cases = Vec::new();
