@@ -44,6 +44,8 @@ spec:
             # The kubelet probes the pod's address, not loopback. All else on this port needs a login.
             - name: MQGATE_LISTEN_HTTP
               value: 0.0.0.0:9157
+            - name: MQGATE_LOG_FORMAT
+              value: json
           ports:
             - name: mqgate-http
               containerPort: 9157
@@ -116,6 +118,8 @@ spec:
                       path: secrets/app
                     - key: admin
                       path: secrets/admin
+                    - key: monitor
+                      path: secrets/monitor
                     - key: rabbit
                       path: secrets/rabbit
   volumeClaimTemplates:

@@ -157,6 +157,7 @@ pub struct Queue {
     pub output_handles: u32,
     pub arrived: u64,
     pub removed: u64,
+    pub oldest_age_seconds: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use axum::Json;
+use axum::http::HeaderMap;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine as _};
 use mqgate_codecs::Chars;
 use mqgate_codecs::jms::Value;
@@ -12,7 +13,7 @@ use mqgate_codecs::mq::{ApplicationType, MessageType, Reason, ReportOptions};
 use super::guard::Call;
 use super::holds::Taken;
 use super::login::Caller;
-use super::{Failure, api, view};
+use super::{Failure, api, trace_context, view};
 use crate::broker::{Access, Delivery, Get, GetMode, Matching, Place, Scope};
 use crate::config::object_name;
 use crate::message::{
@@ -26,10 +27,16 @@ pub(super) const BROWSE_BYTES_MAX: usize = 1024 * 1024;
 
 type Answer<T> = Result<Json<T>, Failure>;
 
-pub(super) async fn put(caller: Caller, Call(call): Call<api::Put>) -> Answer<api::PutAnswer> {
+pub(super) async fn put(
+    caller: Caller,
+    headers: HeaderMap,
+    Call(call): Call<api::Put>,
+) -> Answer<api::PutAnswer> {
     let (mut client, handle) = caller.open(&call.queue, Access::OUTPUT)?;
     let now = client.now();
-    let message = Message::from_jms(envelope(&call, &caller, now)?, content(call, now)?);
+    let (envelope, mut content) = (envelope(&call, &caller, now)?, content(call, now)?);
+    trace_context::read(&headers, &mut content.properties);
+    let message = Message::from_jms(envelope, content);
     let id = client.put(handle, message, Scope::Alone)?;
     client.commit().await?;
     Ok(Json(api::PutAnswer {
@@ -37,7 +44,10 @@ pub(super) async fn put(caller: Caller, Call(call): Call<api::Put>) -> Answer<ap
     }))
 }
 
-pub(super) async fn get(caller: Caller, Call(call): Call<api::Get>) -> Answer<api::GetAnswer> {
+pub(super) async fn get(
+    caller: Caller,
+    Call(call): Call<api::Get>,
+) -> Result<(HeaderMap, Json<api::GetAnswer>), Failure> {
     if call.wait_ms > api::WAIT_MS_MAX {
         let words = format!("wait_ms is at most {}", api::WAIT_MS_MAX);
         return Err(Failure::bad_request(Reason::WAIT_INTERVAL_ERROR, words));
@@ -51,9 +61,14 @@ pub(super) async fn get(caller: Caller, Call(call): Call<api::Get>) -> Answer<ap
     let turn = caller.admin.holds.take_turn()?;
     let (mut client, handle) = caller.open(&call.queue, Access::INPUT)?;
     let Some(delivery) = client.get(handle, get, patience).await?.pop() else {
-        return Ok(Json(api::GetAnswer::default()));
+        return Ok(Default::default());
     };
-    let message = Some(view::message(&delivery));
+    let message = view::message(&delivery);
+    let headers = trace_context::write(|name| {
+        let item = (message.properties.iter()).find(|item| item.name.as_deref() == Some(name))?;
+        (item.type_name == "string").then_some(&*item.value)
+    });
+    let message = Some(message);
     let taken = Taken {
         client,
         delivery,
@@ -65,7 +80,7 @@ pub(super) async fn get(caller: Caller, Call(call): Call<api::Get>) -> Answer<ap
         taken.consume().await?;
         None
     };
-    Ok(Json(api::GetAnswer { message, hold_id }))
+    Ok((headers, Json(api::GetAnswer { message, hold_id })))
 }
 
 pub(super) async fn settle(

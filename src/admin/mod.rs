@@ -14,6 +14,7 @@ mod holds;
 mod inspect;
 mod login;
 mod messages;
+mod metrics;
 mod mqsc;
 pub mod pcf;
 mod rest;
@@ -21,6 +22,7 @@ mod testing;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod trace_context;
 mod units;
 mod view;
 
@@ -34,7 +36,7 @@ use axum::{Json, Router, middleware};
 use mqgate_codecs::mq::Reason;
 use tokio::net::TcpListener;
 
-use crate::broker::{Family, Rights};
+use crate::broker::{Broker, Family, Rights};
 use crate::engine::Engine;
 use crate::security::Gate;
 use crate::testkit::Testkit;
@@ -93,6 +95,7 @@ pub async fn serve_unready(listener: Arc<TcpListener>, gate: Gate) -> Infallible
 fn router(admin: &Arc<Admin>) -> Router {
     let routes = Router::new()
         .route(api::STATUS, get(status))
+        .route("/metrics", get(metrics::scrape))
         .route(api::MQSC, post(mqsc::run))
         .route(api::PUT, post(messages::put))
         .route(api::GET, post(messages::get))
@@ -151,6 +154,15 @@ async fn ready(State(admin): State<Arc<Admin>>) -> Result<&'static str, Failure>
     Ok("ready\n")
 }
 
+fn may_see(broker: &Broker, user: &str, queue: &str) -> bool {
+    let has = |right| {
+        broker
+            .authorize_object(user, Family::Queue, queue, right)
+            .is_ok()
+    };
+    has(Rights::INQ) || has(Rights::DSP)
+}
+
 /// Each part is left out for a user who may not see it.
 async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
     let channels = admin
@@ -169,14 +181,7 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
             last_error: channel.activity.last_error,
         });
     Json(admin.engine.with(|broker| {
-        let may_see = |queue: &str| {
-            let has = |right| {
-                broker
-                    .authorize_object(&user, Family::Queue, queue, right)
-                    .is_ok()
-            };
-            has(Rights::INQ) || has(Rights::DSP)
-        };
+        let may_see = |queue: &str| may_see(broker, &user, queue);
         let role = broker.role_of(&user);
         let sees_all = role.is_some();
         let routes = admin
@@ -197,6 +202,7 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
                 output_handles: queue.output_handles,
                 arrived: queue.totals.arrived,
                 removed: queue.totals.removed,
+                oldest_age_seconds: queue.oldest_age.map(|age| age.as_secs()),
             });
         let (units, stalled_units) = if sees_all {
             units::stalled(broker)

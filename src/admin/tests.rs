@@ -64,7 +64,7 @@ fn admin_with(mut message: Message) -> Arc<Admin> {
 async fn hold(admin: &Arc<Admin>) -> serde_json::Value {
     let call = serde_json::from_value(json!({ "queue": QUEUE, "hold": true })).unwrap();
     let (admin, user) = (admin.clone(), "app".to_owned());
-    let Json(answer) = messages::get(Caller { admin, user }, Call(call))
+    let (_, Json(answer)) = messages::get(Caller { admin, user }, Call(call))
         .await
         .unwrap();
     serde_json::to_value(answer.message).unwrap()

@@ -14,23 +14,14 @@ pub(super) fn stalled(broker: &Broker) -> (Vec<api::Unit>, usize) {
 }
 
 fn describe(unit: UnitStatus) -> api::Unit {
-    let (state, text) = match unit.obstacle {
-        Obstacle::Unsettled(count) => (
-            "unsettled",
-            format!("a consumer has {count} of its messages, and has not settled them"),
-        ),
-        Obstacle::Uncommitted => (
-            "uncommitted",
-            "a sender has not committed one of its messages".to_owned(),
-        ),
-        Obstacle::Delayed(time) => (
-            "delayed",
-            format!("one of its messages is delayed until {time}"),
-        ),
-        Obstacle::Unselected => (
-            "unselected",
-            "no waiting consumer selects its next message".to_owned(),
-        ),
+    let state = unit.obstacle.name();
+    let text = match unit.obstacle {
+        Obstacle::Unsettled(count) => {
+            format!("a consumer has {count} of its messages, and has not settled them")
+        }
+        Obstacle::Uncommitted => "a sender has not committed one of its messages".to_owned(),
+        Obstacle::Delayed(time) => format!("one of its messages is delayed until {time}"),
+        Obstacle::Unselected => "no waiting consumer selects its next message".to_owned(),
         Obstacle::Incomplete { missing, end } => {
             let mut lacks = Vec::from_iter(missing.iter().map(|part| format!("part {part}")));
             let total = end.map_or(String::new(), |end| {
@@ -38,10 +29,7 @@ fn describe(unit: UnitStatus) -> api::Unit {
             });
             lacks.extend(end.is_none().then(|| "its end".to_owned()));
             let subject = if end.is_some() { "" } else { "it " };
-            (
-                "incomplete",
-                format!("{total}{subject}lacks {}", lacks.join(", ")),
-            )
+            format!("{total}{subject}lacks {}", lacks.join(", "))
         }
     };
     api::Unit {

@@ -5,7 +5,7 @@ use mqgate_codecs::jms::Value;
 use mqgate_codecs::mq::{MessageType, Reason};
 
 use super::api;
-use crate::bridges::{Direction, RouteStatus, State};
+use crate::bridges::RouteStatus;
 use crate::broker::Delivery;
 use crate::broker::cluster::MemberStatus;
 use crate::message::{
@@ -13,24 +13,11 @@ use crate::message::{
 };
 
 pub(super) fn route(route: RouteStatus) -> api::Route {
-    let direction = match route.direction {
-        Direction::Outbound => "outbound",
-        Direction::Inbound => "inbound",
-        Direction::Receipts => "receipts",
-        Direction::Replies => "replies",
-    };
-    let state = match route.state {
-        State::Connecting => "connecting",
-        State::Running => "running",
-        State::Holding => "holding",
-        State::Stuck => "stuck",
-        State::Standby => "standby",
-    };
     api::Route {
         peer: route.peer,
-        direction: direction.to_owned(),
+        direction: route.direction.name().to_owned(),
         queue: route.queue,
-        state: state.to_owned(),
+        state: route.state.name().to_owned(),
         forwarded: route.forwarded,
         last_error: route.last_error,
     }

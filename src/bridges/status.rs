@@ -59,6 +59,37 @@ pub enum State {
     Standby,
 }
 
+impl Direction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Outbound => "outbound",
+            Self::Inbound => "inbound",
+            Self::Receipts => "receipts",
+            Self::Replies => "replies",
+        }
+    }
+}
+
+impl State {
+    pub const ALL: [Self; 5] = [
+        Self::Connecting,
+        Self::Running,
+        Self::Holding,
+        Self::Stuck,
+        Self::Standby,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Connecting => "connecting",
+            Self::Running => "running",
+            Self::Holding => "holding",
+            Self::Stuck => "stuck",
+            Self::Standby => "standby",
+        }
+    }
+}
+
 impl Status {
     /// By peer; then outbound routes, inbound routes and receipts, in the order of the file.
     pub fn routes(&self) -> Vec<RouteStatus> {

@@ -3,6 +3,7 @@
 //! the offers, so a blocked lane costs the others nothing.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU32;
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -42,7 +43,19 @@ pub(super) enum Audience {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Seat {
     pub lane: u32,
-    pub turn: u32,
+    /// Never zero, so that a slot's `Option` takes no room.
+    next_turn: NonZeroU32,
+}
+
+impl Seat {
+    fn new(lane: u32, turn: u32) -> Self {
+        let next_turn = NonZeroU32::MIN.saturating_add(turn);
+        Self { lane, next_turn }
+    }
+
+    pub fn turn(self) -> u32 {
+        self.next_turn.get() - 1
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,7 +131,7 @@ impl Lanes {
 
     /// Those that are not out, in order, and whether each is available.
     pub fn line(&self, lane: u32) -> impl Iterator<Item = (Place, bool)> {
-        let bound = |turn, id| (Seat { lane, turn }, EntryId(id));
+        let bound = |turn, id| (Seat::new(lane, turn), EntryId(id));
         self.line
             .range(bound(0, 0)..=bound(u32::MAX, u64::MAX))
             .map(|(&(_, id), &(rank, is_available))| (Place { rank, id }, is_available))
@@ -152,7 +165,7 @@ impl Lanes {
             self.by_key.insert(key, lane);
             lane
         });
-        let seat = Seat { lane, turn };
+        let seat = Seat::new(lane, turn);
         self.reseat(seat, place, None, Some(Standing::Hidden));
         seat
     }

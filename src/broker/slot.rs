@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use mqgate_codecs::mq::{Feedback, Grouping, Id, MessageFlags};
 
 use super::lanes::Seat;
+use super::queue::Second;
 use super::records::Summary;
 use crate::message::Timestamp;
 
@@ -21,12 +22,16 @@ pub(super) struct Slot {
     pub is_ending: bool,
     /// The largest value for never, which takes half the room of an `Option`.
     expires_at: Timestamp,
+    /// Its put, or the end of its delivery delay.
+    pub due_since: Second,
     pub seat: Option<Seat>,
     /// The message's own. The largest value for none.
     pub redelivery_limit: u32,
     /// Of a message that is in a group or is a segment.
     grouping: Option<Box<Packed>>,
 }
+
+const _: () = assert!(size_of::<Slot>() <= 48);
 
 /// What tells whether a group is whole, in the 40 bytes that an allocator's 48 can hold.
 struct Packed {
@@ -65,6 +70,10 @@ impl Slot {
             has_own_id: summary.has_own_id,
             expires_at: summary.expires_at.unwrap_or(NEVER),
             grouping: summary.grouping.map(Packed::boxed),
+            due_since: summary
+                .put_at
+                .max(summary.deliver_at.unwrap_or(summary.put_at))
+                .into(),
             seat: None,
             redelivery_limit: summary.units.redelivery_limit.unwrap_or(u32::MAX),
         }

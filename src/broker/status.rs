@@ -1,13 +1,19 @@
 //! What an operator can see of the broker.
 
+use std::time::Duration;
+
 use super::queue::{Queue, QueueKind};
 use super::{Broker, HandleId, Place, Refusal};
+use crate::message::{Address, Timestamp};
 use crate::store::Space;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QueueStatus {
     pub name: String,
     pub lifetime: Lifetime,
+    /// Made for one use, under a name that will not come again: from a model, as a temporary queue,
+    /// or for a subscription that is not durable.
+    pub is_dynamic: bool,
     /// Counts uncommitted puts and unsettled gets too.
     pub depth: u32,
     /// With about as many as lie on the other members of a cluster.
@@ -16,6 +22,8 @@ pub struct QueueStatus {
     pub input_handles: u32,
     pub output_handles: u32,
     pub totals: Totals,
+    /// In whole seconds, of the committed message that has been due for longest.
+    pub oldest_age: Option<Duration>,
 }
 
 /// Committed messages, since the start. Those that were recovered have arrived.
@@ -34,8 +42,8 @@ pub enum Lifetime {
     Temporary,
 }
 
-impl From<&Queue> for QueueStatus {
-    fn from(queue: &Queue) -> Self {
+impl QueueStatus {
+    fn of(queue: &Queue, now: Timestamp) -> Self {
         Self {
             name: queue.name.clone(),
             lifetime: match queue.kind {
@@ -43,12 +51,17 @@ impl From<&Queue> for QueueStatus {
                 QueueKind::Temporary { .. } => Lifetime::Temporary,
                 QueueKind::Permanent { .. } | QueueKind::Managed { .. } => Lifetime::Permanent,
             },
+            is_dynamic: match queue.kind {
+                QueueKind::Permanent { .. } => queue.owner.is_some(),
+                _ => queue.is_volatile(),
+            },
             depth: queue.depth,
             whole_depth: queue.whole_depth(),
             depth_max: queue.definition.depth_max,
             input_handles: queue.input_handles,
             output_handles: queue.output_handles,
             totals: queue.totals,
+            oldest_age: queue.ages.greatest(now),
         }
     }
 }
@@ -60,14 +73,14 @@ impl Broker {
             .queues
             .values()
             .filter(|queue| !queue.is_deleted && queue.owning_life.is_none())
-            .map(QueueStatus::from)
+            .map(|queue| QueueStatus::of(queue, self.now))
             .collect();
         statuses.sort_by(|a, b| a.name.cmp(&b.name));
         statuses
     }
 
     pub fn queue_status(&self, handle: HandleId) -> Result<QueueStatus, Refusal> {
-        Ok(self.handle_and_queue(handle)?.1.into())
+        Ok(QueueStatus::of(self.handle_and_queue(handle)?.1, self.now))
     }
 
     pub fn is_queued(&self, handle: HandleId, place: Place) -> bool {
@@ -75,7 +88,15 @@ impl Broker {
     }
 
     pub fn named_queue_status(&self, name: &str) -> Option<QueueStatus> {
-        self.named_queue(name).map(|(_, queue)| queue.into())
+        Some(QueueStatus::of(self.named_queue(name)?.1, self.now))
+    }
+
+    /// Of the local queue that the dead-letter queue's name leads to.
+    pub fn dead_letter_status(&self) -> Option<QueueStatus> {
+        let address = Address::local(self.manager.dead_letter_queue.as_deref()?);
+        let resolved = self.resolve(&address).ok()?;
+        let queue = self.queues.get(&resolved.target.queue()?)?;
+        (resolved.destination.is_none()).then(|| QueueStatus::of(queue, self.now))
     }
 
     /// Messages that a peer has confirmed, and whose COD waits for a receipt.

@@ -33,24 +33,52 @@ pub enum Obstacle {
     },
 }
 
+impl Obstacle {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Unsettled(_) => "unsettled",
+            Self::Uncommitted => "uncommitted",
+            Self::Delayed(_) => "delayed",
+            Self::Unselected => "unselected",
+            Self::Incomplete { .. } => "incomplete",
+        }
+    }
+}
+
 impl Broker {
     /// By queue, in no order within one. A unit that only lacks a consumer is not among them.
     pub fn stalled_units(&self) -> impl Iterator<Item = UnitStatus> {
         let mut queues = Vec::from_iter(self.queues.values().filter(|queue| !queue.is_deleted));
         queues.sort_by_key(|queue| &queue.name);
         queues.into_iter().flat_map(move |queue| {
-            queue.lanes.iter().filter_map(move |(id, lane)| {
-                let (LaneKey::Order(name) | LaneKey::Work(name)) = &*lane.key else {
-                    return None;
-                };
-                Some(UnitStatus {
-                    obstacle: self.obstacle(queue, id, lane)?,
+            self.stalled_on(queue)
+                .map(|(name, lane, obstacle)| UnitStatus {
+                    obstacle,
                     queue: queue.name.clone(),
                     name: name.clone(),
                     is_work: lane.assembly.is_some(),
                     messages: lane.count,
                 })
-            })
+        })
+    }
+
+    /// Why each of one queue's stalled units is so.
+    pub fn obstacles(&self, queue: &str) -> impl Iterator<Item = Obstacle> {
+        let queue = self.named_queue(queue).into_iter();
+        queue.flat_map(|(_, queue)| self.stalled_on(queue).map(|(.., obstacle)| obstacle))
+    }
+
+    fn stalled_on<'a>(
+        &'a self,
+        queue: &'a Queue,
+    ) -> impl Iterator<Item = (&'a String, &'a Lane, Obstacle)> {
+        queue.lanes.iter().filter_map(move |(id, lane)| {
+            // First, since the key lies elsewhere in memory and most lanes need no look at it.
+            let obstacle = self.obstacle(queue, id, lane)?;
+            match &*lane.key {
+                LaneKey::Order(name) | LaneKey::Work(name) => Some((name, lane, obstacle)),
+                LaneKey::PassingWork(_) | LaneKey::Group(_) => None,
+            }
         })
     }
 

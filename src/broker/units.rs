@@ -177,16 +177,16 @@ impl Lanes {
     pub fn retire_part(&mut self, seat: Seat, place: Place) -> Option<EntryId> {
         let is_settled = self.standing(seat, place) == Standing::Out;
         let (is_gone, entry) = self.change_assembly(seat.lane, |unit| {
-            if let Some((_, terms)) = unit.parts.remove(&seat.turn) {
+            if let Some((_, terms)) = unit.parts.remove(&seat.turn()) {
                 unit.bytes -= u64::from(terms.length);
                 terms
                     .expires_at
-                    .inspect(|time| _ = unit.expiries.remove(&(*time, seat.turn)));
+                    .inspect(|time| _ = unit.expiries.remove(&(*time, seat.turn())));
                 terms
                     .incomplete_until
-                    .inspect(|time| _ = unit.patience.remove(&(*time, seat.turn)));
+                    .inspect(|time| _ = unit.patience.remove(&(*time, seat.turn())));
             }
-            unit.end = unit.end.filter(|end| *end != seat.turn);
+            unit.end = unit.end.filter(|end| *end != seat.turn());
             unit.is_begun |= is_settled;
             let is_gone = unit.parts.is_empty();
             (is_gone, unit.begun_entry.take_if(|_| is_gone))

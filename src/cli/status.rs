@@ -1,5 +1,7 @@
 //! `mqgate status`: what a running gateway holds.
 
+use std::time::Duration;
+
 use super::remote::{Common, Remote};
 use super::show::{escaped, json_line};
 use super::{Outcome, output};
@@ -29,6 +31,9 @@ fn describe(status: &api::Status) -> String {
             queue.max_depth.to_string(),
             queue.input_handles.to_string(),
             queue.output_handles.to_string(),
+            (queue.oldest_age_seconds.map(Duration::from_secs)).map_or_else(String::new, |age| {
+                humantime::format_duration(age).to_string()
+            }),
         ]
     });
     let routes = status.routes.iter().map(|route| {
@@ -44,7 +49,14 @@ fn describe(status: &api::Status) -> String {
     let mut sections = vec![
         format!("{name} (mqgate {version}) is {state}\n"),
         table(
-            ["QUEUE", "DEPTH", "MAX DEPTH", "GETTERS", "PUTTERS"],
+            [
+                "QUEUE",
+                "DEPTH",
+                "MAX DEPTH",
+                "GETTERS",
+                "PUTTERS",
+                "OLDEST",
+            ],
             queues,
         ),
     ];

@@ -6,8 +6,10 @@
 
 mod client;
 mod clock;
+mod syncs;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -19,6 +21,7 @@ use crate::store::{Completion, Journal, Request};
 
 pub use client::Client;
 pub use clock::{Clock, TooFarAhead, now};
+pub use syncs::SyncTimes;
 
 /// Where a task receives the events of its sessions. Each is the answer to a call of the task's
 /// own, which bounds their number.
@@ -45,6 +48,7 @@ struct State {
     broker: Broker,
     mailboxes: HashMap<SessionId, Mailbox>,
     requests: Vec<Request>,
+    stopwatch: syncs::Stopwatch,
     /// What the timer is set to.
     deadline: Option<Timestamp>,
 }
@@ -55,6 +59,7 @@ impl Engine {
             broker,
             mailboxes: HashMap::default(),
             requests: Vec::new(),
+            stopwatch: Default::default(),
             deadline: None,
         };
         Self(Arc::new(Shared {
@@ -71,6 +76,10 @@ impl Engine {
 
     pub fn now(&self) -> Timestamp {
         self.0.clock.now()
+    }
+
+    pub fn sync_times(&self) -> SyncTimes {
+        self.0.state.lock().stopwatch.read(Instant::now())
     }
 
     /// Makes calls on the broker, then carries out their effects. `calls` must not use the engine.
@@ -163,11 +172,16 @@ impl Engine {
             {
                 self.0.answered.notify_waiters();
             }
-            if let Err(failure) = self.with(|broker| {
-                completed
-                    .into_iter()
-                    .try_for_each(|one| broker.handle_completion(one))
-            }) {
+            if let Err(failure) = self.step(
+                |State {
+                     broker, stopwatch, ..
+                 }| {
+                    stopwatch.stop(&completed, Instant::now());
+                    completed
+                        .into_iter()
+                        .try_for_each(|one| broker.handle_completion(one))
+                },
+            ) {
                 return failure;
             }
         }
@@ -175,8 +189,9 @@ impl Engine {
 
     /// Hands the journal all that is waiting, and gives the broker's next deadline.
     pub fn submit(&self, journal: &mut dyn Journal) -> Option<Timestamp> {
-        let mut state = self.0.state.lock();
+        let state = &mut *self.0.state.lock();
         if !state.requests.is_empty() {
+            state.stopwatch.start(&state.requests, Instant::now());
             journal.submit(std::mem::take(&mut state.requests));
         }
         state.deadline = state.broker.next_deadline();

@@ -27,6 +27,7 @@ pub struct Units {
 pub struct Part {
     pub unit: String,
     /// From 1. Zero if the message has no such number.
+    /// Below `u32::MAX`, for which a queue's index has no room.
     pub sequence: u32,
     pub is_end: bool,
 }
@@ -76,7 +77,9 @@ impl Message {
         let number = |name| u32::try_from(subject.value(name)?.to_i64()?).ok();
         let work = text(UNIT_OF_WORK).map(|unit| Part {
             unit,
-            sequence: number(UNIT_OF_WORK_SEQUENCE).unwrap_or(0),
+            sequence: number(UNIT_OF_WORK_SEQUENCE)
+                .filter(|it| *it < u32::MAX)
+                .unwrap_or(0),
             is_end: match subject.value(IS_UNIT_OF_WORK_END) {
                 Some(Value::Boolean(is_end)) => is_end,
                 Some(Value::String(word)) => word.eq_ignore_ascii_case("true"),

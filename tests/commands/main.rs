@@ -10,6 +10,7 @@ mod init;
 mod logins;
 mod map;
 mod messages;
+mod monitoring;
 mod mqtt_peer;
 mod packages;
 mod reload;

@@ -56,7 +56,7 @@ export async function contractOf(gateway) {
     const described = responses[status] ?? (!response.ok && responses.default);
     assert.ok(described, `${what} has no status ${status}`);
     assertFits(`the answer to ${what}`, described.content, mediaType, text);
-    Object.keys(described.headers ?? {}).forEach((name) => assert.ok(response.headers.has(name), name));
+    Object.entries(described.headers ?? {}).forEach(([name, { required }]) => assert.ok(!required || response.headers.has(name), name));
     if (response.ok) succeeded.add(what);
     return mediaType === "application/json" ? JSON.parse(text) : text;
   };

@@ -66,7 +66,7 @@ test("every operation takes and gives what is described", async () => {
   await post("stubs", { queue: "LATER" });
   await post("clock", { advance_ms: 1000 });
   await post("reset", {});
-  for (const path of ["/", "/console/{file}", "/api/v1/openapi.yaml", "/live", "/ready"]) await get(path);
+  for (const path of ["/", "/console/{file}", "/api/v1/openapi.yaml", "/live", "/ready", "/metrics"]) await get(path);
   assert.deepEqual(contract.succeeded, new Set(contract.operations.map(({ method, path }) => `${method} ${path}`)));
 });
 

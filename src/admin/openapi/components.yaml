@@ -69,7 +69,7 @@ components:
         consumed: { description: The queues that have consumers there, type: array, items: { type: string } }
     Queue:
       type: object
-      required: [name, depth, max_depth, input_handles, output_handles, arrived, removed]
+      required: [name, depth, max_depth, input_handles, output_handles, arrived, removed, oldest_age_seconds]
       properties:
         name: { type: string }
         depth: { type: integer, minimum: 0 }
@@ -78,6 +78,7 @@ components:
         output_handles: { type: integer, minimum: 0 }
         arrived: { description: "Since the gateway started, with those that it found", type: integer, minimum: 0 }
         removed: { description: "Since the gateway started, for any cause", type: integer, minimum: 0 }
+        oldest_age_seconds: { description: Null if no message is due, type: [integer, "null"], minimum: 0 }
     Route:
       type: object
       required: [peer, direction, queue, state, forwarded, last_error]

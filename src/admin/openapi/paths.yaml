@@ -45,6 +45,12 @@ paths:
       responses:
         "200": { description: It can, content: { text/plain: {} } }
         "503": { $ref: "#/components/responses/Error" }
+  /metrics:
+    get:
+      summary: Metrics for Prometheus, as far as the user may see them
+      responses:
+        "200": { description: "In the text format, version 0.0.4", content: { text/plain: {} } }
+        default: { $ref: "#/components/responses/Error" }
   /api/v1/status:
     get:
       summary: Queues, clients, routes, channels and blocked units, as far as the user may see them
@@ -56,6 +62,9 @@ paths:
   /api/v1/put:
     post:
       summary: Puts one message
+      parameters:
+        - { name: traceparent, in: header, description: It becomes a property, schema: { type: string } }
+        - { name: tracestate, in: header, description: It becomes a property, schema: { type: string } }
       requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/Put" } } } }
       responses:
         "200":
@@ -71,6 +80,9 @@ paths:
       responses:
         "200":
           description: The message, or null if there is none
+          headers:
+            traceparent: { description: The property of this name, schema: { type: string } }
+            tracestate: { description: The property of this name, schema: { type: string } }
           content:
             application/json:
               schema:
@@ -298,6 +310,8 @@ paths:
         - { name: ibm-mq-md-replyTo, in: header, description: "`queue` or `queue@manager`", schema: { type: string } }
         - { name: ibm-mq-md-priority, in: header, description: "0 to 9 or `asDestination`", schema: { type: string } }
         - { name: ibm-mq-usr, in: header, description: "A property, such as `n;5;integer`", schema: { type: string } }
+        - { name: traceparent, in: header, description: It becomes a property, schema: { type: string } }
+        - { name: tracestate, in: header, description: It becomes a property, schema: { type: string } }
       requestBody: { content: { text/plain: {}, text/html: {}, text/xml: {}, application/json: {}, application/xml: {} } }
       responses:
         "201": { description: It is put, headers: { ibm-mq-md-messageId: { required: true, schema: { type: string } } } }
@@ -311,7 +325,10 @@ paths:
       responses:
         "200":
           description: Its text
-          headers: { ibm-mq-md-messageId: { required: true, schema: { type: string } } }
+          headers:
+            ibm-mq-md-messageId: { required: true, schema: { type: string } }
+            traceparent: { description: The property of this name, schema: { type: string } }
+            tracestate: { description: The property of this name, schema: { type: string } }
           content: { text/plain: {} }
         "204": { description: There is none }
         default: { $ref: "#/components/responses/IbmError" }
@@ -325,7 +342,10 @@ paths:
       responses:
         "200":
           description: Its text
-          headers: { ibm-mq-md-messageId: { required: true, schema: { type: string } } }
+          headers:
+            ibm-mq-md-messageId: { required: true, schema: { type: string } }
+            traceparent: { description: The property of this name, schema: { type: string } }
+            tracestate: { description: The property of this name, schema: { type: string } }
           content: { text/plain: {} }
         "204": { description: There is none }
         default: { $ref: "#/components/responses/IbmError" }

@@ -8,7 +8,7 @@ use mqgate_codecs::mq::{Id, MessageType, Reason};
 
 use super::Version;
 use crate::admin::messages::properties;
-use crate::admin::{Failure, api};
+use crate::admin::{Failure, api, trace_context};
 use crate::config::object_name;
 use crate::message::{self, Address, Envelope, JmsContent, PRIORITY_MAX, Timestamp};
 
@@ -111,6 +111,7 @@ pub(super) fn read(
     }
     content.properties =
         properties(items).map_err(|words| Failure::bad_request(Reason::OPTIONS_ERROR, words))?;
+    trace_context::read(headers, &mut content.properties);
     Ok(())
 }
 
@@ -192,7 +193,12 @@ pub(super) fn write(
                 .map(|(name, value)| (PROPERTY, property(name, value))),
         );
     }
-    let mut headers = HeaderMap::new();
+    let mut headers = trace_context::write(|name| {
+        match content.properties.iter().find(|(own, _)| own == name)? {
+            (_, Value::String(text)) => Some(text),
+            _ => None,
+        }
+    });
     for (name, text) in fields {
         if let Some(value) = text.and_then(|text| HeaderValue::from_bytes(text.as_bytes()).ok()) {
             // It fails only past thousands of headers, which no client would read.

@@ -28,6 +28,7 @@ use crate::security::Policy;
 use monitor::Monitor;
 
 pub use control::{ChannelStatus, Order};
+pub use monitor::Phase;
 
 /// Past it, what is known of receivers that have ended is forgotten.
 const MONITORS_MAX: usize = 10_000;

@@ -1,5 +1,6 @@
 //! One queue's index: which messages it has, in what order, and which can be taken.
 
+mod ages;
 mod lookup;
 mod placement;
 
@@ -21,6 +22,8 @@ use crate::dense_map::DenseMap;
 use crate::message::PRIORITY_MAX;
 use crate::store::EntryId;
 use crate::store::cluster::Life;
+use ages::Ages;
+pub(super) use ages::Second;
 pub(super) use lookup::Viewer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -91,6 +94,7 @@ pub(super) struct Queue {
     pub owning_life: Option<Life>,
     pub browse_handles: u32,
     pub totals: Totals,
+    pub ages: Ages,
     pub input_handles: u32,
     pub output_handles: u32,
     pub is_exclusive: bool,
@@ -126,6 +130,7 @@ impl Queue {
             owning_life: None,
             browse_handles: 0,
             totals: Totals::default(),
+            ages: Ages::default(),
             input_handles: 0,
             output_handles: 0,
             is_exclusive: false,
@@ -241,6 +246,7 @@ impl Queue {
                 .for_each(|index| index.extend(key.map(|key| (key, place))));
         }
         self.totals.arrived += 1;
+        self.ages.add(slot.due_since);
         self.taken.insert(place, slot);
         if self.has_new_terms {
             self.reseat_taken(place);
@@ -369,6 +375,7 @@ impl Queue {
         let slot = self.taken.remove(&place)?;
         self.depth -= 1;
         self.totals.removed += 1;
+        self.ages.remove(slot.due_since);
         self.idle_keys.remove(&place.id);
         for (index, key) in self.indexes.iter_mut().zip(slot.keys()) {
             if let (Some(index), Some(key)) = (index, key) {

@@ -2,6 +2,7 @@
 
 mod administration;
 mod affinity;
+mod ages;
 mod channels;
 mod cluster;
 mod conversations;

@@ -17,7 +17,7 @@ import org.junit.jupiter.api.Test;
 
 /** The gateway speaks MQTT 3.1.1 to Mosquitto. The application uses nothing but payloads. */
 class Mqtt311Test {
-    private static MosquittoPeer peer(String envelope) throws IOException {
+    static MosquittoPeer peer(String envelope) throws IOException {
         MosquittoPeer peer = new MosquittoPeer();
         peer.settings = "version = '3.1.1'";
         peer.inboundSettings = "envelope = '" + envelope + "'";

@@ -23,15 +23,26 @@ import javax.jms.MessageProducer;
 import javax.jms.Session;
 import mqgate.support.Await;
 import mqgate.support.Jms;
+import mqgate.support.Metrics;
 import mqgate.support.Ports;
 import mqgate.support.Relay;
 import mqgate.support.Relay.Direction;
 import mqgate.support.Reports;
 import mqgate.support.Segment;
+import mqgate.support.TraceContext;
 import mqgate.support.Tshark;
 import org.junit.jupiter.api.Test;
 
 class DeliveryTest extends WithPair {
+    @Test
+    void aTraceContextCrosses() throws Exception {
+        join("", "");
+        Jms.send(near.session(), REMOTE, TraceContext.into(near.session().createTextMessage("a")));
+        near.session().commit();
+        TraceContext.assertIn(Jms.receive(far.session(), ORDERS)::getObjectProperty, "at the far end");
+        assertEquals(1, Metrics.of(near.gateway).get("mqgate_channel_running{channel=\"OUT\"}"));
+    }
+
     @Test
     void thePublishedSenderAndReceiverScriptsConnectTwoGateways() throws Exception {
         Path samples = Path.of(System.getProperty("mqgate.root"), "../shared/samples/mqsc").normalize();

@@ -8,13 +8,16 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import com.ibm.msg.client.jms.JmsConstants;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import javax.jms.DeliveryMode;
 import javax.jms.JMSException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
 import javax.jms.MessageProducer;
 import javax.jms.Session;
+import mqgate.support.Await;
 import mqgate.support.Jms;
+import mqgate.support.Metrics;
 import mqgate.support.Reports;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -35,6 +38,17 @@ class AcrossMembersTest extends WithCluster {
                 [topics.shares]
                 partitioned = true
                 """;
+    }
+
+    @Test
+    void aMembersMetricsTimeItsCommitsToTheDatabase() throws Exception {
+        Map<String, Double> before = Metrics.of(a.gateway());
+        awaitNewsOf(a);
+        Map<String, Double> after = Metrics.of(a.gateway());
+        for (String name : List.of("mqgate_sync_duration_seconds_count", "mqgate_sync_duration_seconds_sum")) {
+            assertTrue(after.get(name) > before.get(name), name);
+        }
+        Await.until("three members are on time", () -> Metrics.of(a.gateway()).get("mqgate_cluster_members") == 3);
     }
 
     private MessageConsumer subscribe(Client client, Member member, String topic) throws JMSException {
