@@ -21,7 +21,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     flags: Flags,
 
-    /// Also try each peer's login, routing and rights, without passing a message
+    /// Also try the database, and each peer's login, routing and rights, without passing a message
     #[arg(long)]
     connect: bool,
 
@@ -42,13 +42,20 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let mut items = items(&config);
     let mut failures = 0;
     if arguments.connect {
+        if let Some(cluster) = &config.cluster {
+            let refusal = postgres::try_out(cluster).err();
+            failures += usize::from(refusal.is_some());
+            let subject = format!("use {}", cluster.database);
+            let verdict = refusal.map_or(Verdict::Ok, |it| Verdict::Failed(it.to_string()));
+            items.push(trial("[cluster]", Finding { subject, verdict }));
+        }
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
         for peer in &config.peers {
             for finding in runtime.block_on(probe(peer, &config.definitions.manager.name)) {
                 failures += usize::from(matches!(finding.verdict, Verdict::Failed(_)));
-                items.push(trial(peer, finding));
+                items.push(trial(peer.name(), finding));
             }
         }
     }
@@ -63,13 +70,13 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     }
 }
 
-fn trial(peer: &Peer, Finding { subject, verdict }: Finding) -> Item {
+fn trial(peer: &str, Finding { subject, verdict }: Finding) -> Item {
     let (result, cause) = match verdict {
         Verdict::Ok => ("ok", None),
         Verdict::Failed(cause) => ("failed", Some(cause)),
         Verdict::Untested(cause) => ("untested", Some(cause)),
     };
-    let (peer, why) = (peer.name(), cause.as_deref().map(escaped));
+    let why = cause.as_deref().map(escaped);
     let why = why.map(|why| format!(": {why}")).unwrap_or_default();
     Item {
         kind: "trial",

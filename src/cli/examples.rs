@@ -79,6 +79,10 @@ const EXAMPLES: &[(&str, &str)] = &[
         "store salvage mqgate-data salvaged",
     ),
     (
+        "Move a stopped gateway's data into a new cluster",
+        "store move mqgate-data --config cluster.toml",
+    ),
+    (
         "Complete commands in this shell",
         "completions bash > mqgate.bash && . mqgate.bash",
     ),

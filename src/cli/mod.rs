@@ -82,7 +82,7 @@ enum Command {
     Reset(remote::Common),
     /// Run scenarios, each on a throw-away gateway
     Test(test::Arguments),
-    /// Verify, back up or salvage a data directory
+    /// Verify, back up or salvage a data directory, or move it into a cluster
     #[command(subcommand)]
     Store(store::Command),
     /// Print a script that makes a shell complete mqgate's commands and flags

@@ -58,6 +58,8 @@ pub(super) fn run(
         };
         // From here on a signal cannot end the process before the directory is removed.
         let signals = Signals::watch()?;
+        // A trial run must not take a real cluster's messages.
+        config.cluster = None;
         let mut throw_away = None;
         if flags.data_dir.is_none() {
             let directory = tempfile::Builder::new().prefix("mqgate-").tempdir();

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::show::{escaped, json_line};
-use super::{Exit, Outcome, output};
+use super::{Exit, Outcome, load_config, output};
+use crate::config::Flags;
 use crate::engine::Clock;
+use crate::gateway::relocation::{Relocated, relocate};
 use crate::salvage::{Finding, Plan, Verdict};
 use crate::store::file::OpenError;
 use crate::store::file::tools::{Damage, NewStore, Survey, back_up};
@@ -23,6 +25,8 @@ pub(super) enum Command {
     Backup(Transfer),
     /// Make a new store from what is left of a damaged one, and say what was lost
     Salvage(Transfer),
+    /// Move a stopped gateway's store into the new database of a cluster
+    Move(Box<Move>),
 }
 
 #[derive(clap::Args)]
@@ -44,6 +48,23 @@ pub(super) struct Transfer {
     target: PathBuf,
 }
 
+/// The flags are those that give the members their definitions.
+#[derive(clap::Args)]
+#[command(mut_args = hidden_unless_defining)]
+pub(super) struct Move {
+    #[command(flatten)]
+    source: Source,
+
+    #[command(flatten)]
+    flags: Flags,
+}
+
+fn hidden_unless_defining(flag: clap::Arg) -> clap::Arg {
+    let shown = ["dir", "json", "config", "mqsc", "weblogic", "queue", "name"];
+    let is_shown = shown.contains(&flag.get_id().as_str());
+    flag.hide(!is_shown)
+}
+
 pub(super) fn run(command: Command) -> Outcome {
     match command {
         Command::Verify(source) => verify(&source.dir, source.json),
@@ -59,7 +80,33 @@ pub(super) fn run(command: Command) -> Outcome {
             let advice = format!("The new store is {target:?}, and the old one is unchanged.");
             report(&source.dir, (&survey, &plan), source.json, Some(advice))
         }
+        Command::Move(arguments) => move_into_cluster(*arguments),
     }
+}
+
+fn move_into_cluster(Move { source, mut flags }: Move) -> Outcome {
+    // It joins as nobody, so a file that leaves the name to each member will do.
+    flags.member.get_or_insert_with(|| "none".to_owned());
+    let config = load_config(&flags)?;
+    let advice = "the configuration has no [cluster]: name the members' file with --config";
+    let cluster = config.cluster.as_ref().ok_or(advice)?;
+    let Relocated { is_repeat, depths } = relocate(&source.dir, &config, cluster)?;
+    let (dir, database) = (source.dir.to_string_lossy(), cluster.database.to_string());
+    let messages: u64 = depths.values().sum();
+    let text = if source.json {
+        json_line(&serde_json::json!({
+            "dir": dir, "database": database, "already_moved": is_repeat,
+            "messages": messages, "queues": depths,
+        }))?
+    } else {
+        let (verb, queues) = (if is_repeat { "was already" } else { "is" }, depths.len());
+        let line = format!(
+            "{dir} {verb} moved into {database}. Messages: {messages}. Queues that hold them: {queues}."
+        );
+        escaped(&line) + "\n"
+    };
+    output::print(&text)?;
+    Ok(())
 }
 
 fn verify(dir: &Path, as_json: bool) -> Outcome {

@@ -1,6 +1,7 @@
 //! Puts a running gateway together from its configuration, and takes it apart again.
 
 mod reload;
+pub mod relocation;
 mod store;
 
 use std::io;

@@ -43,6 +43,9 @@ impl Store {
                 completions,
             });
         };
+        if crate::store::file::tools::is_left_behind(&config.data_dir) {
+            warn!(data_dir = ?config.data_dir, "a member does not serve the store here: see `mqgate store move`");
+        }
         let mut logged = String::new();
         loop {
             let (config, settings, clock) = (config.clone(), settings.clone(), clock.clone());

@@ -187,3 +187,17 @@ pub struct Fetched {
     /// With their heads, in any order.
     pub entries: Vec<(Shelf, EntryId, Bytes)>,
 }
+
+/// Where a cluster keeps an entry that comes from a single gateway's store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    Shared,
+    /// On a shelf whose home is the life that the store becomes.
+    Shelf(Shelf),
+    /// On that life's own shelf.
+    Life,
+}
+
+/// Made at random for one move, and kept by both the data directory and the database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket(pub u64);

@@ -86,7 +86,7 @@ impl Gateway {
     pub(super) fn with_config(mut config: Config) -> Result<Self, Error> {
         let data = tempfile::Builder::new().prefix("mqgate-").tempdir();
         let data = data.map_err(|cause| Error(format!("no room for the data: {cause}")))?;
-        config.data_dir = data.path().to_owned();
+        (config.data_dir, config.cluster) = (data.path().to_owned(), None);
         let clock = Clock::default();
         let run = Run::start(&config, &clock)?;
         Ok(Self {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod administration;
+mod cluster;
 mod decode;
 mod gateway;
 mod http;
@@ -13,6 +14,9 @@ mod messages;
 mod monitoring;
 mod mqtt_peer;
 mod packages;
+#[allow(dead_code)]
+#[path = "../../src/store/postgres/tests/server.rs"]
+mod postgres;
 mod reload;
 mod rest;
 mod roles;
@@ -20,5 +24,6 @@ mod routes;
 mod serving;
 mod stand_in;
 mod store;
+mod store_move;
 mod testing;
 mod trace;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::gateway::{Gateway, error_of, serve};
 
-fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = fs::read_dir(dir).unwrap().map(|file| file.unwrap().path());
     paths
         .map(|path| (path.clone(), fs::read(path).unwrap()))
@@ -24,7 +24,7 @@ fn start_on(gateway: &mut Gateway, store: &str) {
 }
 
 /// Flips the bit that lies `distance` after this text in the journal. Gives the file's name.
-fn damage(dir: &Path, text: &str, distance: impl Fn(&[u8]) -> usize) -> String {
+pub fn damage(dir: &Path, text: &str, distance: impl Fn(&[u8]) -> usize) -> String {
     let mut segments = files(dir).into_iter().rev();
     let found = segments.find_map(|(path, bytes)| {
         let at = bytes

@@ -95,9 +95,15 @@ fn descriptors_distribute_queues_and_topics_and_the_file_can_alter_them() {
     let module = "<weblogic-jms>
         <queue name='Plain'/>
         <uniform-distributed-queue name='Usual'/>
-        <uniform-distributed-queue name='Undone'/>
+        <uniform-distributed-queue name='Undone'><forward-delay>-1</forward-delay></uniform-distributed-queue>
+        <connection-factory name='Spreading'><load-balancing-params>
+          <load-balancing-enabled>true</load-balancing-enabled>
+          <server-affinity-enabled>false</server-affinity-enabled>
+        </load-balancing-params></connection-factory>
         <uniform-distributed-queue name='Tuned'>
           <load-balancing-policy>Random</load-balancing-policy><forward-delay>90</forward-delay>
+          <unit-of-order-routing>PathService</unit-of-order-routing>
+          <reset-delivery-count-on-forward>false</reset-delivery-count-on-forward>
         </uniform-distributed-queue>
         <uniform-distributed-topic name='Copied'/>
         <uniform-distributed-topic name='Split'>

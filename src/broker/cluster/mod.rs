@@ -10,6 +10,7 @@ mod deliveries;
 mod gifts;
 mod histories;
 mod homes;
+mod newcomers;
 mod placement;
 mod presence;
 mod shared;
@@ -30,7 +31,7 @@ use crate::store::cluster::{
 use presence::{Fellow, Presence};
 
 pub(super) use deliveries::Lingering;
-pub use placement::{Placement, placement};
+pub use newcomers::{Inventory, Placer};
 pub use presence::MemberStatus;
 pub use shared::object_records;
 pub(super) use shared::{Listener, Sharing, TemporaryQueue};

@@ -3,18 +3,16 @@
 //! A message that has an order to keep always goes through the inbox, even to this member. Only the
 //! inbox knows which of two puts came first when they were made on different members.
 
-use std::collections::BTreeMap;
-
 use mqgate_codecs::mq::MessageFlags;
 use ring::digest::{Context, SHA256};
 
 use super::Cluster;
 use super::presence::{Fellow, Interest};
-use crate::broker::definitions::{Balance, Definitions, QueueDefinition};
+use crate::broker::Broker;
+use crate::broker::definitions::{Balance, QueueDefinition};
 use crate::broker::queue::{Queue, QueueId};
-use crate::broker::records::{Head, Summary};
+use crate::broker::records::Summary;
 use crate::broker::subscriptions::SubscriptionId;
-use crate::broker::{Broker, Route, StoreFailure};
 use crate::message::Message;
 use crate::store::EntryId;
 use crate::store::cluster::{Destination, Life, Shelf};
@@ -22,38 +20,8 @@ use crate::store::cluster::{Destination, Life, Shelf};
 /// Sets the shelves of units apart from those that have a life's or an entry's number.
 const HASHED: u64 = 1 << 62;
 
-/// Where a cluster keeps an entry that a single gateway has written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Placement {
-    Shared,
-    Shelf(Shelf),
-    Life,
-    /// With its life. No entry id from this one up has been used.
-    IdLimit(u64),
-}
-
-pub fn placement(
-    definitions: &Definitions,
-    routes: &BTreeMap<String, Route>,
-    (id, head): (EntryId, &[u8]),
-) -> Result<Placement, StoreFailure> {
-    let head = Head::read(id, head)?;
-    Ok(match head {
-        Head::IdLimit(limit) => Placement::IdLimit(limit),
-        Head::Message { queue, summary } => {
-            let default = QueueDefinition::default();
-            let definition = definitions.queues.get(queue).unwrap_or(&default);
-            let leads_elsewhere = routes.contains_key(queue) || definition.is_transmission;
-            shelf_of(queue, definition, leads_elsewhere, &summary)
-                .map_or(Placement::Life, Placement::Shelf)
-        }
-        head if head.sharing().is_some() => Placement::Shared,
-        _ => Placement::Life,
-    })
-}
-
 /// `None` for a message that may lie anywhere.
-fn shelf_of(
+pub(super) fn shelf_of(
     queue: &str,
     definition: &QueueDefinition,
     leads_elsewhere: bool,

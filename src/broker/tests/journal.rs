@@ -18,12 +18,17 @@ pub struct Journal {
     pub reads: VecDeque<EntryId>,
     /// Since the last crash.
     pub read_count: usize,
+    /// With one, all goes there, and completes as reads do.
+    pub database: Option<super::stored_cluster::Database>,
     last_commit: CommitId,
     used: BTreeSet<EntryId>,
 }
 
 impl Journal {
     pub fn submit(&mut self, request: Request) {
+        if let Some(database) = &mut self.database {
+            return database.submit(request);
+        }
         match request {
             Request::Stage(entry) => {
                 assert!(self.used.insert(entry.id), "{:?} is used twice", entry.id);
@@ -63,6 +68,9 @@ impl Journal {
     }
 
     pub fn read_one(&mut self) -> Option<Completion> {
+        if let Some(database) = &mut self.database {
+            return database.next();
+        }
         let id = self.reads.pop_front()?;
         Some(Completion::Read(id, self.body(id)))
     }

@@ -26,6 +26,7 @@ mod routes;
 mod salvaged;
 mod searches;
 mod stored;
+mod stored_cluster;
 mod topics;
 mod transactions;
 mod unit_model;

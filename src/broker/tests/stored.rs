@@ -163,7 +163,7 @@ pub fn xid() -> Xid {
 
 const BATCHES: &str = "BATCHES";
 
-fn define_batches(setup: &mut Setup) {
+pub fn define_batches(setup: &mut Setup) {
     let queue = setup.definitions.queues.entry(BATCHES.to_owned());
     queue.or_default().rules.unit_of_work = true;
 }
@@ -316,7 +316,10 @@ fn this_version_writes_what_the_fixture_holds() {
 
 #[test]
 fn the_first_format_keeps_its_queues_subscriptions_and_branches() {
-    let mut rig = rig_from_fixture();
+    assert_queues_subscriptions_and_branches(&mut rig_from_fixture());
+}
+
+pub fn assert_queues_subscriptions_and_branches(rig: &mut Rig) {
     assert_eq!(
         rig.try_send("DYNAMIC", text("more")),
         Err(Refusal::PutInhibited("DYNAMIC".into()))
@@ -346,6 +349,10 @@ fn the_first_format_keeps_its_history() {
     };
     assert!(has(|head| matches!(head, Head::HistoryPage { .. })));
     assert!(has(|head| matches!(head, Head::RecentHistory(_))));
+    assert_history(&mut rig);
+}
+
+pub fn assert_history(rig: &mut Rig) {
     assert_eq!(
         rig.story(Id::new(b"mq")),
         "Put, Arrived, Delivered, RolledBack, Delivered, RolledBack"
@@ -358,7 +365,10 @@ fn the_first_format_keeps_its_history() {
 
 #[test]
 fn the_first_format_keeps_its_units_marks_and_channels() {
-    let mut rig = rig_from_fixture();
+    assert_units_marks_and_channels(&mut rig_from_fixture());
+}
+
+pub fn assert_units_marks_and_channels(rig: &mut Rig) {
     assert_eq!(
         rig.broker
             .channel_state(&ChannelKey::of("TO.QM2"))
@@ -381,12 +391,17 @@ fn the_first_format_keeps_its_units_marks_and_channels() {
     assert_eq!(rig.consume(BATCHES), ["rest"]);
 }
 
-/// Reads a copy, since opening a store writes to it.
-pub fn rig_from_fixture() -> Rig {
+/// Opening a store writes to it.
+pub fn copy_of_fixture() -> TempDir {
     let copy = TempDir::new().unwrap();
     for file in fs::read_dir(FIXTURE).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
     }
+    copy
+}
+
+pub fn rig_from_fixture() -> Rig {
+    let copy = copy_of_fixture();
     let (completed, completions) = std::sync::mpsc::channel();
     let mut entries = Vec::new();
     let mut journal = FileJournal::open(
@@ -425,7 +440,10 @@ pub fn rig_from_fixture() -> Rig {
 
 #[test]
 fn the_first_format_keeps_every_field_of_its_messages() {
-    let mut rig = rig_from_fixture();
+    assert_every_field(&mut rig_from_fixture());
+}
+
+pub fn assert_every_field(rig: &mut Rig) {
     let local = rig.visible(Q);
     assert_eq!(
         Vec::from_iter(local.iter().map(|one| (*one.message).clone())),
@@ -481,6 +499,10 @@ fn the_first_format_keeps_its_ids_keys_receipts_and_deadlines() {
     rig.crash();
 
     assert_eq!(rig.broker.next_deadline(), Some(NOON + RECEIPT_TIMEOUT));
+    assert_receipts_and_expiry(&mut rig);
+}
+
+pub fn assert_receipts_and_expiry(rig: &mut Rig) {
     for name in ["confirmed", "first"] {
         let session = rig.broker.connect();
         _ = rig

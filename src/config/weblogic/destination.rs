@@ -201,7 +201,14 @@ fn read_common(element: Element, settings: &mut Settings, report: &mut Report) {
 }
 
 fn read_distribution(element: Element, rules: &mut DeliveryRules, report: &mut Report) {
+    if element.tag().starts_with("uniform-distributed-") {
+        // A unit has one home whichever is asked for.
+        for routing in ["Hash", "PathService"] {
+            element.accept_only("unit-of-order-routing", routing);
+        }
+    }
     if element.tag() == "uniform-distributed-queue" {
+        element.accept_only("reset-delivery-count-on-forward", "false");
         let policies = [
             ("Round-Robin", Balance::RoundRobin),
             ("Random", Balance::Random),

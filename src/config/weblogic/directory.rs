@@ -27,7 +27,7 @@ pub(super) fn dotted(name: &str) -> String {
     name.replace('/', ".").trim_matches('.').to_owned()
 }
 
-/// `Server@name` is one member of a distributed destination, which here has only one.
+/// `Server@name` is one member of a distributed destination, and here stands for the whole.
 fn whole<'a>(names: &'a BTreeMap<String, Binding>, name: &str) -> Option<&'a Binding> {
     names
         .get(name)

@@ -71,6 +71,11 @@ pub(super) fn settings(factory: Element, report: &mut Report) -> Vec<(&'static s
         client.accept_only("acknowledge-policy", "All");
         client.accept_only("synchronous-prefetch-mode", "disabled");
     }
+    // A queue's own settings say how it is spread, for all of its producers.
+    if let Some(balancing) = factory.find("load-balancing-params", report) {
+        balancing.accept_only("load-balancing-enabled", "true");
+        balancing.accept_only("server-affinity-enabled", "false");
+    }
     let values = SETTINGS.iter().filter_map(|(group, tag, kind)| {
         let value = factory
             .find(group, report)?

@@ -29,6 +29,11 @@ pub enum Error {
         offset: u64,
         problem: &'static str,
     },
+    #[error(
+        "the data directory {dir:?} was handed to the cluster in {database:?}, and cannot be used \
+         again: configure that [cluster], and if `mqgate store move` was interrupted, repeat it"
+    )]
+    Moved { dir: PathBuf, database: String },
     #[error("{dir:?} holds no store")]
     NoStore { dir: PathBuf },
     #[error("{dir:?} already holds a store: name a new or empty directory")]

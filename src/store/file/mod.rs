@@ -10,6 +10,7 @@ mod error;
 mod format;
 mod index;
 mod log;
+mod moved;
 mod reader;
 mod recovery;
 mod spares;
@@ -86,6 +87,7 @@ impl FileJournal {
         mut recovered: impl FnMut(EntryId, &[u8]),
         complete: impl Fn(Vec<Completion>) + Send + 'static,
     ) -> Result<Self, OpenError> {
+        moved::refuse(&dir)?;
         let chain = recovery::open(dir.clone(), options.segment_size, &mut recovered)?;
         let (writer, inputs) = channel();
         let (reader, reads) = channel();

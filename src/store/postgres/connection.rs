@@ -150,6 +150,10 @@ impl Connection {
         .await
     }
 
+    pub fn wait_up_to(&mut self, patience: Duration) {
+        self.patience = patience;
+    }
+
     /// Lets others find the sessions of a life that has ended.
     pub async fn belong_to(&mut self, life: Life) -> Result<(), Error> {
         let sql = format!("set application_name = 'mqgate life {}'", life.0);

@@ -20,7 +20,8 @@ const HOMES: &str = "select shelf, life from homes
     where life = any($1) and not is_offered and (life <> $2 or shelf = 1)";
 const HEADS: &str = "select shelf, id, head from entries where shelf = any($1)";
 const SURVEY: &str = "select shelf, id, head from entries
-    where shelf = any(array(select life from lives)) and position(substr(head, 1, 1) in $1) > 0";
+    where shelf = any(array(select life from lives))
+        and head <> '' and position(substr(head, 1, 1) in $1) > 0";
 // It needs no fence: a life that has ended can never add what it had staged.
 const DISCARD: &str = "with discarded as (
         delete from entries

@@ -9,10 +9,11 @@ mod error;
 mod exchange;
 mod fetch;
 mod join;
+pub mod load;
 mod member;
 mod schema;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod writes;
 
 use std::cell::RefCell;
@@ -102,7 +103,7 @@ impl PostgresJournal {
                 () = member.serve(submitted) => {}
                 () = overdue => {}
             }
-            Ok(())
+            Ok::<_, Error>(())
         };
         let thread = std::thread::Builder::new().name("journal".to_owned());
         let thread = thread.spawn(move || {
@@ -121,9 +122,19 @@ impl PostgresJournal {
     }
 }
 
-fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+/// Does what a joining member does to the schema, and takes it all back. Blocks meanwhile.
+pub fn try_out(settings: &Settings) -> Result<(), JoinError> {
+    block_on(async {
+        let mut connection =
+            connection::Connection::open(&settings.database, join::PATIENCE).await?;
+        schema::begin(&mut connection, settings).await?;
+        connection.script("rollback").await
+    })
+}
+
+fn block_on<T, E: From<Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().build()?;
+    let runtime = builder.enable_all().build().map_err(Error::from)?;
     let outcome = LocalSet::new().block_on(&runtime, work);
     // A look-up of a host's name cannot be cancelled, and is not waited for.
     runtime.shutdown_background();

@@ -11,6 +11,18 @@ pub const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 pub const LOCK: &str = "select pg_advisory_xact_lock(120333833172069)";
 
 pub async fn prepare(connection: &mut Connection, settings: &Settings) -> Result<(), Error> {
+    begin(connection, settings).await?;
+    let awaits = (connection.row(step!("select awaits_move from cluster"))).await?;
+    if awaits.try_get(0)? {
+        let cause = "a data directory is being moved into the database: \
+            if `mqgate store move` was interrupted, run it again";
+        return Err(Error::new(Kind::Refused, cause));
+    }
+    connection.script(COMMIT).await
+}
+
+/// Leaves a transaction open that has the lock, in a schema that is this cluster's.
+pub async fn begin(connection: &mut Connection, settings: &Settings) -> Result<(), Error> {
     let idle = settings.lease.as_millis() / 2;
     let limit = format!("set local idle_in_transaction_session_timeout = {idle}");
     connection
@@ -18,10 +30,9 @@ pub async fn prepare(connection: &mut Connection, settings: &Settings) -> Result
         .await?;
     migrate(connection, MIGRATIONS).await?;
 
-    let random = getrandom::u64().map_err(|cause| Error::new(Kind::Lasting, cause.to_string()))?;
     let found =
         "insert into cluster (store, name) select $1, $2 where not exists (select from cluster)";
-    (connection.rows(step!(found, random.cast_signed(), &settings.name))).await?;
+    (connection.rows(step!(found, random()?.cast_signed(), &settings.name))).await?;
     let cluster = connection.row(step!("select name from cluster")).await?;
     let name: &str = cluster.try_get(0)?;
     if name != settings.name {
@@ -32,7 +43,11 @@ pub async fn prepare(connection: &mut Connection, settings: &Settings) -> Result
         );
         return Err(Error::new(Kind::Lasting, cause));
     }
-    connection.script(COMMIT).await
+    Ok(())
+}
+
+pub fn random() -> Result<u64, Error> {
+    getrandom::u64().map_err(|cause| Error::new(Kind::Lasting, cause.to_string()))
 }
 
 /// Within a transaction that has the lock.

@@ -41,6 +41,7 @@ fn with_lock(path: &Path, lock: Option<File>) -> Result<Dir> {
     });
     let path = path.into();
     let dir = Dir { disk, path };
+    crate::store::file::moved::refuse(&dir)?;
     match holds_store(&dir)? {
         true => Ok(dir),
         false => Err(Error::NoStore { dir: dir.path }),

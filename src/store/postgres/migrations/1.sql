@@ -5,7 +5,9 @@ create table cluster (
     is_only boolean primary key default true check (is_only),
     store bigint not null,
     name text not null,
-    version bigint not null default 0
+    version bigint not null default 0,
+    ticket bigint,
+    awaits_move boolean not null default false
 ) with (fillfactor = 10, vacuum_truncate = false);
 
 -- Every transaction updates its life, so no column that changes has an index.

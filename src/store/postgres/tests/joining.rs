@@ -1,5 +1,7 @@
 //! Reaching the server, the schema, and the beginning of a life.
 
+use std::io::{Read, Write};
+
 use super::relay::Relay;
 use super::*;
 use crate::config::Secret;
@@ -154,4 +156,21 @@ fn tls_checks_the_server_and_carries_a_password_or_a_certificate() {
     }
     by_password.database.hosts[0].name = "localhost".to_owned();
     assert_refused(&by_password, false, "not valid for name");
+}
+
+#[test]
+fn a_server_without_tls_is_refused_and_told_nothing() {
+    let plain = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut settings = Cluster("any".to_owned()).settings("a");
+    let authority = std::fs::read_to_string(SERVER.directory.join("ca.crt")).unwrap();
+    settings.database.tls = Some(Connector::new(&authority, "ca", None).unwrap());
+    settings.database.hosts = vec![at(plain.local_addr().unwrap().port())];
+    let server = std::thread::spawn(move || {
+        let (mut stream, mut rest) = (plain.accept().unwrap().0, Vec::new());
+        stream.read_exact(&mut [0; 8]).unwrap();
+        stream.write_all(b"N").unwrap();
+        stream.read_to_end(&mut rest).unwrap()
+    });
+    assert_refused(&settings, false, "does not offer TLS");
+    assert_eq!(server.join().unwrap(), 0);
 }

@@ -4,7 +4,7 @@ mod faults;
 mod joining;
 mod relay;
 mod requests;
-mod server;
+pub mod server;
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
@@ -25,10 +25,10 @@ const SHORT: Duration = Duration::from_secs(4);
 const BLOCK: u64 = 1024;
 
 /// By the name of its database.
-struct Cluster(String);
+pub struct Cluster(pub String);
 
 impl Cluster {
-    fn settings(&self, member: &str) -> Settings {
+    pub fn settings(&self, member: &str) -> Settings {
         Settings {
             database: Database {
                 hosts: vec![at(SERVER.port)],
@@ -56,7 +56,7 @@ impl Cluster {
         Node::join(&settings).unwrap()
     }
 
-    fn sql(&self, sql: &str) -> String {
+    pub fn sql(&self, sql: &str) -> String {
         SERVER.sql(&self.0, sql)
     }
 

@@ -343,3 +343,55 @@ fn a_member_vacuums_a_busy_inbox() {
         "1",
     );
 }
+
+#[test]
+fn a_survey_has_the_chosen_kinds_on_the_shelves_of_all_lives_and_follows_its_commits() {
+    let (cluster, mut a, mut b) = two();
+    let mut gone = cluster.join("gone");
+    let headed = |number, head: &'static str| {
+        let head = head.into();
+        let entry = crate::store::Entry {
+            head,
+            ..entry(number, 10)
+        };
+        vec![Request::Stage(entry), commit(number, [number], [])]
+    };
+    gone.commit(headed(1, "h of one that has left"));
+    let left = Shelf::from(gone.life());
+    drop(gone);
+    b.commit(headed(2, "\0 of another"));
+    b.commit(headed(3, "x is another kind"));
+    b.commit(headed(4, ""));
+    b.send(&[(5, Destination::Parked), (6, inbox(b.life(), UNIT))]);
+    assert_eq!(b.collect(), [(UNIT, 6)]);
+
+    let mut requests = headed(7, "h just committed");
+    let (number, kinds) = (9, b"h\0".to_vec());
+    requests.push(Request::Cluster(ClusterRequest::Survey(Survey {
+        number,
+        kinds,
+    })));
+    a.journal.submit(requests);
+    assert_eq!(a.next(), Completion::Synced(CommitId(7)));
+    let Completion::Cluster(ClusterCompletion::Surveyed(9, mut heads)) = a.next() else {
+        panic!("not the answer to the survey");
+    };
+    heads.sort_by_key(|(_, id, _)| *id);
+    let expected = [
+        (left, id(1), "h of one that has left".into()),
+        (b.life().into(), id(2), "\0 of another".into()),
+        (a.life().into(), id(7), "h just committed".into()),
+    ];
+    assert_eq!(heads, expected);
+}
+
+#[test]
+fn the_longest_message_is_written_sent_and_read() {
+    let (_, mut a, mut b) = two();
+    let mut long = entry(1, 0);
+    long.body = noise(1, 1 << 10).repeat(100 << 10).into();
+    let sent = direct(1, inbox(b.life(), None));
+    a.commit(vec![Request::Stage(long.clone()), sent, commit(1, [1], [])]);
+    let arrival = b.exchange().arrivals.remove(0).1;
+    assert!(b.read(arrival.id) == Some(long.body));
+}

@@ -137,6 +137,18 @@ impl Server {
         );
         output_of(psql.args(["-XAtq", &target, "-c", sql]))
     }
+
+    /// The statements that make the schema mqgate again, without what only one version understands.
+    pub fn dump(&self, database: &str, option: &str) -> String {
+        let mut dump = Command::new(self.programs.join("pg_dump"));
+        let port = self.port.to_string();
+        dump.args("-h 127.0.0.1 -U postgres -n mqgate --no-owner --no-privileges".split(' '));
+        let text = output_of(dump.args(["-p", &port, option, database]));
+        let noise = ["--", "SET ", "\\", "SELECT pg_catalog.set_config"];
+        let is_kept =
+            |line: &&str| !line.is_empty() && !noise.iter().any(|it| line.starts_with(it));
+        (text.lines().filter(is_kept).flat_map(|line| [line, "\n"])).collect()
+    }
 }
 
 /// Debian keeps them off the path, and a link to one may stand without the others.
