@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-
 use foldhash::HashMap;
 
 use super::cluster::Sharing;
@@ -32,6 +31,7 @@ pub(super) struct Ledger {
     has_sent: bool,
     awaits_members: bool,
     requests: Vec<Request>,
+    pub is_awaited: bool,
     next_id: u64,
     id_limit: u64,
     id_limit_entry: Option<EntryId>,
@@ -172,6 +172,7 @@ impl Ledger {
             self.route(&add, &mut remove);
         }
         self.last_commit.0 += 1;
+        self.is_awaited = true;
         self.staged_by.push_back((self.last_commit, self.staged));
         self.requests.push(Request::Commit(Commit {
             id: self.last_commit,

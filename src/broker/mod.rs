@@ -210,6 +210,8 @@ pub enum Event {
 #[derive(Debug, Default)]
 pub struct Effects {
     pub requests: Vec<Request>,
+    /// Something waits for the commits so far, so they must not be held back.
+    pub is_awaited: bool,
     pub events: Vec<(SessionId, Event)>,
 }
 
@@ -286,6 +288,7 @@ impl Broker {
         self.bodies.trim(&mut self.ledger);
         Effects {
             requests: self.ledger.take_requests(),
+            is_awaited: std::mem::take(&mut self.ledger.is_awaited),
             events: std::mem::take(&mut self.events),
         }
     }

@@ -101,6 +101,22 @@ impl Broker {
         self.submit(work, session)
     }
 
+    /// For calls whose client wants no answer. Their commits may wait for another's sync, unless that
+    /// would hold up a message: a report, or the next of a unit.
+    pub fn unawaited<T>(&mut self, calls: impl FnOnce(&mut Self) -> T) -> T {
+        let (was_awaited, earlier) = (self.ledger.is_awaited, self.unsynced.len());
+        let result = calls(self);
+        let is_keyed = |(queue, place): &(QueueId, Place)| {
+            let slot = self.queues.get(queue).and_then(|queue| queue.taken(*place));
+            slot.is_some_and(Slot::is_keyed)
+        };
+        let holds_up = |Unsynced { work, .. }: &Unsynced| {
+            !work.puts.is_empty() || !work.releases.is_empty() || work.removals.iter().any(is_keyed)
+        };
+        self.ledger.is_awaited = was_awaited || self.unsynced.iter().skip(earlier).any(holds_up);
+        result
+    }
+
     /// Completes when all that any session has handed to the journal is on disk.
     pub fn flush(&mut self, session: SessionId) -> Progress {
         self.commit_with_history(Vec::new(), Vec::new());
@@ -217,6 +233,7 @@ impl Broker {
 
     pub(super) fn await_sync(&mut self, work: Work, session: Option<SessionId>) -> Progress {
         let commit = self.ledger.last_commit();
+        self.ledger.is_awaited = true;
         if let Some(session) = session.and_then(|session| self.sessions.get_mut(&session)) {
             session.last_commit = commit;
         }

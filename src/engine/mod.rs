@@ -6,8 +6,10 @@
 
 mod client;
 mod clock;
+mod outbox;
 mod syncs;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -17,7 +19,8 @@ use tokio::sync::{Notify, mpsc};
 
 use crate::broker::{Broker, Event, SessionId, StoreFailure};
 use crate::message::Timestamp;
-use crate::store::{Completion, Journal, Request};
+use crate::store::{Completion, Journal};
+use outbox::{Outbox, PATIENCE, Urgency};
 
 pub use client::Client;
 pub use clock::{Clock, TooFarAhead, now};
@@ -27,10 +30,6 @@ pub use syncs::SyncTimes;
 /// own, which bounds their number.
 pub type Mailbox = mpsc::UnboundedSender<(SessionId, Event)>;
 pub type Events = mpsc::UnboundedReceiver<(SessionId, Event)>;
-
-/// Staged entries need no sync, so they go to the journal with the next commit or in bulk.
-const LAZY_REQUESTS_MAX: usize = 64;
-const LAZY_BYTES_MAX: usize = 256 * 1024;
 
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
@@ -47,7 +46,9 @@ struct Shared {
 struct State {
     broker: Broker,
     mailboxes: HashMap<SessionId, Mailbox>,
-    requests: Vec<Request>,
+    outbox: Outbox,
+    /// Whether the timer for the outbox is set. It is left to ring early rather than set often.
+    is_timing: bool,
     stopwatch: syncs::Stopwatch,
     /// What the timer is set to.
     deadline: Option<Timestamp>,
@@ -58,7 +59,8 @@ impl Engine {
         let state = State {
             broker,
             mailboxes: HashMap::default(),
-            requests: Vec::new(),
+            outbox: Outbox::default(),
+            is_timing: false,
             stopwatch: Default::default(),
             deadline: None,
         };
@@ -126,16 +128,17 @@ impl Engine {
                 .get(&session)
                 .map(|mailbox| mailbox.send((session, event)));
         }
-        let is_urgent = effects.requests.iter().any(|request| match request {
-            Request::Stage(entry) => entry.body.len() > LAZY_BYTES_MAX / LAZY_REQUESTS_MAX,
-            _ => true,
-        });
-        state.requests.append(&mut effects.requests);
+        state.outbox.add(&mut effects.requests, effects.is_awaited);
+        let is_urgent = match state.outbox.urgency {
+            Urgency::None => false,
+            Urgency::WithinPatience => !state.is_timing,
+            Urgency::Now => true,
+        };
         let is_due_sooner = state
             .broker
             .next_deadline()
             .is_some_and(|next| state.deadline.is_none_or(|set| next < set));
-        if is_urgent || is_due_sooner || state.requests.len() > LAZY_REQUESTS_MAX {
+        if is_urgent || is_due_sooner {
             self.0.wake.notify_one();
         }
         result
@@ -148,8 +151,21 @@ impl Engine {
         journal: &mut dyn Journal,
         completions: &mut mpsc::UnboundedReceiver<Vec<Completion>>,
     ) -> StoreFailure {
+        let mut patience = pin!(tokio::time::sleep(PATIENCE));
+        let mut is_overdue = false;
         loop {
-            let deadline = self.submit(journal);
+            let (deadline, is_timing) = {
+                let state = &mut *self.0.state.lock();
+                state.is_timing &= !is_overdue;
+                if std::mem::take(&mut is_overdue) || state.outbox.urgency == Urgency::Now {
+                    state.submit(journal);
+                } else if state.outbox.urgency == Urgency::WithinPatience && !state.is_timing {
+                    state.is_timing = true;
+                    patience.as_mut().reset((Instant::now() + PATIENCE).into());
+                }
+                state.deadline = state.broker.next_deadline();
+                (state.deadline, state.is_timing)
+            };
             let timer = async {
                 match deadline {
                     Some(deadline) => {
@@ -160,6 +176,10 @@ impl Engine {
             };
             let completed = tokio::select! {
                 () = self.0.wake.notified() => continue,
+                () = &mut patience, if is_timing => {
+                    is_overdue = true;
+                    continue;
+                }
                 () = timer => Vec::new(),
                 completed = completions.recv() => match completed {
                     Some(completed) => completed,
@@ -172,30 +192,29 @@ impl Engine {
             {
                 self.0.answered.notify_waiters();
             }
-            if let Err(failure) = self.step(
-                |State {
-                     broker, stopwatch, ..
-                 }| {
-                    stopwatch.stop(&completed, Instant::now());
-                    completed
-                        .into_iter()
-                        .try_for_each(|one| broker.handle_completion(one))
-                },
-            ) {
+            let outcome = self.step(|state| {
+                state.stopwatch.stop(&completed, Instant::now());
+                (completed.into_iter()).try_for_each(|one| state.broker.handle_completion(one))
+            });
+            if let Err(failure) = outcome {
                 return failure;
             }
         }
     }
 
-    /// Hands the journal all that is waiting, and gives the broker's next deadline.
-    pub fn submit(&self, journal: &mut dyn Journal) -> Option<Timestamp> {
-        let state = &mut *self.0.state.lock();
-        if !state.requests.is_empty() {
-            state.stopwatch.start(&state.requests, Instant::now());
-            journal.submit(std::mem::take(&mut state.requests));
+    /// Hands the journal all that is waiting.
+    pub fn submit(&self, journal: &mut dyn Journal) {
+        self.0.state.lock().submit(journal);
+    }
+}
+
+impl State {
+    fn submit(&mut self, journal: &mut dyn Journal) {
+        let requests = self.outbox.take();
+        if !requests.is_empty() {
+            self.stopwatch.start(&requests, Instant::now());
+            journal.submit(requests);
         }
-        state.deadline = state.broker.next_deadline();
-        state.deadline
     }
 }
 

@@ -147,3 +147,24 @@ fn only_the_holder_settles_a_message_and_only_once() {
     rig.finish();
     assert_eq!(rig.reports(), ["COA a", "COD a"]);
 }
+
+#[test]
+fn an_unawaited_settlement_is_hurried_only_for_what_waits_behind_it() {
+    let cases = [
+        (text("plain"), false),
+        (tracked("with a COD"), true),
+        (text("of a unit").keyed("k"), true),
+    ];
+    for (message, is_hurried) in cases {
+        let mut rig = Rig::new();
+        rig.send(Q, message);
+        let user = rig.user(Q);
+        let delivery = rig.take(user).unwrap();
+        let (consumed, broker) = (Settlement::Consumed(Scope::Alone), &mut rig.broker);
+        let progress = broker.unawaited(|it| it.settle(user.session, &delivery, consumed));
+        assert_eq!(progress, Ok(Progress::Pending));
+        assert_eq!(broker.take_effects().is_awaited, is_hurried);
+        _ = broker.put(user.handle, text("next").non_persistent(), Scope::Alone);
+        assert!(broker.take_effects().is_awaited);
+    }
+}

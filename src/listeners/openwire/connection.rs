@@ -227,7 +227,8 @@ impl Connection {
                 return Ok(Answer::Later);
             }
             Command::Control(question) => return self.look_up(broker, &question),
-            Command::Ack(ack) => self.acknowledge(broker, &ack),
+            Command::Ack(ack) if header.wants_response => self.acknowledge(broker, &ack),
+            Command::Ack(ack) => broker.unawaited(|broker| self.acknowledge(broker, &ack)),
             Command::Pull { consumer, timeout } => self.pull(broker, consumer, timeout),
             Command::Transaction(step, id) => return self.transact(broker, header, step, id),
             Command::Recover => return Ok(self.recover(broker)),

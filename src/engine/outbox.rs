@@ -1,0 +1,84 @@
+//! Requests that have not gone to the journal yet. One that nobody waits for goes with the next that
+//! somebody does, so that it neither wakes the writer nor puts a sync of its own in another's way.
+
+use std::time::Duration;
+
+use crate::store::Request;
+
+/// The longest that a commit waits for company.
+pub(super) const PATIENCE: Duration = Duration::from_millis(10);
+const COUNT_MAX: usize = 512;
+const BYTES_MAX: usize = 256 * 1024;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Urgency {
+    /// Staged entries mean nothing until a commit follows.
+    #[default]
+    None,
+    WithinPatience,
+    Now,
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    requests: Vec<Request>,
+    bytes: usize,
+    pub urgency: Urgency,
+}
+
+impl Outbox {
+    /// `is_awaited` is about all commits so far, not only these.
+    pub fn add(&mut self, requests: &mut Vec<Request>, is_awaited: bool) {
+        for request in requests.drain(..) {
+            self.urgency = self.urgency.max(match &request {
+                Request::Stage(entry) => {
+                    self.bytes += entry.head.len() + entry.body.len();
+                    Urgency::None
+                }
+                Request::Commit(_) | Request::Abandon(_) => Urgency::WithinPatience,
+                Request::Read(_) | Request::Cluster(_) => Urgency::Now,
+            });
+            self.requests.push(request);
+        }
+        let is_full = self.requests.len() > COUNT_MAX || self.bytes > BYTES_MAX;
+        if is_full || (is_awaited && self.urgency > Urgency::None) {
+            self.urgency = Urgency::Now;
+        }
+    }
+
+    pub fn take(&mut self) -> Vec<Request> {
+        std::mem::take(self).requests
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::{Commit, CommitId, Entry, EntryId};
+
+    #[test]
+    fn only_what_is_awaited_or_bulky_goes_at_once() {
+        let stage = |length| {
+            let (id, head, body) = (EntryId(1), Default::default(), vec![0; length].into());
+            Request::Stage(Entry { id, head, body })
+        };
+        let commit = Request::Commit(Commit {
+            id: CommitId(1),
+            add: Vec::new(),
+            remove: Vec::new(),
+        });
+        let mut outbox = Outbox::default();
+        let mut add = |mut requests, is_awaited| {
+            outbox.add(&mut requests, is_awaited);
+            outbox.urgency
+        };
+        assert_eq!(add(vec![stage(10)], true), Urgency::None);
+        assert_eq!(add(vec![commit], false), Urgency::WithinPatience);
+        assert_eq!(add(Vec::new(), true), Urgency::Now);
+        assert_eq!(outbox.take().len(), 2);
+        for request in [stage(BYTES_MAX + 1), Request::Read(EntryId(1))] {
+            outbox.add(&mut vec![request], false);
+            assert_eq!((outbox.urgency, outbox.take().len()), (Urgency::Now, 1));
+        }
+    }
+}
