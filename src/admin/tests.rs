@@ -97,7 +97,7 @@ async fn a_damaged_header_is_inspected_as_the_body() {
         .unwrap();
     let shown = answer.messages.remove(0);
     assert_eq!((shown.headers.len(), &*shown.start), (1, "/wBB"));
-    assert!(shown.damage.unwrap().contains("RFH2"));
+    assert!(shown.damage.unwrap().contains("the input ends here"));
 }
 
 #[tokio::test]

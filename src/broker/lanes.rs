@@ -84,6 +84,11 @@ impl Lane {
         self.out > 0 || (self.holder.is_some() && self.is_begun())
     }
 
+    /// Whether a message in it can be waiting for another.
+    fn can_stall(&self) -> bool {
+        self.count > u32::from(self.assembly.is_none())
+    }
+
     fn is_begun(&self) -> bool {
         self.assembly.as_ref().is_some_and(|unit| unit.is_begun)
     }
@@ -110,6 +115,8 @@ pub(super) struct Lanes {
     /// The messages that are not out, with their ranks and whether they are available.
     line: DenseMap<(Seat, EntryId), (u8, bool)>,
     offers: BTreeSet<(Audience, Place)>,
+    /// So that the status need not look at a backlog in which each message has its own key.
+    stallable: BTreeSet<u32>,
     /// When units of work are to be given up.
     deadlines: BTreeSet<(Timestamp, u32)>,
     /// Offers that the queue's scans have yet to hear of.
@@ -125,8 +132,15 @@ impl Lanes {
         self.by_key.get(key).copied()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (u32, &Lane)> {
-        self.lanes.iter().map(|(id, lane)| (id as u32, lane))
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.lanes.is_empty() && self.stallable.is_empty()
+    }
+
+    pub fn stallable(&self) -> impl Iterator<Item = (u32, &Lane)> {
+        self.stallable
+            .iter()
+            .filter_map(|id| Some((*id, self.get(*id)?)))
     }
 
     /// Those that are not out, in order, and whether each is available.
@@ -224,6 +238,8 @@ impl Lanes {
         let recount = |count: &mut u32, counts: fn(Option<Standing>) -> bool| {
             *count = *count + u32::from(counts(is)) - u32::from(counts(was));
         };
+        let can_stall = |lanes: &Self| lanes.get(seat.lane).is_some_and(Lane::can_stall);
+        let could_stall = can_stall(self);
         self.change(seat.lane, |lane| {
             recount(&mut lane.count, |standing| standing.is_some());
             recount(&mut lane.out, |standing| standing == Some(Standing::Out));
@@ -233,6 +249,11 @@ impl Lanes {
                 });
             }
         });
+        match (could_stall, can_stall(self)) {
+            (false, true) => _ = self.stallable.insert(seat.lane),
+            (true, false) => _ = self.stallable.remove(&seat.lane),
+            _ => {}
+        }
     }
 
     /// Every change to a lane goes through here, so that its offer and its deadline follow.

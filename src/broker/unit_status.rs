@@ -72,7 +72,7 @@ impl Broker {
         &'a self,
         queue: &'a Queue,
     ) -> impl Iterator<Item = (&'a String, &'a Lane, Obstacle)> {
-        queue.lanes.iter().filter_map(move |(id, lane)| {
+        queue.lanes.stallable().filter_map(move |(id, lane)| {
             // First, since the key lies elsewhere in memory and most lanes need no look at it.
             let obstacle = self.obstacle(queue, id, lane)?;
             match &*lane.key {
@@ -90,8 +90,6 @@ impl Broker {
             });
         }
         match lane.offer {
-            // Nothing waits behind its one message.
-            _ if lane.count == lane.out.max(1) && lane.assembly.is_none() => None,
             _ if lane.out > 0 => (lane.count > lane.out).then_some(Obstacle::Unsettled(lane.out)),
             Some((Audience::Only(_), _)) => None,
             Some(_) => (!queue.waiting.is_empty()).then_some(Obstacle::Unselected),

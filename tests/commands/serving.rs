@@ -91,11 +91,12 @@ fn a_proxy_is_not_used_for_loopback() {
 fn status_lists_each_queue() {
     let gateway = Gateway::with_mqsc("ALTER QLOCAL(Q) MAXDEPTH(7)");
     gateway.run("put Q one");
+    gateway.post("clock", serde_json::json!({ "advance_ms": 7_200_000 }));
     let status = gateway.run(&format!("status --url {}", gateway.address));
     let row = status.lines().find(|line| line.starts_with("Q ")).unwrap();
     assert_eq!(
-        Vec::from_iter(row.split_whitespace()),
-        ["Q", "1", "7", "0", "0"]
+        Vec::from_iter(row.split_whitespace().take(6)),
+        ["Q", "1", "7", "0", "0", "2h"]
     );
     assert!(status.contains("Receipts awaited: 0"), "{status}");
 }

@@ -331,7 +331,7 @@ impl Rig {
         );
         assert_eq!(self.broker.next_deadline(), None);
         assert!(self.broker.backouts.is_empty());
-        assert!((self.broker.queues.values()).all(|queue| queue.lanes.iter().next().is_none()));
+        assert!((self.broker.queues.values()).all(|queue| queue.lanes.is_empty()));
     }
 }
 

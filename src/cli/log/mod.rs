@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tracing::{Level, Subscriber};
 use tracing_subscriber::EnvFilter;
-use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::prelude::*;
 
@@ -73,13 +72,7 @@ fn subscriber(
             .event_format(json::Json)
             .boxed(),
     };
-    // In their details, libraries print whole frames, with the passwords of logins.
-    let own_or_brief =
-        filter_fn(|it| it.target().starts_with("mqgate") || *it.level() <= Level::INFO);
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(own_or_brief)
-        .with(filter)
+    tracing_subscriber::registry().with(lines).with(filter)
 }
 
 /// Prints a warning or error that is laid out for people, whatever the log's level. In a JSON log

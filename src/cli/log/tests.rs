@@ -1,7 +1,7 @@
 use std::io::{Read, Seek};
 
 use serde_json::{Value, json};
-use tracing::{debug, info, info_span, warn};
+use tracing::{info, info_span, warn};
 
 use super::*;
 
@@ -49,23 +49,15 @@ fn json_gives_each_value_as_it_was() {
 }
 
 #[test]
-fn passwords_in_urls_and_the_details_of_libraries_stay_out() {
+fn passwords_in_urls_are_masked() {
     for format in [Format::Text, Format::Json] {
         let text = logged(format, || {
             let url = "amqp://app:s3cret@x@host:5672/%2f";
             info!(url, quoted = ?url, open = "mqtt://app@hub:1883", "cannot reach {url} now");
-            debug!(target: "lapin::channel", "s3cret");
-            debug!("own detail");
-            warn!(target: "lapin::channel", "a library's warning");
         });
         assert!(!text.contains("s3cret"), "{text}");
         assert_eq!(text.matches("@host:5672/%2f").count(), 3, "{text}");
-        for kept in [
-            "mqtt://app@hub:1883",
-            " now",
-            "own detail",
-            "a library's warning",
-        ] {
+        for kept in ["mqtt://app@hub:1883", " now"] {
             assert!(text.contains(kept), "{text}");
         }
     }

@@ -1,5 +1,6 @@
 package mqgate.bridges;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -8,6 +9,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -182,6 +184,21 @@ class PeerAccessTest {
                 check(settings + version + passwordFile("wrong")).assertLine("failed", "refuses the login");
             }
             check(url + passwordFile("open sesame") + tls(files, "ca", null)).assertLine("failed", "log in");
+        }
+    }
+
+    @Test
+    void theFullestLogHasNoPasswordOfAPeer() throws Exception {
+        try (RabbitMqPeer peer = new RabbitMqPeer(); Gateway gateway = Gateway.start()) {
+            String url = "amqp://%s@127.0.0.1:%d".formatted(RabbitMq.LIMITED_USER, peer.port());
+            gateway.configure(QUEUES + "[peers.p]\nurl = '" + url + "'\n" + passwordFile(RabbitMq.LIMITED_PASSWORD)
+                    + routes(peer), "");
+            gateway.environment().put("MQGATE_LOG", "trace");
+            gateway.restart();
+            gateway.awaitLog("a route is", "ACCESS_REFUSED");
+            String bytes = Arrays.toString(RabbitMq.LIMITED_PASSWORD.getBytes(UTF_8)).replaceAll("[\\[\\]]", "");
+            assertEquals(List.of(), gateway.logLines(RabbitMq.LIMITED_PASSWORD));
+            assertEquals(List.of(), gateway.logLines(bytes));
         }
     }
 }
