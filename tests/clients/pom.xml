@@ -139,7 +139,8 @@
           <includeTestSourceDirectory>true</includeTestSourceDirectory>
           <sourceDirectories>
             <sourceDirectory>${project.basedir}/../../adapters/weblogic/src</sourceDirectory>
-            <sourceDirectory>${project.basedir}/../../benches</sourceDirectory>
+            <sourceDirectory>${project.basedir}/../../benches/peers</sourceDirectory>
+            <sourceDirectory>${project.basedir}/../../benches/src</sourceDirectory>
             <sourceDirectory>${project.basedir}/src/test/jakarta</sourceDirectory>
           </sourceDirectories>
         </configuration>

@@ -10,7 +10,7 @@ public final class Scratch {
     private Scratch() {
     }
 
-    static Path create(String prefix) throws IOException {
+    public static Path create(String prefix) throws IOException {
         return Files.createTempDirectory(Path.of("").toAbsolutePath(), prefix + "-");
     }
 

@@ -1,3 +1,5 @@
+package mqgate.bench;
+
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -29,7 +31,7 @@ import mqgate.support.Postgres;
 import mqgate.support.Threads;
 
 /** A cluster's rates, what they cost the database, and the time of a takeover. See docs/cluster.md. */
-public final class ClusterRates {
+final class ClusterRates {
     private static final int MESSAGE_SIZE = 1024;
     /** Divides among one, two and three members. */
     private static final int PAIRS = 18;
@@ -70,9 +72,8 @@ public final class ClusterRates {
         this.seconds = seconds;
     }
 
-    public static void main(String[] arguments) throws Exception {
-        Locale.setDefault(Locale.ROOT);
-        double seconds = Double.parseDouble(arguments[0]);
+    static void run(Options options) throws Exception {
+        double seconds = options.seconds(10);
         Postgres postgres = Postgres.shared();
         System.out.printf("%s, %d cores, PostgreSQL %s on %s, %d producers and %<d consumers%n",
                 Gateway.binary(), Runtime.getRuntime().availableProcessors(),

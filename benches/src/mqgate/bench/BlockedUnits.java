@@ -1,5 +1,6 @@
+package mqgate.bench;
+
 import java.time.Duration;
-import java.util.Locale;
 import javax.jms.Connection;
 import javax.jms.DeliveryMode;
 import javax.jms.JMSException;
@@ -12,7 +13,7 @@ import mqgate.support.Gateway;
 import mqgate.support.Jms;
 
 /** What a free message costs behind few blocked units of order, and behind many. See docs/performance.md. */
-public final class BlockedUnits {
+final class BlockedUnits {
     private static final String UNIT = "BEA_UnitOfOrder";
     private static final int FEW = 10;
     private static final int MANY = 100_000;
@@ -21,9 +22,8 @@ public final class BlockedUnits {
     private BlockedUnits() {
     }
 
-    public static void main(String[] arguments) throws Exception {
-        Locale.setDefault(Locale.ROOT);
-        double seconds = Double.parseDouble(arguments[0]);
+    static void run(Options options) throws Exception {
+        double seconds = options.seconds(10);
         // A run that short only shows that the benchmark works.
         int many = seconds < 1 ? 10 * FEW : MANY;
         String mqsc = "DEFINE QLOCAL(FEW)\nDEFINE QLOCAL(MANY) MAXDEPTH(999999)";

@@ -1,0 +1,144 @@
+package mqgate.bench;
+
+import java.nio.file.Files;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.DoubleStream;
+import org.apache.activemq.ActiveMQConnectionMetaData;
+
+/** mqgate, ActiveMQ Classic and Artemis in turn, under the same loads from the same client. */
+final class Compare {
+    private final Options options;
+    private final Map<Broker.Kind, Results> results = new EnumMap<>(Broker.Kind.class);
+    private final Set<String> descriptions = new LinkedHashSet<>();
+
+    private static final class Results {
+        private final Map<Scenario, List<Window>> windows = new EnumMap<>(Scenario.class);
+        private final List<Double> readyMillis = new ArrayList<>();
+        private final List<Double> readyMebibytes = new ArrayList<>();
+        private final List<Double> peakMebibytes = new ArrayList<>();
+    }
+
+    /** One quantity for each broker. The target may be null. */
+    record Row(String title, Map<Broker.Kind, Figures> figures, boolean isMoreBetter, Target target) {
+        /** mqgate's median over the better of the others', or NaN if either was not run. */
+        double ratio() {
+            DoubleStream others = figures.entrySet().stream().filter(entry -> entry.getKey() != Broker.Kind.MQGATE)
+                    .mapToDouble(entry -> entry.getValue().median());
+            Figures own = figures.get(Broker.Kind.MQGATE);
+            return own == null ? Double.NaN
+                    : own.median() / (isMoreBetter ? others.max() : others.min()).orElse(Double.NaN);
+        }
+    }
+
+    private Compare(Options options) {
+        this.options = options;
+    }
+
+    static void run(Options options) throws Exception {
+        Compare compare = new Compare(options);
+        for (int start = 0; start < options.starts(); start++) {
+            for (Broker.Kind kind : options.brokers()) {
+                compare.measure(kind, start == 0 && compare.checksSyncs());
+            }
+        }
+        compare.report();
+    }
+
+    /** One broker alone is being tuned, and should start at once. */
+    private boolean checksSyncs() {
+        return options.brokers().size() > 1 || options.isSmoke();
+    }
+
+    private void measure(Broker.Kind kind, boolean checksSyncs) throws Exception {
+        Results own = results.computeIfAbsent(kind, absent -> new Results());
+        try (Broker broker = new Broker(kind)) {
+            descriptions.add(broker.description());
+            if (checksSyncs) {
+                broker.checkSyncs();
+            }
+            for (int round = 0; round < options.rounds(); round++) {
+                own.readyMillis.add(broker.start());
+                own.readyMebibytes.add(Usage.mebibytes(broker.process(), "VmRSS"));
+            }
+            Main.progress("%s is process %d; warming up", kind.title, broker.process().pid());
+            for (Scenario scenario : options.scenarios()) {
+                scenario.load.run(broker.client(), broker.process(), options.warmUp());
+            }
+            for (int round = 0; round < options.rounds(); round++) {
+                for (Scenario scenario : options.scenarios()) {
+                    Window window = scenario.load.run(broker.client(), broker.process(), options.seconds());
+                    own.windows.computeIfAbsent(scenario, absent -> new ArrayList<>()).add(window);
+                    Main.progress("  %s: %.0f/s, %.1f us of CPU", scenario.title, window.rate(), window.serverCpu());
+                }
+            }
+            own.peakMebibytes.add(Usage.mebibytes(broker.process(), "VmHWM"));
+        }
+    }
+
+    private void report() throws Exception {
+        List<Row> rates = new ArrayList<>();
+        List<Row> serverCpu = new ArrayList<>();
+        List<Row> clientCpu = new ArrayList<>();
+        List<Row> others = new ArrayList<>();
+        for (Scenario scenario : options.scenarios()) {
+            boolean isRoundTrip = scenario.load instanceof Load.RoundTrips;
+            rates.add(row(scenario.title, scenario, Window::rate, true, isRoundTrip ? null : scenario.speed));
+            serverCpu.add(row(scenario.title, scenario, Window::serverCpu, false, scenario.cpu));
+            clientCpu.add(row(scenario.title, scenario, Window::clientCpu, false, null));
+            if (isRoundTrip) {
+                others.add(row("Request/reply p99, µs", scenario, Window::p99Micros, false, scenario.speed));
+            }
+        }
+        others.add(row("Peak memory, MiB", own -> own.peakMebibytes, Target.atMostOneIn(10)));
+        others.add(row("Memory when ready, MiB", own -> own.readyMebibytes, null));
+        others.add(row("Time to ready, ms", own -> own.readyMillis, Target.atMostOneIn(20)));
+
+        Map<String, List<Row>> panels = new LinkedHashMap<>();
+        panels.put("Messages a second", rates);
+        panels.put("Server CPU for a message, µs", serverCpu);
+        panels.put("Latency, memory and start", others);
+        panels.forEach(this::print);
+        print("Client CPU for a message, µs", clientCpu);
+        String method = "Messages of 1 KiB. Medians and ranges of %d windows of %s s.".formatted(
+                options.starts() * options.rounds(), Figures.format(options.seconds()));
+        Table.note("%s Each load was warmed up for %s s. Sent equalled received in every window. %s%n%n"
+                + "ActiveMQ's client %s; %s.", method, Figures.format(options.warmUp()),
+                checksSyncs() ? "Each broker was seen to wait for its syncs." : "Syncs were not checked.",
+                ActiveMQConnectionMetaData.PROVIDER_VERSION, String.join("; ", descriptions));
+        if (options.chart().isPresent()) {
+            Files.writeString(options.chart().get(), Chart.draw(List.copyOf(results.keySet()), panels, method));
+        }
+    }
+
+    private Row row(String title, Scenario scenario, ToDoubleFunction<Window> quantity, boolean isMoreBetter,
+            Target target) {
+        Map<Broker.Kind, Figures> figures = new EnumMap<>(Broker.Kind.class);
+        results.forEach((kind, own) -> figures.put(kind, Figures.of(own.windows.get(scenario), quantity)));
+        return new Row(title, figures, isMoreBetter, target);
+    }
+
+    private Row row(String title, Function<Results, List<Double>> values, Target target) {
+        Map<Broker.Kind, Figures> figures = new EnumMap<>(Broker.Kind.class);
+        results.forEach((kind, own) -> figures.put(kind, Figures.of(values.apply(own), value -> value)));
+        return new Row(title, figures, false, target);
+    }
+
+    private void print(String title, List<Row> rows) {
+        boolean hasRatios = results.size() > 1 && results.containsKey(Broker.Kind.MQGATE);
+        Table.start(title, "", results.keySet().stream().map(kind -> kind.title).toList(),
+                hasRatios ? List.of("mqgate to the better", "Target") : List.of());
+        for (Row row : rows) {
+            List<String> judgement = row.target() == null ? List.of(Figures.format(row.ratio()) + "x", "")
+                    : List.of(row.target().show(row.ratio()), row.target().verdict(row.ratio()));
+            Table.row(row.title(), List.copyOf(row.figures().values()), hasRatios ? judgement : List.of());
+        }
+    }
+}
