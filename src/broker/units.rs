@@ -77,6 +77,10 @@ fn earliest(times: &BTreeSet<(Timestamp, u32)>) -> Option<Timestamp> {
 
 impl Assembly {
     pub fn is_whole(&self) -> bool {
+        #[cfg(test)]
+        if super::tests::simulation::Bug::UnitReleasedEarly.is_planted() && self.end.is_some() {
+            return true;
+        }
         self.is_begun || self.end == Some(self.parts.len() as u32)
     }
 

@@ -91,6 +91,8 @@ impl Broker {
         }
         undone.sends.iter().for_each(|id| self.ledger.abandon(*id));
         let mut work = Work::default();
+        #[cfg(test)]
+        self.send_cods_if_planted(&mut work, &undone.removals);
         for (queue, place) in undone.removals {
             if self.repay(place) {
                 continue;

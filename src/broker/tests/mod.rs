@@ -25,6 +25,7 @@ mod rig;
 mod routes;
 mod salvaged;
 mod searches;
+pub(super) mod simulation;
 mod stored;
 mod stored_cluster;
 mod topics;

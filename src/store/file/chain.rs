@@ -66,7 +66,7 @@ impl ControlFile {
         let spare = dir.open(&name.text())?;
         let header = SegmentHeader {
             store: self.state.store,
-            salt: random()? | 1 << 63,
+            salt: dir.disk.random()? | 1 << 63,
             number,
             size: spare.size()?.min(self.state.segment_size.into()) as u32,
             previous_end,
@@ -86,10 +86,6 @@ impl ControlFile {
         spares.pop();
         Ok((Segment { header, end }, file))
     }
-}
-
-pub(super) fn random() -> Result<u64> {
-    getrandom::u64().map_err(|cause| Error::Invalid(format!("no random numbers: {cause}")))
 }
 
 pub(super) struct Chain {

@@ -20,6 +20,10 @@ pub(super) trait Disk: Send + Sync {
     fn sync_names(&self) -> io::Result<()>;
     /// `None` where the file system does not say.
     fn capacity(&self) -> Option<Capacity>;
+    /// For salts and identities. A simulated disk gives its own, so that a seed fixes every byte.
+    fn random(&self) -> Result<u64> {
+        random()
+    }
 }
 
 pub(super) trait DiskFile: Send {
@@ -61,6 +65,10 @@ pub(super) fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error
         path: path.to_owned(),
         cause,
     }
+}
+
+pub(super) fn random() -> Result<u64> {
+    getrandom::u64().map_err(|cause| Error::Invalid(format!("no random numbers: {cause}")))
 }
 
 fn sync_failed(path: &Path) -> impl FnOnce(io::Error) -> Error {

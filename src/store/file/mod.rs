@@ -15,7 +15,7 @@ mod reader;
 mod recovery;
 mod spares;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod threads;
 pub mod tools;
 

@@ -3,7 +3,7 @@
 //! Nothing is changed until every segment has been accepted, and nothing is handed to the caller
 //! until what was accepted is synced. A crash at any step leaves a store that recovers again.
 
-use super::chain::{Chain, ControlFile, Segment, random};
+use super::chain::{Chain, ControlFile, Segment};
 use super::disk::{Dir, Handle, SyncScope, failed};
 use super::error::{Error, Result};
 use super::format::{
@@ -58,7 +58,7 @@ pub(super) fn open(
 
 fn create_control(dir: &Dir, segment_size: u32) -> Result<()> {
     let control = Control {
-        store: StoreId(random()?),
+        store: StoreId(dir.disk.random()?),
         segment_size: segment_size.clamp(*SEGMENT_SIZES.start(), *SEGMENT_SIZES.end()),
         first: 1,
         last: 0,

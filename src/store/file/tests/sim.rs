@@ -7,6 +7,8 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::store::file::disk::{Capacity, Dir, Disk, DiskFile, SyncScope};
+use crate::store::file::error::Result;
+use crate::store::file::format::Name;
 
 const SECTOR: usize = 512;
 
@@ -19,17 +21,22 @@ struct Inode {
 }
 
 impl Inode {
-    fn write_back(&mut self, mut survives: impl FnMut() -> bool) {
+    /// True if some sectors survive and others do not.
+    fn write_back(&mut self, mut survives: impl FnMut() -> bool) -> bool {
+        let (written, mut kept) = (self.unsynced.len(), 0);
         for (offset, sector) in self.unsynced.drain(..).filter(|_| survives()) {
             overwrite(&mut self.durable, offset, &sector);
+            kept += 1;
         }
+        0 < kept && kept < written
     }
 }
 
 fn overwrite(file: &mut Vec<u8>, offset: usize, bytes: &[u8]) {
-    let end = offset + bytes.len();
-    file.resize(file.len().max(end), 0);
-    file[offset..end].copy_from_slice(bytes);
+    file.resize(file.len().max(offset), 0);
+    let (inside, beyond) = bytes.split_at(bytes.len().min(file.len() - offset));
+    file[offset..offset + inside.len()].copy_from_slice(inside);
+    file.extend_from_slice(beyond);
 }
 
 /// Moves an inode from one name to another. Creation has no `from`, and removal no `to`.
@@ -73,6 +80,9 @@ pub struct State {
     pub data_syncs: usize,
     pub bytes_written: usize,
     pub files_created: usize,
+    pub deaths_in_data_sync: usize,
+    /// Segments of whose unsynced sectors a power cut has kept only some.
+    pub torn_segments: usize,
 }
 
 impl State {
@@ -83,6 +93,13 @@ impl State {
 
     pub fn file(&mut self, name: &str) -> &mut Vec<u8> {
         &mut self.inodes[self.names[name]].cached
+    }
+
+    /// Of every file that there has ever been.
+    pub fn checksum(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        (self.inodes.iter()).for_each(|inode| hasher.update(&inode.cached));
+        hasher.finalize()
     }
 
     fn change(&mut self) -> io::Result<()> {
@@ -136,7 +153,7 @@ impl Sim {
         self.0.0.lock()
     }
 
-    pub fn dir(&self) -> Dir {
+    pub(super) fn dir(&self) -> Dir {
         Dir {
             disk: Arc::new(self.clone()),
             path: "sim".into(),
@@ -153,8 +170,12 @@ impl Sim {
     pub fn cut_power(&self, survival: f64) {
         self.restart();
         let state = &mut *self.state();
-        for inode in &mut state.inodes {
-            inode.write_back(|| state.rng.f64() < survival);
+        for (number, inode) in state.inodes.iter_mut().enumerate() {
+            let is_torn = inode.write_back(|| state.rng.f64() < survival);
+            let is_segment = |(name, own): (&String, &usize)| {
+                *own == number && matches!(Name::parse(name), Some(Name::Segment(_)))
+            };
+            state.torn_segments += usize::from(is_torn && state.names.iter().any(is_segment));
             inode.cached.clone_from(&inode.durable);
         }
         for relink in state.unsynced_names.drain(..) {
@@ -227,6 +248,10 @@ impl Disk for Sim {
             total: state.capacity as u64,
         })
     }
+
+    fn random(&self) -> Result<u64> {
+        Ok(self.state().rng.u64(..))
+    }
 }
 
 struct SimFile {
@@ -286,6 +311,7 @@ impl DiskFile for SimFile {
         }
         let was_dead = state.dead;
         let mut outcome = state.change();
+        state.deaths_in_data_sync += usize::from(of_data && state.dead && !was_dead);
         if of_data && std::mem::take(&mut state.fail_data_sync) {
             outcome = Err(io::Error::other("input/output error"));
         } else if outcome.is_err() && (was_dead || state.rng.bool()) {

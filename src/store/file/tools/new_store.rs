@@ -6,8 +6,7 @@ use std::path::Path;
 
 use super::read_only::holds_store;
 use super::survey::Survey;
-use crate::store::file::chain::random;
-use crate::store::file::disk::{Dir, SyncScope};
+use crate::store::file::disk::{Dir, SyncScope, random};
 use crate::store::file::error::{Error, Result};
 use crate::store::file::format::{
     Control, Name, Part, Record, SEGMENT_HEADER_LEN, SegmentHeader, piece_len,

@@ -6,8 +6,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::store::StoreId;
-use crate::store::file::chain::random;
-use crate::store::file::disk::{Dir, Handle};
+use crate::store::file::disk::{Dir, Handle, random};
 use crate::store::file::error::{Error, Result};
 use crate::store::file::format::{
     CONTROL_LEN, CONTROL_NAME, Control, FRAME_ALIGN, Frame, Name, Part, SEGMENT_HEADER_LEN,
