@@ -168,7 +168,7 @@ pub fn set_aside(entry: Entry, now: Timestamp) -> Result<Entry, Undecodable> {
 }
 
 pub fn message_entry(id: EntryId, queue: &str, message: &Message, now: Timestamp) -> Entry {
-    let summary = Summary::of(message, false, None, now);
+    let summary = Summary::of(message, false, message.units(None), now);
     let (head, body) = (
         Head::Message { queue, summary }.encode(),
         message.to_stored(),

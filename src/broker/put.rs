@@ -9,7 +9,7 @@ use super::reports::Addressed;
 use super::resolve::Resolved;
 use super::work::Work;
 use super::{BadPart, Broker, HandleId, Mark, Progress, Publish, Refusal, Scope, SessionId};
-use crate::message::{Address, Message, Report, Timestamp};
+use crate::message::{Address, Message, Report, Timestamp, Units};
 use crate::store::Space;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,8 +21,14 @@ pub struct Accepted {
     pub is_repeat: bool,
 }
 
-/// A queue that can take a message, and where that is bound if the queue is a transmission queue.
-pub(super) type Room = (QueueId, Option<Address>);
+/// A queue that can take a message.
+pub(super) struct Room {
+    pub queue: QueueId,
+    /// Where the message is bound, if the queue is a transmission queue.
+    destination: Option<Address>,
+    /// As [`read_part`] gave it.
+    part: Option<Units>,
+}
 
 impl Broker {
     /// The message's COA is part of the same work. To a topic, this publishes.
@@ -66,8 +72,8 @@ impl Broker {
         };
         self.check_length(length)?;
         queue.check_room(cuts.len() as u32 + 1, length, message.envelope.persistent)?;
-        check_part(queue, &message, !cuts.is_empty())?;
-        self.check_space_on(queue, &message)?;
+        let mut part = check_part(queue, &message, !cuts.is_empty())?;
+        self.check_space_on(queue, &message, part.is_some())?;
 
         let message_id = self.complete(&mut message);
         self.count_put(session);
@@ -77,7 +83,12 @@ impl Broker {
                 broker.trace_put(work, session, queue_id, &segment);
                 let arrival = broker.make_report(&segment, Report::Arrival, Some(session));
                 let position = work.puts.len();
-                broker.arrive(work, (queue_id, destination.clone()), segment, arrival);
+                let room = Room {
+                    queue: queue_id,
+                    destination: destination.clone(),
+                    part: part.take(),
+                };
+                broker.arrive(work, room, segment, arrival);
                 broker.note_commander(session, work, position);
             }
             Ok(())
@@ -126,7 +137,7 @@ impl Broker {
     ) {
         let is_final = self
             .queues
-            .get(&room.0)
+            .get(&room.queue)
             .is_some_and(|queue| !queue.leads_elsewhere());
         self.enqueue(work, room, message);
         self.send_report(work, arrival.filter(|_| is_final));
@@ -211,15 +222,24 @@ impl Broker {
     }
 
     /// A queue's rules can have a message stored that is not persistent.
-    pub(super) fn check_space_on(&self, queue: &Queue, message: &Message) -> Result<(), Refusal> {
-        let rules = &queue.definition.rules;
-        let is_part = || rules.unit_of_work && message.units(None).work.is_some();
-        let is_stored = || !queue.is_volatile() && (rules.persistent == Some(true) || is_part());
-        if self.space == Space::Full && is_stored() {
+    pub(super) fn check_space_on(
+        &self,
+        queue: &Queue,
+        message: &Message,
+        is_part: bool,
+    ) -> Result<(), Refusal> {
+        if self.space == Space::Full && self.is_stored_on(queue, message, is_part) {
             Err(Refusal::DiskFull)
         } else {
             Ok(())
         }
+    }
+
+    /// Whether the journal keeps the message. A crash must not take some parts of a unit and leave
+    /// others, and only what the journal has can move to another member.
+    fn is_stored_on(&self, queue: &Queue, message: &Message, is_part: bool) -> bool {
+        let persistent = (queue.definition.rules.persistent).unwrap_or(message.envelope.persistent);
+        !queue.is_volatile() && (persistent || is_part || self.cluster.is_some())
     }
 
     /// For the messages that the broker itself sends.
@@ -236,39 +256,32 @@ impl Broker {
             .ok_or(Refusal::WrongKindOfObject)?;
         queue.check_addressed(destination.is_some())?;
         queue.check_room(1, message.length(), message.envelope.persistent)?;
-        check_part(queue, message, false)?;
-        Ok((id, destination))
+        Ok(Room {
+            queue: id,
+            destination,
+            part: check_part(queue, message, false)?,
+        })
     }
 
-    pub(super) fn enqueue(
-        &mut self,
-        work: &mut Work,
-        (queue_id, destination): Room,
-        mut message: Message,
-    ) {
+    pub(super) fn enqueue(&mut self, work: &mut Work, room: Room, mut message: Message) {
         if message.envelope.message_id.is_none() {
             message.envelope.message_id = self.new_id();
         }
-        message.envelope.destination = destination.map(Box::new);
-        let Some(queue) = self.queues.get_mut(&queue_id) else {
+        message.envelope.destination = room.destination.map(Box::new);
+        let queue_id = room.queue;
+        let Some(queue) = self.queues.get(&queue_id) else {
             return;
         };
         let rules = &queue.definition.rules;
         override_headers(&mut message, rules, self.now);
         let id = self.ledger.next_id();
-        let summary = Summary::of(
-            &message,
-            self.unused_id
-                .take_if(|id| *id == message.envelope.message_id)
-                .is_some(),
-            rules.order_by.as_deref(),
-            self.now,
-        );
-        // A crash must not take some parts of a unit and leave others.
-        let is_part = rules.unit_of_work && summary.units.work.is_some();
-        // Only what the journal has can move to another member.
-        let is_stored = !queue.is_volatile()
-            && (message.envelope.persistent || is_part || self.cluster.is_some());
+        // A part may have become a dead letter since, which belongs to no unit.
+        let units = (room.part.filter(|_| !message.is_in_transit()))
+            .unwrap_or_else(|| message.units(rules.order_by.as_deref()));
+        let is_part = rules.unit_of_work && units.work.is_some();
+        let is_stored = self.is_stored_on(queue, &message, is_part);
+        let own_id = (self.unused_id).take_if(|id| *id == message.envelope.message_id);
+        let summary = Summary::of(&message, own_id.is_some(), units, self.now);
         let destination = self.destination_for(queue_id, id, &summary);
         let Some(queue) = self.queues.get_mut(&queue_id) else {
             return;
@@ -310,21 +323,30 @@ fn override_headers(message: &mut Message, rules: &DeliveryRules, now: Timestamp
     envelope.persistent = rules.persistent.unwrap_or(envelope.persistent);
 }
 
-/// Whether the message fits its unit of work, if it is in one that the queue puts together.
-fn check_part(queue: &Queue, message: &Message, is_cut: bool) -> Result<(), Refusal> {
-    if !queue.definition.rules.unit_of_work {
-        return Ok(());
-    }
-    let units = message.units(None);
-    let Some(part) = units.work else {
-        return Ok(());
+/// The message's units, if it is in a unit of work that the queue puts together.
+pub(super) fn read_part(queue: &Queue, message: &Message) -> Option<Units> {
+    let units = (queue.definition.rules.unit_of_work).then(|| message.units(None));
+    units.filter(|units| units.work.is_some())
+}
+
+/// As [`read_part`], if the part fits its unit.
+fn check_part(queue: &Queue, message: &Message, is_cut: bool) -> Result<Option<Units>, Refusal> {
+    let found = read_part(queue, message);
+    let Some(Units {
+        work: Some(part),
+        order,
+        ..
+    }) = &found
+    else {
+        return Ok(None);
     };
-    let verdict = if units.order.is_some() {
+    let verdict = if order.is_some() {
         Err(BadPart::AlsoOrdered)
     } else if is_cut || (message.envelope.grouping.flags).contains(MessageFlags::SEGMENT) {
         Err(BadPart::Segmented)
     } else {
-        queue.lanes.check_part(&part, message.length())
+        queue.lanes.check_part(part, message.length())
     };
-    verdict.map_err(|fault| Refusal::BadPart(part.unit, fault))
+    verdict.map_err(|fault| Refusal::BadPart(part.unit.clone(), fault))?;
+    Ok(found)
 }

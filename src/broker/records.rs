@@ -122,12 +122,7 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub fn of(
-        message: &Message,
-        has_own_id: bool,
-        order_by: Option<&str>,
-        put_at: Timestamp,
-    ) -> Self {
+    pub fn of(message: &Message, has_own_id: bool, units: Units, put_at: Timestamp) -> Self {
         let envelope = &message.envelope;
         let feedback = if envelope.kind == MessageType::REPORT {
             envelope.feedback
@@ -143,7 +138,7 @@ impl Summary {
             expires_at: envelope.expires_at,
             deliver_at: envelope.deliver_at,
             put_at,
-            units: message.units(order_by),
+            units,
             grouping: (envelope.grouping != Grouping::default())
                 .then_some((envelope.grouping, feedback)),
             reports_delivery: message.asks_for(Report::Delivery),

@@ -167,7 +167,7 @@ impl Broker {
             .as_deref()
             .and_then(|name| self.find_room(&Address::local(name), message).ok());
         found
-            .and_then(|(id, _)| self.queues.get(&id))
+            .and_then(|room| self.queues.get(&room.queue))
             .map_or(0, |queue| {
                 (queue.definition.depth_max - queue.depth) as usize
             })

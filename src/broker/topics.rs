@@ -7,6 +7,7 @@ use mqgate_codecs::mq::{Id, Reason};
 use tracing::warn;
 
 use super::definitions::TopicDefinition;
+use super::put::{Room, read_part};
 use super::records::Head;
 use super::session::Target;
 use super::subscriptions::SubscriptionId;
@@ -255,7 +256,9 @@ impl Broker {
         if !message.envelope.persistent {
             return (subscribers.iter().filter(|_| self.space == Space::Full))
                 .filter_map(|id| self.named_queue(&self.subscriptions.get(*id)?.record.queue))
-                .try_for_each(|(_, queue)| self.check_space_on(queue, message));
+                .try_for_each(|(_, queue)| {
+                    self.check_space_on(queue, message, read_part(queue, message).is_some())
+                });
         }
         // Earlier copies use up room, on a queue that they share or on the dead-letter queue.
         let (mut copies, mut misses) = (BTreeMap::new(), 0);
@@ -265,7 +268,7 @@ impl Broker {
         {
             let room = self
                 .find_room(&Address::local(&one.record.queue), message)
-                .and_then(|(id, _)| {
+                .and_then(|Room { queue: id, .. }| {
                     let count = copies.entry(id).or_insert(0);
                     *count += 1;
                     let queue = self.queues.get(&id).ok_or(Refusal::QueueDeleted)?;
