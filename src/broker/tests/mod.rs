@@ -13,7 +13,6 @@ mod history;
 mod journal;
 mod loans;
 mod memory;
-mod model;
 mod queues;
 mod receipts;
 mod redefinition;
