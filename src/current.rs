@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 /// Clones share the value.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Current<T>(Arc<Mutex<Arc<T>>>);
 
 impl<T> Current<T> {

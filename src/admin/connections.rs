@@ -1,27 +1,36 @@
 //! Accepts HTTP connections, and bounds their number and how long each may stall.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::http::header::CONNECTION;
+use axum::middleware::{self, Next};
+use axum::response::IntoResponse;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use mqgate_codecs::mq::Reason;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tracing::{debug, warn};
 
 use super::api::WAIT_MS_MAX;
-use super::encryption;
 use super::guard::BODY_TIME_MAX;
+use super::{Failure, encryption};
 use crate::security::Gate;
 
-/// Further connections wait in the listen queue.
+/// Further connections may only probe, once.
 pub(super) const CONNECTIONS_MAX: usize = 256;
+/// Of those. The oldest makes way, so idle sockets cannot keep a probe out.
+const SURPLUS_MAX: usize = 64;
 const HEAD_BYTES_MAX: usize = 64 * 1024;
 /// It also ends idle connections.
 const HEAD_TIME_MAX: Duration = Duration::from_secs(30);
@@ -30,19 +39,49 @@ const ANSWER_TIME_MAX: Duration = Duration::from_secs(60);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) async fn serve(listener: Arc<TcpListener>, router: Router, gate: Gate) -> Infallible {
-    let mut connections = JoinSet::new();
+    let (mut connections, mut surplus) = (JoinSet::new(), JoinSet::new());
+    let mut surplus_by_age = VecDeque::<AbortHandle>::new();
+    let probes_only = router.clone().layer(middleware::from_fn(admit_probes));
     loop {
-        tokio::select! {
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < CONNECTIONS_MAX => match accepted {
-                Ok((stream, client)) => _ = connections.spawn(converse(stream, client.ip(), router.clone(), gate.clone())),
+        let (stream, client) = tokio::select! {
+            biased;
+            Some(_) = connections.join_next() => continue,
+            Some(_) = surplus.join_next() => continue,
+            accepted = listener.accept() => match accepted {
+                Ok((stream, client)) => (stream, client.ip()),
                 Err(cause) => {
                     warn!(%cause, "cannot accept an HTTP connection");
                     tokio::time::sleep(ACCEPT_PAUSE).await;
+                    continue;
                 }
             },
+        };
+        if connections.len() < CONNECTIONS_MAX {
+            connections.spawn(converse(stream, client, router.clone(), gate.clone()));
+            continue;
         }
+        surplus_by_age.retain(|task| !task.is_finished());
+        if surplus_by_age.len() >= SURPLUS_MAX {
+            surplus_by_age.pop_front().inspect(|oldest| oldest.abort());
+        }
+        let served = converse(stream, client, probes_only.clone(), gate.clone());
+        surplus_by_age.push_back(surplus.spawn(served));
+        // It is to be read before a burst of later ones can push it out.
+        tokio::task::yield_now().await;
     }
+}
+
+async fn admit_probes(request: Request, next: Next) -> impl IntoResponse {
+    let answer = if matches!(request.uri().path(), "/live" | "/ready") {
+        Ok(next.run(request).await)
+    } else {
+        Err(Failure::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            Reason::MAX_CONNS_LIMIT_REACHED,
+            format!("{CONNECTIONS_MAX} HTTP connections are open already"),
+        ))
+    };
+    ([(CONNECTION, "close")], answer)
 }
 
 /// When the client closes the connection, hyper drops the handler, and with it any waiting get.

@@ -16,11 +16,11 @@ use tokio::time::Instant;
 use super::Failure;
 use super::connections::CONNECTIONS_MAX;
 use crate::broker::{Delivery, Refusal, Scope, Settlement};
-use crate::engine::Client;
+use crate::engine::{Client, Underway};
 
 const HOLD_TIME_MAX: Duration = Duration::from_secs(30);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-/// Gets that wait or hold. They leave connections free for probes, and for the puts they wait for.
+/// Gets that wait or hold. They leave connections free for the puts they wait for.
 const GETS_MAX: usize = CONNECTIONS_MAX / 2;
 
 /// Dropping it releases the message.
@@ -28,6 +28,7 @@ pub(super) struct Taken {
     pub client: Client,
     pub delivery: Delivery,
     pub _turn: OwnedSemaphorePermit,
+    pub _work: Underway,
 }
 
 impl Taken {

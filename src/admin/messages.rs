@@ -27,11 +27,16 @@ pub(super) const BROWSE_BYTES_MAX: usize = 1024 * 1024;
 
 type Answer<T> = Result<Json<T>, Failure>;
 
+<<<<<<< HEAD
 pub(super) async fn put(
     caller: Caller,
     headers: HeaderMap,
     Call(call): Call<api::Put>,
 ) -> Answer<api::PutAnswer> {
+=======
+pub(super) async fn put(caller: Caller, Call(call): Call<api::Put>) -> Answer<api::PutAnswer> {
+    let _work = caller.admin.begin_work()?;
+>>>>>>> 41929f7 (wip)
     let (mut client, handle) = caller.open(&call.queue, Access::OUTPUT)?;
     let now = client.now();
     let (envelope, mut content) = (envelope(&call, &caller, now)?, content(call, now)?);
@@ -58,6 +63,7 @@ pub(super) async fn get(
         wait: patience.is_some(),
         ..Get::one(GetMode::Take)
     };
+    drop(caller.admin.begin_work()?);
     let turn = caller.admin.holds.take_turn()?;
     let (mut client, handle) = caller.open(&call.queue, Access::INPUT)?;
     let Some(delivery) = client.get(handle, get, patience).await?.pop() else {
@@ -73,6 +79,7 @@ pub(super) async fn get(
         client,
         delivery,
         _turn: turn,
+        _work: caller.admin.begin_work()?,
     };
     let hold_id = if call.hold {
         Some(caller.admin.holds.insert(taken))

@@ -36,8 +36,13 @@ use axum::{Json, Router, middleware};
 use mqgate_codecs::mq::Reason;
 use tokio::net::TcpListener;
 
+<<<<<<< HEAD
 use crate::broker::{Broker, Family, Rights};
 use crate::engine::Engine;
+=======
+use crate::broker::{Family, Refusal, Rights};
+use crate::engine::{Engine, Underway};
+>>>>>>> 41929f7 (wip)
 use crate::security::Gate;
 use crate::testkit::Testkit;
 use failure::Failure;
@@ -150,10 +155,11 @@ fn unsupported(status: StatusCode, words: &str) -> Failure {
 
 /// A peer that is down does not count: storing for it is what the gateway is for.
 async fn ready(State(admin): State<Arc<Admin>>) -> Result<&'static str, Failure> {
-    admin.engine.with(|broker| broker.check_store())?;
+    admin.check_ready()?;
     Ok("ready\n")
 }
 
+<<<<<<< HEAD
 fn may_see(broker: &Broker, user: &str, queue: &str) -> bool {
     let has = |right| {
         broker
@@ -161,6 +167,17 @@ fn may_see(broker: &Broker, user: &str, queue: &str) -> bool {
             .is_ok()
     };
     has(Rights::INQ) || has(Rights::DSP)
+=======
+impl Admin {
+    fn check_ready(&self) -> Result<(), Refusal> {
+        drop(self.begin_work()?);
+        (self.engine).with(|broker| broker.check_store().and(broker.check_memory()))
+    }
+
+    fn begin_work(&self) -> Result<Underway, Refusal> {
+        self.engine.begin_work().ok_or(Refusal::Stopping)
+    }
+>>>>>>> 41929f7 (wip)
 }
 
 /// Each part is left out for a user who may not see it.
@@ -180,6 +197,7 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
             in_doubt: channel.in_doubt.map_or(0, |(_, count)| count),
             last_error: channel.activity.last_error,
         });
+    let ready = admin.check_ready().is_ok();
     Json(admin.engine.with(|broker| {
         let may_see = |queue: &str| may_see(broker, &user, queue);
         let role = broker.role_of(&user);
@@ -225,7 +243,7 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
             stalled_units,
             name: broker.manager().name.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
-            ready: broker.can_store(),
+            ready,
             awaited_receipts: broker.awaited_receipts(),
             queues: queues.collect(),
             routes: routes.map(view::route).collect(),

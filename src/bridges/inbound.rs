@@ -127,6 +127,10 @@ impl<S: Subscriber> Inbound<S> {
                 waiting.push_back(next?);
             }
 
+            // What is not acknowledged stays with the peer.
+            let Some(work) = self.engine.begin_work() else {
+                return std::future::pending().await;
+            };
             let mut count = 0;
             let outcome = waiting.iter().try_for_each(|(parcel, _)| {
                 let mut intake = Intake::new(&mut client, &self.remote.peer)?;
@@ -139,6 +143,7 @@ impl<S: Subscriber> Inbound<S> {
                 Ok::<_, String>(())
             });
             if let (0, Err(cause)) = (count, outcome) {
+                drop(work);
                 monitor.holding(&cause);
                 sleep(RETRY).await;
                 // An administrator's forced change leaves the handle unusable.

@@ -135,10 +135,15 @@ impl<P: Publisher> Link for Outbound<P> {
                 fault = publisher.failure() => return Err(fault),
                 window = take_joined(&mut client, handle, get, patience) => window?,
             };
+            let Some(work) = self.engine.begin_work() else {
+                drop(client);
+                return std::future::pending().await;
+            };
             hold = self
                 .forward(&window, &mut client, &mut publisher, monitor)
                 .await?;
             client.commit().await?;
+            drop(work);
             if let Some(cause) = &hold {
                 monitor.holding(cause);
                 self.singles = self.singles.max(1);

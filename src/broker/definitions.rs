@@ -71,6 +71,7 @@ impl Definitions {
                 uncommitted_max: 10_000,
                 handles_max: 256,
                 history: HistoryLimits::default(),
+                budgets: super::Budgets::default(),
             },
             queues: BTreeMap::from([(SYSTEM_DEAD_LETTER_QUEUE.to_owned(), roomy)]),
             aliases: BTreeMap::new(),
@@ -96,6 +97,7 @@ pub struct ManagerDefinition {
     /// Objects that one session can have open.
     pub handles_max: u32,
     pub history: HistoryLimits,
+    pub budgets: super::Budgets,
 }
 
 /// The oldest history goes when either is passed. With no bytes, none is kept.

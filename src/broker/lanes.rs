@@ -124,6 +124,10 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
+    pub fn count(&self) -> usize {
+        self.lanes.len()
+    }
+
     pub fn get(&self, lane: u32) -> Option<&Lane> {
         self.lanes.get(lane as usize)
     }

@@ -11,6 +11,7 @@ mod administration;
 mod affinity;
 mod applications;
 mod bodies;
+mod budgets;
 mod channels;
 pub mod cluster;
 mod commands;
@@ -83,6 +84,7 @@ use work::Unsynced;
 pub use administration::ObjectRecord;
 pub use affinity::Affinity;
 pub use applications::Application;
+pub use budgets::{Budgets, Charge};
 pub use channels::{ChannelKey, Checkpoint};
 pub use conversations::{ASKER_PREFIX, Asker, Question, Quote, replies_queue};
 pub use faults::{CallOn, Fault, FaultCall, FaultEffect};
@@ -142,6 +144,7 @@ pub struct Broker {
     ledger: Ledger,
     unsynced: VecDeque<Unsynced>,
     space: Space,
+    meters: budgets::Meters,
     bodies: Bodies,
     backouts: Backouts,
     loans: loans::Loans,
@@ -305,7 +308,8 @@ impl Broker {
         route: Option<Route>,
     ) -> QueueId {
         let id = QueueId(self.next_serial());
-        self.queues.insert(id, Queue::new(name, definition, route));
+        let charge = self.meters.index.charge(0);
+        (self.queues).insert(id, Queue::new(name, definition, route, charge));
         self.queue_ids.insert(name.to_owned(), id);
         id
     }

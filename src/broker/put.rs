@@ -153,6 +153,10 @@ impl Broker {
         reason: Reason,
         scope: Scope,
     ) -> Result<Progress, Refusal> {
+        // A dead letter would take the memory that the message was refused.
+        if reason == Refusal::MemoryFull.reason() {
+            self.check_memory()?;
+        }
         self.check_space(message)?;
         self.perform(session, scope, |broker, work| {
             broker.give_up(work, message, destination, reason, Some(session))
@@ -200,6 +204,7 @@ impl Broker {
         if expects_answer && envelope.reply_to.queue.is_empty() {
             return Err(Refusal::MissingReplyQueue);
         }
+        self.check_memory()?;
         self.check_space(message).map(|()| handle.session)
     }
 

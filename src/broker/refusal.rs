@@ -64,8 +64,12 @@ pub enum Refusal {
     MissingReplyQueue,
     #[error("the transaction holds its maximum of {0} messages")]
     TransactionFull(u32),
-    #[error("the disk is full")]
+    #[error("the disk is full, or its budget is used up")]
     DiskFull,
+    #[error("the memory budget is used up")]
+    MemoryFull,
+    #[error("the gateway is stopping")]
+    Stopping,
     #[error("the cluster's database is out of reach")]
     CutOff,
     #[error("the queue manager has no dead-letter queue")]
@@ -161,6 +165,8 @@ impl Refusal {
             Self::NotATransmissionQueue { reason, .. } => *reason,
             Self::NoDestination(_) => Reason::XQH_ERROR,
             Self::DiskFull => Reason::Q_SPACE_NOT_AVAILABLE,
+            Self::MemoryFull => Reason::STORAGE_NOT_AVAILABLE,
+            Self::Stopping => Reason::Q_MGR_QUIESCING,
             Self::CutOff => Reason::Q_MGR_NOT_AVAILABLE,
             Self::NoDeadLetter => Reason::DLH_ERROR,
             Self::QueueDeleted => Reason::Q_DELETED,
@@ -199,6 +205,8 @@ impl Refusal {
                 | Self::PutInhibited(_)
                 | Self::TransactionFull(_)
                 | Self::DiskFull
+                | Self::MemoryFull
+                | Self::Stopping
                 | Self::CutOff
         )
     }

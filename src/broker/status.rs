@@ -104,10 +104,6 @@ impl Broker {
         self.receipts.count()
     }
 
-    pub fn can_store(&self) -> bool {
-        self.check_store().is_ok()
-    }
-
     pub fn check_store(&self) -> Result<(), Refusal> {
         match self.space {
             Space::Full => Err(Refusal::DiskFull),

@@ -301,6 +301,14 @@ impl Broker {
         }
     }
 
+    /// Whether the branch holds puts or gets, and has not been committed or rolled back.
+    pub fn xa_has_work(&self, xid: &Xid) -> bool {
+        self.branches.get(xid).is_some_and(|branch| match branch {
+            Branch::Open(open) => !open.work.is_empty(),
+            Branch::Prepared(_) => true,
+        })
+    }
+
     /// Forgets an open branch and gives its work, or rolls it back if it has failed.
     fn take_ended(&mut self, xid: &Xid) -> Result<Work, XaRefusal> {
         let branch = open_branch(&mut self.branches, xid)?;

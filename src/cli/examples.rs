@@ -24,6 +24,10 @@ const EXAMPLES: &[(&str, &str)] = &[
         "Of another, for a script",
         "status --url https://gateway:9157 --user ops --json",
     ),
+    (
+        "Before a stop, give the routes a minute to empty",
+        "drain --timeout 1m",
+    ),
     ("Put a text message", "put DEV.QUEUE.1 hello"),
     (
         "A file, with both reports",

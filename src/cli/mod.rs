@@ -5,6 +5,7 @@ mod child;
 mod completions;
 mod decode;
 mod dlq;
+mod drain;
 mod examples;
 mod get;
 mod init;
@@ -59,6 +60,8 @@ enum Command {
     Check(check::Arguments),
     /// Show a running gateway's queues, routes and channels
     Status(remote::Common),
+    /// Wait until the routes and sender channels have passed on their messages
+    Drain(drain::Arguments),
     /// Put a message on a queue
     Put(put::Arguments),
     /// Take a message from a queue and print it
@@ -103,6 +106,7 @@ pub fn run() -> ExitCode {
         Command::Init(arguments) => init::run(arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Status(common) => status::run(&common),
+        Command::Drain(arguments) => drain::run(&arguments),
         Command::Mqsc(arguments) => mqsc::run(&arguments),
         Command::Map(arguments) => map::run(&arguments),
         Command::Put(arguments) => put::run(arguments),

@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use tokio::signal::unix::{SignalKind, signal};
+use futures_util::FutureExt;
+use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use super::child::Signals;
@@ -74,16 +76,30 @@ pub(super) fn run(
 
 /// Completes at SIGTERM or SIGINT.
 pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    Ok(async move {
+    Ok(stop_signals()?.map(drop))
+}
+
+/// Completes at the first SIGTERM or SIGINT, with what completes at the second.
+fn stop_signals() -> io::Result<impl Future<Output = impl Future<Output = ()>>> {
+    async fn next([mut terminate, mut interrupt]: [Signal; 2]) -> [Signal; 2] {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-    })
+        [terminate, interrupt]
+    }
+    let signals = [
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    ];
+    Ok(next(signals).map(|signals| next(signals).map(drop)))
+}
+
+/// The usual 1,024 are for programs that use `select`, and would undercut the connection budget.
+fn allow_all_descriptors() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    _ = setrlimit(Resource::Nofile, limit);
 }
 
 async fn serve_until_stopped(config: Config, reloads: Option<Reloads>) -> Outcome {
@@ -94,7 +110,8 @@ async fn serve_until_stopped(config: Config, reloads: Option<Reloads>) -> Outcom
             _ = output::print(&lines.collect::<String>());
         }
     };
-    Ok(gateway::serve(&config, reloads, report, stop_signal()?).await?)
+    allow_all_descriptors();
+    Ok(gateway::serve(&config, reloads, report, stop_signals()?).await?)
 }
 
 async fn serve_during(
@@ -114,6 +131,8 @@ async fn serve_during(
             },
         };
     };
+    // The command has ended, so no client is left to wait for.
+    let run = run.map(std::future::ready);
     let served = gateway::serve(&config, None, |opened| _ = ready.send(opened), run).await;
     if let (Err(_), Some(child)) = (&served, &mut child) {
         signals.end(child).await?;

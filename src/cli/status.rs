@@ -21,7 +21,7 @@ fn describe(status: &api::Status) -> String {
     let state = if status.ready {
         "ready"
     } else {
-        "not ready: its store takes no writes"
+        "not ready: it is stopping, or can store no more"
     };
     let (name, version) = (escaped(&status.name), escaped(&status.version));
     let queues = status.queues.iter().map(|queue| {

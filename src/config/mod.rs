@@ -44,6 +44,8 @@ use crate::security::Policy;
 
 const NAME_DEFAULT: &str = "QM1";
 const DATA_DIR_DEFAULT: &str = "mqgate-data";
+/// Within the 30 s that Kubernetes gives a pod by default.
+const STOP_TIMEOUT_DEFAULT: std::time::Duration = std::time::Duration::from_secs(20);
 const MQ_PORT_DEFAULT: u16 = 1414;
 const OPENWIRE_PORT_DEFAULT: u16 = 61616;
 const HTTP_PORT_DEFAULT: u16 = 9157;
@@ -139,6 +141,7 @@ fn resolve(
     }
     if let Some(file) = &mut file {
         file.define_history(&mut catalog, report);
+        file.define_budgets(&mut catalog, report);
         file.define_queues(&mut catalog, report);
         file.define_topics(&mut catalog, report);
     }
@@ -164,6 +167,7 @@ fn resolve(
         cluster: (file.as_mut())
             .and_then(|file| file.cluster(&definitions, flags, directory, report)),
         dev: settings.dev,
+        stop_timeout: settings.stop_timeout.unwrap_or(STOP_TIMEOUT_DEFAULT),
         creates_queues: !settings.defined_queues_only,
         listen: listen(&settings, &security, report),
         data_dir: settings

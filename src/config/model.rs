@@ -28,6 +28,8 @@ pub struct Config {
     /// With it, the journal is in PostgreSQL and not in `data_dir`.
     pub cluster: Option<postgres::Settings>,
     pub listen: Listen,
+    /// For work under way to finish.
+    pub stop_timeout: std::time::Duration,
     /// Whether an OpenWire client creates a queue by using it.
     pub creates_queues: bool,
     pub definitions: Definitions,

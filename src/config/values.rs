@@ -84,6 +84,11 @@ pub(super) fn number(text: &str, range: RangeInclusive<u32>) -> Result<u32, Stri
 
 /// Bytes, with or without a unit. As in IBM MQ's limits, KB and MB are powers of 1024.
 pub(super) fn size(text: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
+    let (least, most) = range.into_inner();
+    large_size(text, least.into()..=most.into()).map(|bytes| bytes as u32)
+}
+
+pub(super) fn large_size(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
     let digits = text.trim().trim_end_matches(char::is_alphabetic);
     let unit = text.trim().strip_prefix(digits).unwrap_or_default();
     let scale = match unit.to_ascii_lowercase().as_str() {
@@ -91,6 +96,7 @@ pub(super) fn size(text: &str, range: RangeInclusive<u32>) -> Result<u32, String
         "k" | "kb" | "ki" | "kib" => Some(1 << 10),
         "m" | "mb" | "mi" | "mib" => Some(1 << 20),
         "g" | "gb" | "gi" | "gib" => Some(1 << 30),
+        "t" | "tb" | "ti" | "tib" => Some(1 << 40),
         _ => None,
     };
     let bytes = scale.and_then(|scale| match digits.trim().split_once('.') {
@@ -106,8 +112,7 @@ pub(super) fn size(text: &str, range: RangeInclusive<u32>) -> Result<u32, String
         let text = quoted(text);
         return Err(format!("{text} is not a size such as 4194304 or \"4 MiB\""));
     };
-    let bytes = u32::try_from(bytes).ok();
-    bytes.filter(|bytes| range.contains(bytes)).ok_or_else(|| {
+    range.contains(&bytes).then_some(bytes).ok_or_else(|| {
         let (least, most) = range.into_inner();
         format!("{} is not from {least} to {most} bytes", quoted(text))
     })

@@ -38,6 +38,10 @@ impl Client {
         }
     }
 
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
     pub fn now(&self) -> Timestamp {
         self.engine.now()
     }

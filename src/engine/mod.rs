@@ -8,6 +8,7 @@ mod client;
 mod clock;
 mod outbox;
 mod syncs;
+mod stop;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 
 use crate::broker::{Broker, Event, SessionId, StoreFailure};
 use crate::message::Timestamp;
@@ -25,6 +26,7 @@ use outbox::{Outbox, PATIENCE, Urgency};
 pub use client::Client;
 pub use clock::{Clock, TooFarAhead, now};
 pub use syncs::SyncTimes;
+pub use stop::Underway;
 
 /// Where a task receives the events of its sessions. Each is the answer to a call of the task's
 /// own, which bounds their number.
@@ -41,6 +43,8 @@ struct Shared {
     wake: Notify,
     /// Tells [`Engine::until`] of news from a cluster.
     answered: Notify,
+    /// Whether a stop has been asked for. Each receiver is an [`Underway`].
+    stop: watch::Sender<bool>,
 }
 
 struct State {
@@ -69,6 +73,7 @@ impl Engine {
             clock,
             wake: Notify::new(),
             answered: Notify::new(),
+            stop: watch::Sender::new(false),
         }))
     }
 

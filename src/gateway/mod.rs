@@ -10,10 +10,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use self::reload::Reloadable;
 pub use self::reload::Reloads;
@@ -62,40 +63,61 @@ pub struct Running {
     pub testkit: Option<Arc<Testkit>>,
 }
 
-/// Serves until `stop` completes or the store fails. Open transactions are then rolled back, and
-/// the journal is closed cleanly. It must run on a current-thread runtime.
+/// Serves until `stop` completes or the store fails. Work under way may then finish, until the
+/// `stop_timeout` or until the future that `stop` gave completes. What is still open is rolled back,
+/// and the journal is closed cleanly. It must run on a current-thread runtime.
 /// `ready` is told the addresses once they are all served.
 pub async fn serve(
     config: &Config,
     reloads: Option<Reloads>,
     ready: impl FnOnce(Listen),
-    stop: impl Future<Output = ()>,
+    stop: impl Future<Output = impl Future<Output = ()>>,
 ) -> Result<(), GatewayError> {
     let store = (Options::default(), std::convert::identity);
     let ready = |running: Running| ready(running.listen);
-    serve_on(config, reloads, Clock::default(), store, ready, stop).await
+    run(config, reloads, Clock::default(), store, ready, stop).await
 }
 
 /// Like [`serve`], for a test that moves the clock or comes between the gateway and its journal.
+/// Its stop waits for nothing.
 pub async fn serve_on<J: Journal + 'static>(
     config: &Config,
-    mut reloads: Option<Reloads>,
+    reloads: Option<Reloads>,
     clock: Clock,
     files: (Options, impl Fn(FileJournal) -> J),
     ready: impl FnOnce(Running),
     stop: impl Future<Output = ()>,
 ) -> Result<(), GatewayError> {
+    let stop = stop.map(std::future::ready);
+    run(config, reloads, clock, files, ready, stop).await
+}
+
+async fn run<J: Journal + 'static>(
+    config: &Config,
+    mut reloads: Option<Reloads>,
+    clock: Clock,
+    files: (Options, impl Fn(FileJournal) -> J),
+    ready: impl FnOnce(Running),
+    stop: impl Future<Output = impl Future<Output = ()>>,
+) -> Result<(), GatewayError> {
     let (mut config, mut opened) = (config.clone(), config.listen);
     let http = bind("http", &mut opened.http).await?.map(Arc::new);
     let (mut ready, mut stop) = (Some(ready), pin!(stop));
+    let disk_budget = &files.0.budget;
+    disk_budget.set(config.definitions.manager.budgets.disk);
     // A member that has lost its lease drops all that it knew, and joins again.
     let outcome = loop {
         let mut store = tokio::select! {
             store = unready(&http, &config, Store::open(&config, &clock, &files)) => store?,
-            () = &mut stop => break Ok(()),
+            _ = &mut stop => break Ok(()),
         };
         let (engine, mut tasks) = (store.engine.clone(), JoinSet::new());
-        let mut parts = Reloadable::new(&config, &engine);
+        let mut parts = Reloadable::new(&config, &engine, disk_budget);
+        let stop_timeout = parts.stop_timeout.clone();
+        let stopping = async {
+            let hurry = (&mut stop).await;
+            finish_work(&engine, *stop_timeout.get(), hurry).await;
+        };
         let serving = async {
             unready(&http, &config, parts.settle()).await?;
             let running = start(
@@ -115,7 +137,7 @@ pub async fn serve_on<J: Journal + 'static>(
         let outcome = tokio::select! {
             failure = engine.run(&mut *store.journal, &mut store.completions) => Err(failure.into()),
             Err(error) = serving => Err(error),
-            () = &mut stop => Ok(()),
+            () = stopping => Ok(()),
         };
         tasks.shutdown().await;
         config = parts.into_config();
@@ -123,6 +145,9 @@ pub async fn serve_on<J: Journal + 'static>(
         match outcome {
             Err(GatewayError::Store(cause)) if config.cluster.is_some() && !cause.is_lasting() => {
                 error!(%cause, "has left the cluster, and closed all connections");
+                if engine.is_stopping() {
+                    break Ok(());
+                }
                 unready(&http, &config, tokio::time::sleep(REJOIN_PAUSE)).await;
             }
             outcome => break outcome,
@@ -130,6 +155,18 @@ pub async fn serve_on<J: Journal + 'static>(
     };
     info!("stopped");
     outcome
+}
+
+async fn finish_work(engine: &Engine, timeout: Duration, hurry: impl Future<Output = ()>) {
+    info!(?timeout, "stopping: work under way may finish");
+    tokio::select! {
+        biased;
+        () = hurry => info!("stopping at once"),
+        () = engine.quiesce() => {}
+        () = tokio::time::sleep(timeout) => warn!(
+            "stop_timeout has passed: open transactions are rolled back, and unconfirmed messages stay queued"
+        ),
+    }
 }
 
 /// Answers the probes until the work is done.

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
@@ -65,10 +66,12 @@ pub(super) struct Reloadable {
     pub channels: Arc<Channels>,
     pub baseline: Current<Baseline>,
     pub openwire: Current<openwire::Settings>,
+    pub stop_timeout: Current<Duration>,
+    disk_budget: Current<Option<u64>>,
 }
 
 impl Reloadable {
-    pub fn new(config: &Config, engine: &Engine) -> Self {
+    pub fn new(config: &Config, engine: &Engine, disk_budget: &Current<Option<u64>>) -> Self {
         let channels = config.definitions.message_channels.clone();
         Self {
             engine: engine.clone(),
@@ -78,6 +81,8 @@ impl Reloadable {
             channels: Channels::new(engine, channels, &config.security),
             baseline: Current::new(config.baseline.clone()),
             openwire: Current::new(openwire_settings(config)),
+            stop_timeout: Current::new(config.stop_timeout),
+            disk_budget: disk_budget.clone(),
         }
     }
 
@@ -173,6 +178,8 @@ impl Reloadable {
             gate.reload(&config.security, &definitions.authority);
         }
         self.openwire.set(openwire_settings(&config));
+        self.stop_timeout.set(config.stop_timeout);
+        self.disk_budget.set(definitions.manager.budgets.disk);
         super::log_security(&config);
         self.baseline.set(config.baseline.clone());
         self.current = Config {

@@ -17,7 +17,7 @@ use crate::security::{self, Gate, Remote};
 /// For the handshakes of TLS and of the protocol together.
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// For last words, such as why a client is refused.
-const FAREWELL_TIME: Duration = Duration::from_secs(1);
+pub const FAREWELL_TIME: Duration = Duration::from_secs(1);
 
 pub enum Transport {
     Plain(TcpStream),
@@ -97,7 +97,7 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
         Ok(())
     }
 
-    pub async fn finish(mut self, mut last_words: BytesMut) {
+    pub async fn finish(&mut self, mut last_words: BytesMut) {
         let farewell = async {
             self.stream.write_all_buf(&mut last_words).await?;
             self.stream.shutdown().await

@@ -89,7 +89,15 @@ impl Gateway {
     }
 
     pub fn stop(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        self.await_exit()
+    }
+
+    pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.process), signal).unwrap();
+    }
+
+    pub fn await_exit(&mut self) -> ExitStatus {
         self.process.wait().unwrap()
     }
 
@@ -107,6 +115,11 @@ impl Gateway {
 
     pub fn start_again(&mut self) {
         (self.process, self.address, self.log) = launch(self.directory.path());
+    }
+
+    /// In place of one that has ended, so that it too ends with the test.
+    pub fn adopt(&mut self, process: Child) {
+        self.process = process;
     }
 
     /// Arguments are split at spaces.

@@ -5,6 +5,7 @@
 mod administration;
 mod cluster;
 mod decode;
+mod drain;
 mod gateway;
 mod http;
 mod init;
@@ -17,12 +18,14 @@ mod packages;
 #[allow(dead_code)]
 #[path = "../../src/store/postgres/tests/server.rs"]
 mod postgres;
+mod probes;
 mod reload;
 mod rest;
 mod roles;
 mod routes;
 mod serving;
 mod stand_in;
+mod stopping;
 mod store;
 mod store_move;
 mod testing;

@@ -32,6 +32,7 @@ fn each_role_may_do_what_the_one_below_may_and_more() {
         ));
         for (least, line) in [
             ("viewer", "status"),
+            ("viewer", "drain"),
             ("viewer", "trace order-1"),
             ("viewer", "trace --unconfirmed"),
             ("viewer", "mqsc|DISPLAY QLOCAL(Q)"),

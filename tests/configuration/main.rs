@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod budgets;
 mod cluster;
 mod dumps;
 mod image;

@@ -231,6 +231,15 @@ pub struct Reassembler {
 const PARTIAL_CALLS_MAX: usize = 16;
 
 impl Reassembler {
+    /// The bytes of the unfinished calls once they are whole. Each begins with its length.
+    pub fn unfinished_length(&self, length_max: usize) -> usize {
+        let whole = |(_, body): &(SegmentType, BytesMut)| {
+            let claimed = body.first_chunk().map_or(0, |it| u32::from_be_bytes(*it));
+            (claimed as usize).min(length_max).max(body.len())
+        };
+        self.partial.values().map(whole).sum()
+    }
+
     /// Gives a call once its last segment has come. Memory grows only with the bytes received, to
     /// at most `length_max` for each unfinished call.
     pub fn push(

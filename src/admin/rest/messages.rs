@@ -63,6 +63,7 @@ pub(super) async fn put(
         content.timestamp = Some(now);
         Message::from_jms(envelope, content)
     };
+    let _work = caller.admin.begin_work()?;
     let id = client.put(handle, message, Scope::Alone)?;
     client.synced().await?;
     let id = [(headers::MESSAGE_ID, headers::id_text(&id, resource.version))];
@@ -163,6 +164,7 @@ async fn get(
         wait: patience.is_some(),
         ..Get::one(mode)
     };
+    drop(caller.admin.begin_work()?);
     let _turn = caller.admin.holds.take_turn()?;
     let (mut client, handle) = caller.open(&resource.queue, access)?;
     let Some(delivery) = client.get(handle, get, patience).await?.pop() else {
@@ -173,6 +175,7 @@ async fn get(
         client,
         delivery,
         _turn,
+        _work: caller.admin.begin_work()?,
     }
     .consume()
     .await?;

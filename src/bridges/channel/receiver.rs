@@ -212,6 +212,9 @@ impl Receiver<'_> {
         info!(partner = self.terms.partner, "the channel is running");
         loop {
             let received = self.socket.next().await?;
+            let _work = self.client.engine().begin_work().ok_or_else(|| {
+                Fault::Objection(StatusCode::MANAGER_ENDING, Refusal::Stopping.to_string())
+            })?;
             let _batch = self.monitor.batch.lock().await;
             match received.flow {
                 Flow::Resync(_) => {

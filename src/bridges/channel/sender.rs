@@ -117,6 +117,10 @@ impl Sender {
                 self.note_success(retries, &mut is_announced);
                 taken = connection.idle(queue, self.get(count_max, true)).await?;
             }
+            let Some(_work) = self.channels.engine.begin_work() else {
+                drop(connection);
+                return std::future::pending().await;
+            };
             let _batch = self.monitor.batch.lock().await;
             let batch = self.render(&mut connection, taken)?;
             count_max = match self.transfer(&mut connection, batch).await? {

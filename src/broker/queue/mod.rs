@@ -1,6 +1,10 @@
 //! One queue's index: which messages it has, in what order, and which can be taken.
 
+<<<<<<< HEAD
 mod ages;
+=======
+mod footprint;
+>>>>>>> 41929f7 (wip)
 mod lookup;
 mod placement;
 
@@ -17,7 +21,7 @@ use super::slot::Digest;
 pub(super) use super::slot::Slot;
 use super::status::Totals;
 use super::units::Terms;
-use super::{HandleId, Refusal, Route};
+use super::{Charge, HandleId, Refusal, Route};
 use crate::dense_map::DenseMap;
 use crate::message::PRIORITY_MAX;
 use crate::store::EntryId;
@@ -117,11 +121,22 @@ pub(super) struct Queue {
     /// at the first one.
     indexes: [Option<BTreeSet<(Digest, Place)>>; 3],
     scans: HashMap<HandleId, Scan>,
+    /// Against the memory budget.
+    charge: Charge,
+    /// How many of its messages have an expiry time.
+    expiring: usize,
 }
 
 impl Queue {
-    pub fn new(name: &str, definition: QueueDefinition, route: Option<Route>) -> Self {
+    pub fn new(
+        name: &str,
+        definition: QueueDefinition,
+        route: Option<Route>,
+        charge: Charge,
+    ) -> Self {
         Self {
+            charge,
+            expiring: 0,
             name: name.to_owned(),
             definition,
             route,
@@ -225,6 +240,8 @@ impl Queue {
             }
             None => self.seat(place, &mut slot, Self::own_key(summary)),
         }
+        self.expiring += usize::from(slot.expires_at().is_some());
+        self.update_charge();
         (place, slot)
     }
 
@@ -236,6 +253,7 @@ impl Queue {
             self.lanes.retire_part(seat, place);
             self.lanes.leave(seat, place);
         }
+        self.discharge(slot);
     }
 
     /// For a message that must stay hidden for now.
@@ -384,6 +402,7 @@ impl Queue {
         }
         slot.seat.inspect(|seat| self.lanes.leave(*seat, place));
         self.scans();
+        self.discharge(&slot);
         Some(slot)
     }
 

@@ -2,6 +2,7 @@
 
 use super::rig::*;
 use crate::broker::*;
+use crate::message::Message;
 use crate::store::{Completion, Space};
 
 #[test]
@@ -77,7 +78,7 @@ fn a_full_disk_refuses_persistent_puts_and_keeps_consumers_working() {
     let mut rig = Rig::new();
     rig.send(Q, tracked("a"));
     rig.complete(Completion::Space(Space::Full));
-    assert!(!rig.broker.can_store());
+    assert!(rig.broker.check_store().is_err());
     assert_eq!(rig.try_send(Q, text("b")), Err(Refusal::DiskFull));
     rig.send(Q, text("c").non_persistent());
     assert_eq!(rig.consume(Q), ["a", "c"]);
@@ -115,4 +116,67 @@ fn a_lost_or_unreadable_entry_stops_the_broker() {
         recovery.finish(crate::store::StoreId(1), NOON),
         Err(StoreFailure::Unreadable(1, _))
     ));
+}
+
+fn with_memory_budget() -> Rig {
+    Rig::with(|setup| setup.definitions.manager.budgets.memory = Some(8192))
+}
+
+/// Puts until the budget refuses, and gives the count.
+fn fill(rig: &mut Rig, scope: Scope, message: impl Fn(usize) -> Message) -> (User, usize) {
+    let user = rig.user(Q);
+    let refused = |count| Some((count, rig.put(user, message(count), scope).err()?));
+    let (count, refusal) = (0..1000).find_map(refused).unwrap();
+    assert!(refusal == Refusal::MemoryFull && refusal.is_temporary());
+    rig.finish();
+    (user, count)
+}
+
+#[test]
+fn at_the_memory_budget_consumers_go_on_and_all_room_comes_back() {
+    let mut rig = with_memory_budget();
+    let (_, count) = fill(&mut rig, Scope::Alone, |_| tracked("a"));
+    rig.crash();
+    assert_eq!(rig.try_send(Q, text("b")), Err(Refusal::MemoryFull));
+    assert_eq!(rig.consume(Q).len(), count);
+    assert_eq!(rig.reports().len(), 2 * count, "no report is refused");
+    assert_eq!(fill(&mut rig, Scope::Alone, |_| tracked("a")).1, count);
+}
+
+#[test]
+fn uncommitted_puts_and_expiry_times_count_against_the_memory_budget() {
+    let mut rig = with_memory_budget();
+    let later = NOON + std::time::Duration::from_secs(3600);
+    let counts = [None, Some(later), None].map(|time| {
+        let message = |_| text("a").with(|e| e.expires_at = time);
+        let (user, count) = fill(&mut rig, Scope::Transaction, message);
+        _ = rig.rollback(user);
+        count
+    });
+    assert!(
+        counts[1] < counts[0] && counts[0] == counts[2],
+        "{counts:?}"
+    );
+}
+
+#[test]
+fn frames_share_a_quarter_of_the_memory_budget_whatever_is_queued() {
+    let mut rig = with_memory_budget();
+    fill(&mut rig, Scope::Alone, |_| text("a"));
+    let halves = [(); 2].map(|()| rig.broker.admit_frame(1024).unwrap());
+    assert!(rig.broker.admit_frame(1).is_none());
+    drop(halves);
+    let alone = rig.broker.admit_frame(1 << 20);
+    assert!(alone.is_some() && rig.broker.admit_frame(1).is_none());
+}
+
+#[test]
+fn connections_keep_to_the_lower_of_the_budget_and_the_systems_limit() {
+    let rig = Rig::with(|setup| setup.definitions.manager.budgets.connections = 2);
+    let first = rig.broker.admit_connection(9).unwrap();
+    assert_eq!(rig.broker.admit_connection(1).err(), Some(1));
+    let _second = rig.broker.admit_connection(9).unwrap();
+    assert_eq!(rig.broker.admit_connection(9).err(), Some(2));
+    drop(first);
+    assert!(rig.broker.admit_connection(9).is_ok());
 }

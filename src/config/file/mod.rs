@@ -1,6 +1,7 @@
 //! The TOML file. It is read in two steps, since its queues and routes build on the MQSC scripts
 //! that its settings name.
 
+mod budgets;
 mod cluster;
 mod distribution;
 mod local_ends;
@@ -16,6 +17,7 @@ mod testing;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use toml::de::DeTable;
 
@@ -42,6 +44,7 @@ pub(super) struct Settings {
     pub allow_anonymous: bool,
     pub defined_queues_only: bool,
     pub allow_foreign_partners: bool,
+    pub stop_timeout: Option<Duration>,
     pub scripts: Vec<Placed<PathBuf>>,
     pub descriptors: Vec<Placed<PathBuf>>,
     pub listen_mq: Option<Placed<SocketAddr>>,
@@ -89,6 +92,7 @@ impl<'a> File<'a> {
                 .map(|name| name.value),
             data_dir: root.read("data_dir", report, path).map(|path| path.value),
             dev: root.switch("dev", report) || (implies_dev && !root.has("dev")),
+            stop_timeout: (root.read("stop_timeout", report, values::duration)).map(|it| it.value),
             allow_anonymous: root.switch("allow_anonymous", report),
             defined_queues_only: root.switch("defined_queues_only", report),
             allow_foreign_partners: root.switch("experimental_foreign_partners", report),
@@ -139,6 +143,14 @@ impl<'a> File<'a> {
         let size = |text: &str| values::size(text, 0..=u32::MAX);
         if let Some(size) = self.0.read("history_size", report, size) {
             limits.bytes = size.value as usize;
+        }
+    }
+
+    /// After the history, which the disk budget must have room for.
+    pub fn define_budgets(&mut self, catalog: &mut Catalog, report: &mut Report) {
+        let is_member = self.0.has("cluster");
+        if let Some(table) = self.0.entry("budgets").and_then(|it| it.table(report)) {
+            budgets::read(table, is_member, &mut catalog.definitions.manager, report);
         }
     }
 

@@ -9,7 +9,8 @@ use crate::config::diagnostics::{Report, quoted, suggestion};
 use crate::config::source::{Place, Placed, Source};
 
 /// TOML puts a key into the table whose header is above it, which catches people out.
-const TOP_LEVEL_KEYS: [&str; 8] = [
+const TOP_LEVEL_KEYS: [&str; 9] = [
+    "stop_timeout",
     "history_age",
     "history_size",
     "name",

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::BytesMut;
 use mqgate_codecs::mq::{
     Address, Call, Control, Direction, Flow, InitialData, Reassembler, Segment, SocketAction,
-    SocketActionKind, Status, UserId,
+    SocketActionKind, Status, StatusCode, UserId,
 };
 use tokio::time::Instant;
 use tracing::trace;
@@ -18,8 +18,10 @@ use super::conversation::Conversation;
 use super::failure::Fault;
 use super::negotiate::{self, Terms};
 use super::output::Framing;
+use super::quiesce::Phase;
 use crate::broker::{Event, SessionId};
 use crate::engine::Mailbox;
+use crate::listeners::NoSeat;
 use crate::security::Remote;
 
 /// It exists as soon as the terms are agreed.
@@ -32,17 +34,18 @@ const CALL_OVERHEAD: usize = 64 * 1024;
 const BACKLOG_MAX: usize = 8 * 1024 * 1024;
 
 pub(super) struct Channel {
-    server: Arc<Server>,
+    pub server: Arc<Server>,
     mailbox: Mailbox,
     /// `None` until they are agreed.
     terms: Option<Terms>,
     rounds: u8,
-    remote: Arc<Remote>,
+    pub remote: Arc<Remote>,
+    surplus: Option<NoSeat>,
     identity: UserId,
     /// No input is handled until this is decided, so a socket tries one password at a time.
     pub admission: Option<Admission>,
     reassembler: Reassembler,
-    conversations: BTreeMap<u32, Conversation>,
+    pub conversations: BTreeMap<u32, Conversation>,
     has_connected: bool,
     /// The client has said goodbye.
     pub is_closed: bool,
@@ -50,13 +53,19 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub fn new(server: Arc<Server>, remote: Arc<Remote>, mailbox: Mailbox) -> Self {
+    pub fn new(
+        server: Arc<Server>,
+        remote: Arc<Remote>,
+        surplus: Option<NoSeat>,
+        mailbox: Mailbox,
+    ) -> Self {
         Self {
             server,
             mailbox,
             terms: None,
             rounds: 0,
             remote,
+            surplus,
             identity: UserId::default(),
             admission: None,
             reassembler: Reassembler::default(),
@@ -100,6 +109,12 @@ impl Channel {
 
     pub fn is_cut_due(&self) -> bool {
         (self.conversations.values()).any(|conversation| conversation.output.is_cut_due())
+    }
+
+    /// The length that the calls which have begun to arrive will have.
+    pub fn unfinished_length(&self) -> usize {
+        let longest = self.terms.as_ref().map_or(0, |it| it.message_length_max);
+        self.reassembler.unfinished_length(longest + CALL_OVERHEAD)
     }
 
     /// When a get runs out of time, or a delay ends.
@@ -221,7 +236,7 @@ impl Channel {
                     .conversations
                     .get_mut(&id)
                     .ok_or(Fault::UnknownConversation(id))?;
-                if conversation.output.sabotage.is_cut {
+                if conversation.output.sabotage.is_cut || conversation.ignores(&flow) {
                     return Ok(());
                 } else if let Flow::Call(Direction::Request, header, Call::Connect(connect)) = flow
                 {
@@ -252,8 +267,14 @@ impl Channel {
             order: segment.order,
             ..Framing::INITIAL
         };
-        let answer = negotiate::answer(proposal, framing, &self.server, self.remote.tls.as_ref())
-            .map_err(|(code, fault)| {
+        let answer = match self.surplus {
+            _ if self.server.engine.is_stopping() => {
+                Err((StatusCode::MANAGER_ENDING, Fault::Stopping))
+            }
+            Some(cause) => Err((StatusCode::CHANNEL_UNAVAILABLE, cause.into())),
+            None => negotiate::answer(proposal, framing, &self.server, self.remote.tls.as_ref()),
+        };
+        let answer = answer.map_err(|(code, fault)| {
             let refusal = Flow::Status(Some(Status {
                 code,
                 ..Status::default()
@@ -316,8 +337,11 @@ impl Channel {
             return Err(Fault::TooManyConversations(terms.sharing));
         }
         let session = self.server.engine.connect(self.mailbox.clone());
-        self.conversations
-            .insert(id, Conversation::new(id, session, terms));
+        let mut conversation = Conversation::new(id, session, terms);
+        if self.server.engine.is_stopping() {
+            conversation.phase = Phase::Quiescing;
+        }
+        self.conversations.insert(id, conversation);
         Ok(())
     }
 

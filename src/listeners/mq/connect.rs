@@ -13,6 +13,7 @@ use tracing::debug;
 use super::Server;
 use super::conversation::{Answer, Application, Conversation};
 use super::failure::{Failure, require};
+use super::quiesce::{Phase, reconnects};
 use crate::broker::{self, Broker, CallOn, FaultCall, ObjectKind, Rights};
 use crate::security::{Applicant, Denied, Login, Remote};
 
@@ -39,7 +40,7 @@ impl Conversation {
             .send(address, Control::ACCEPTED, &Flow::Status(None));
     }
 
-    /// Gives nothing if the call has failed at once.
+    /// Gives nothing if the call has failed at once, or is not to be answered.
     pub fn begin_connect(
         &mut self,
         server: &Arc<Server>,
@@ -47,6 +48,9 @@ impl Conversation {
         (address, ApiHeader { handle, .. }): (Address, ApiHeader),
         connect: Connect,
     ) -> Option<Admission> {
+        if self.phase != Phase::Serving && reconnects(&connect.start) {
+            return None;
+        }
         let applicant = self.applicant(remote, identity);
         let checked = server
             .engine
@@ -78,6 +82,11 @@ impl Conversation {
     }
 
     fn check_connect(&self, broker: &Broker, connect: &Connect) -> Result<(), Failure> {
+        require(
+            self.phase == Phase::Serving,
+            Reason::Q_MGR_QUIESCING,
+            "the gateway is stopping",
+        )?;
         // A second user would inherit the handles of the first.
         require(
             !self.is_connected(),

@@ -16,6 +16,7 @@ use super::failure::{Failure, Fault};
 use super::negotiate::Terms;
 use super::open::{NO_HANDLE, OpenObject, POLICY_QUEUE};
 use super::output::Output;
+use super::quiesce::Phase;
 use crate::broker::{Broker, CallOn, Delivery, Event, FaultCall, SessionId};
 
 pub(super) struct Conversation {
@@ -44,6 +45,9 @@ pub(super) struct Conversation {
     pub is_spoiled: bool,
     /// Where a scan for prepared XA branches has come to.
     pub last_recovered: Option<Xid>,
+    /// The last XA branch that it started. A stop waits for its end.
+    pub last_branch: Option<Xid>,
+    pub phase: Phase,
     /// When a waiting MQGET ends, or a postponed refusal is due.
     pub deadline: Option<Instant>,
 }
@@ -81,6 +85,8 @@ impl Conversation {
             put_status: PutStatus::default(),
             is_spoiled: false,
             last_recovered: None,
+            last_branch: None,
+            phase: Phase::Serving,
             deadline: None,
         }
     }

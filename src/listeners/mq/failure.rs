@@ -7,7 +7,7 @@ use mqgate_codecs::DecodeError;
 use mqgate_codecs::mq::{Reason, SegmentType};
 
 use crate::broker::Refusal;
-use crate::listeners::TransportFault;
+use crate::listeners::{NoSeat, TransportFault};
 
 /// A call's reason code, and the words for the log that the client never sees.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,6 +87,10 @@ pub(super) enum Fault {
     Negotiation(&'static str),
     #[error("the client has been silent for {0:?}, and does not answer heartbeats")]
     Silent(Duration),
+    #[error(transparent)]
+    NoSeat(#[from] NoSeat),
+    #[error("the gateway is stopping")]
+    Stopping,
     #[error("the client went away without disconnecting")]
     Broken,
     #[error(transparent)]

@@ -16,8 +16,10 @@ mod mqget;
 mod negotiate;
 mod open;
 mod output;
+mod parting;
 mod push;
 mod put;
+mod quiesce;
 mod receive;
 mod request;
 mod socket;
@@ -55,6 +57,7 @@ struct Server {
     engine: Engine,
     receivers: Arc<dyn Receivers>,
     gate: Gate,
+    neighbours: parting::Neighbours,
 }
 
 pub async fn serve(
@@ -67,9 +70,12 @@ pub async fn serve(
         engine,
         receivers,
         gate,
+        neighbours: Default::default(),
     });
-    super::accept(listener, |stream, client| {
-        socket::serve(stream, client.ip(), Arc::clone(&server))
+    // It stays open during a stop, to say why it takes nobody.
+    let open = std::future::pending();
+    super::accept(listener, &server.engine, open, |stream, client, surplus| {
+        socket::serve(stream, client.ip(), surplus, Arc::clone(&server))
             .instrument(info_span!("mq", %client))
     })
     .await;

@@ -105,6 +105,10 @@ impl Output {
         self.backlog - first + answers + self.ready.len()
     }
 
+    pub fn awaits_journal(&self) -> bool {
+        !self.held.is_empty()
+    }
+
     pub fn is_holding(&self) -> bool {
         !self.ready.is_empty() || self.held.iter().any(|(_, output)| !output.is_empty())
     }

@@ -173,6 +173,9 @@ impl Conversation {
         self.meet_fault(broker, FaultCall::Put, CallOn::Handle(target))?;
         let flags = put.options.flags;
         require_known(flags)?;
+        if !self.admit_put(broker, flags)? {
+            return Ok(Answer::Unanswered);
+        }
         let (scope, is_logical) = (scope(flags)?, flags.contains(PutFlags::LOGICAL_ORDER));
         require(
             put.data.len() <= self.terms.message_length_max,

@@ -234,7 +234,15 @@ impl Conversation {
         self.objects
             .entry(handle)
             .and_modify(|object| object.receiver.refusal = None);
-        let listeners_are_free = self.is_started && self.busy_listener.is_none();
+        let has_option = (self.objects.get(&handle))
+            .and_then(|object| object.receiver.want.as_ref())
+            .is_some_and(|want| want.flags.contains(GetFlags::FAIL_IF_QUIESCING));
+        let allowed = self.check_new_work(broker, has_option);
+        if allowed.is_err() && self.reconnects() {
+            return;
+        }
+        // During a stop a listener just gets no more.
+        let listeners_are_free = self.is_started && self.busy_listener.is_none() && allowed.is_ok();
         let Some(object) = self
             .objects
             .get_mut(&handle)
@@ -249,7 +257,7 @@ impl Conversation {
         else {
             return;
         };
-        match object.begin_get(broker, self.session, &want) {
+        match allowed.and_then(|()| object.begin_get(broker, self.session, &want)) {
             Ok(Begun::Asked) => {
                 (object.receiver.want, object.receiver.asking) = (Some(want), Asking::Yes)
             }

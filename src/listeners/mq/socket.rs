@@ -11,16 +11,19 @@ use mqgate_codecs::mq::{Flow, Segment};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tracing::{debug, warn};
 
 use super::channel::Channel;
 use super::failure::Fault;
 use super::output::Framing;
+use super::parting::Parting;
 use super::{Partner, Server};
 use crate::broker::definitions::silence_max;
-use crate::engine;
-use crate::listeners::{HANDSHAKE_TIME, Transport, TransportFault, Writer};
+use crate::engine::{Engine, Events, Underway};
+use crate::listeners::{
+    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer,
+};
 use crate::security::{Remote, Stream};
 
 const READ_SIZE: usize = 16 * 1024;
@@ -29,8 +32,13 @@ const OUTPUT_MAX: usize = 1024 * 1024;
 /// Stands for "no timer", and is far from overflowing an instant.
 const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) async fn serve(stream: TcpStream, address: IpAddr, server: Arc<Server>) {
-    if let Err(fault) = choose_transport(stream, address, server).await {
+pub(super) async fn serve(
+    stream: TcpStream,
+    address: IpAddr,
+    surplus: Option<NoSeat>,
+    server: Arc<Server>,
+) {
+    if let Err(fault) = choose_transport(stream, address, surplus, server).await {
         warn!("connection closed: {fault}");
     }
 }
@@ -39,6 +47,7 @@ pub(super) async fn serve(stream: TcpStream, address: IpAddr, server: Arc<Server
 async fn choose_transport(
     stream: TcpStream,
     address: IpAddr,
+    surplus: Option<NoSeat>,
     server: Arc<Server>,
 ) -> Result<(), Fault> {
     let liveness = Liveness::new();
@@ -46,16 +55,24 @@ async fn choose_transport(
     match Transport::choose(stream, address, &server.gate, liveness.opened).await? {
         (Transport::Tls(stream), remote) => {
             if let Some((stream, input)) =
-                offer_to_receivers(stream, &server, &remote, limit).await?
+                offer_to_receivers(stream, &server, &remote, surplus, limit).await?
             {
-                converse(tokio::io::split(stream), input, server, remote, liveness).await;
+                converse(
+                    tokio::io::split(stream),
+                    input,
+                    server,
+                    remote,
+                    surplus,
+                    liveness,
+                )
+                .await;
             }
         }
         (Transport::Plain(stream), remote) => {
             if let Some((mut stream, input)) =
-                offer_to_receivers(stream, &server, &remote, limit).await?
+                offer_to_receivers(stream, &server, &remote, surplus, limit).await?
             {
-                converse(stream.split(), input, server, remote, liveness).await;
+                converse(stream.split(), input, server, remote, surplus, liveness).await;
             }
         }
     }
@@ -68,6 +85,7 @@ async fn offer_to_receivers<S: Stream + 'static>(
     mut stream: S,
     server: &Server,
     remote: &Arc<Remote>,
+    surplus: Option<NoSeat>,
     limit: Instant,
 ) -> Result<Option<(S, BytesMut)>, Fault> {
     let (mut input, framing) = (BytesMut::with_capacity(READ_SIZE), Framing::INITIAL);
@@ -85,6 +103,7 @@ async fn offer_to_receivers<S: Stream + 'static>(
         }
     };
     match Flow::parse(&first, framing.fap_level) {
+        _ if surplus.is_some() || server.engine.is_stopping() => Ok(Some((stream, input))),
         Ok(Flow::InitialData(terms)) if server.receivers.has(&terms.channel.name()) => {
             let partner = Partner {
                 channel: terms.channel.name(),
@@ -104,17 +123,20 @@ async fn converse(
     input: BytesMut,
     server: Arc<Server>,
     remote: Arc<Remote>,
+    surplus: Option<NoSeat>,
     liveness: Liveness,
 ) {
     let mut writer = Writer::new(writer, &remote);
     let (mailbox, events) = mpsc::unbounded_channel();
-    let mut channel = Channel::new(server, remote, mailbox);
+    let (engine, work) = (server.engine.clone(), server.engine.begin_work());
+    let mut channel = Channel::new(server, remote, surplus, mailbox);
     match run(
         &mut reader,
         &mut writer,
         input,
         &mut channel,
-        events,
+        (&engine, events),
+        work.as_ref(),
         liveness,
     )
     .await
@@ -132,12 +154,15 @@ async fn run(
     writer: &mut Writer<impl AsyncWrite + Unpin>,
     mut input: BytesMut,
     channel: &mut Channel,
-    mut events: engine::Events,
+    (engine, mut events): (&Engine, Events),
+    work: Option<&Underway>,
     mut liveness: Liveness,
 ) -> Result<(), Fault> {
     channel.handle_input(&mut input)?;
     let timer = sleep_until(liveness.next_check(channel));
-    tokio::pin!(timer);
+    let stop = OptionFuture::from(work.map(Underway::stop_is_asked));
+    tokio::pin!(timer, stop);
+    let (mut turn, mut parting) = (Turn::default(), None::<Parting>);
 
     while !channel.is_closed && !channel.is_cut_due() {
         // Traffic only postpones a check, so the timer is mostly left to ring early.
@@ -149,9 +174,22 @@ async fn run(
         let is_disk_slow = channel.is_ahead_of_disk();
         let is_admitting = channel.admission.is_some();
         let has_output = writer.has_work(&channel.output);
+        let awaits_turn = !turn.may_read(engine, channel.unfinished_length(), &mut input);
+        let is_held = is_disk_slow
+            || is_admitting
+            || awaits_turn
+            || parting.as_ref().is_some_and(|it| !it.reads);
+        let parting_check = parting.as_ref().map(|it| sleep_until(it.next_check));
         input.reserve(READ_SIZE);
         tokio::select! {
             biased;
+            Some(()) = &mut stop, if parting.is_none() => parting = Some(Parting::begin(channel)),
+            Some(()) = OptionFuture::from(parting_check) => {
+                let is_over = |it: &mut Parting| it.check(channel, liveness.last_heard);
+                if parting.as_mut().is_some_and(is_over) && !has_output {
+                    return part(reader, writer, input, channel).await;
+                }
+            }
             Some((session, event)) = events.recv() => channel.handle_event(session, event),
             Some(verdict) = OptionFuture::from(channel.admission.as_mut()) => {
                 liveness.last_heard = Instant::now();
@@ -166,13 +204,14 @@ async fn run(
                 }
             }
             () = &mut timer => {
-                if is_disk_slow || is_admitting || !channel.is_shared() {
+                if is_held || !channel.is_shared() {
                     liveness.last_heard = Instant::now();
                 }
                 liveness.check(channel)?;
                 timer.as_mut().reset(liveness.next_check(channel));
             }
-            read = reader.read_buf(&mut input), if !is_client_slow && !is_disk_slow && !is_admitting => {
+            () = Turn::pause(), if awaits_turn => {}
+            read = reader.read_buf(&mut input), if !is_client_slow && !is_held => {
                 // Clients often close TLS without notice. Segments have lengths, so a cut shows anyway.
                 let is_cut = read.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::UnexpectedEof);
                 if is_cut || read? == 0 {
@@ -181,6 +220,27 @@ async fn run(
                 liveness.last_heard = Instant::now();
                 channel.handle_input(&mut input)?;
             }
+        }
+    }
+    Ok(())
+}
+
+/// Asynchronous puts may be on their way, so the gateway closes its half first and reads on until the
+/// client has closed too. Without sharing, a client notices that only at its next call.
+async fn part(
+    reader: &mut (impl AsyncRead + Unpin),
+    writer: &mut Writer<impl AsyncWrite + Unpin>,
+    mut input: BytesMut,
+    channel: &mut Channel,
+) -> Result<(), Fault> {
+    channel.suspend();
+    writer.finish(BytesMut::new()).await;
+    let patience = FAREWELL_TIME / if channel.is_shared() { 1 } else { 10 };
+    while channel.is_in_use() {
+        input.reserve(READ_SIZE);
+        match timeout(patience, reader.read_buf(&mut input)).await {
+            Ok(Ok(1..)) => channel.handle_input(&mut input)?,
+            _ => break,
         }
     }
     Ok(())

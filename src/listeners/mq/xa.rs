@@ -78,6 +78,9 @@ impl Conversation {
             SegmentType::XA_ROLLBACK => broker.xa_rollback(session, xid)?,
             _ => return Err(broker.xa_forget(xid)),
         };
+        if kind == SegmentType::XA_START {
+            self.last_branch = Some(xid.clone());
+        }
         if matches!(kind, SegmentType::XA_COMMIT | SegmentType::XA_ROLLBACK) {
             self.settle_positions(kind == SegmentType::XA_COMMIT);
         }

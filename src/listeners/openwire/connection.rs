@@ -23,11 +23,13 @@ use super::directory::{Inbox, Notice};
 use super::failure::{Failure, Fault};
 use super::login::{Admission, Client};
 use super::output::Output;
+use super::quiesce::Phase;
 use super::send::Producers;
 use super::sessions::Sessions;
 use super::transactions::Transaction;
 use crate::broker::{Broker, CallOn, Event, FaultCall, HandleId};
 use crate::engine::{self, Mailbox};
+use crate::listeners::NoSeat;
 use crate::security::Remote;
 
 /// ActiveMQ's own default. A client may ask for less.
@@ -49,6 +51,8 @@ pub(super) enum Answer {
 pub(super) struct Connection {
     pub server: Arc<Server>,
     pub remote: Arc<Remote>,
+    pub surplus: Option<NoSeat>,
+    pub phase: Phase,
     pub inbox: Inbox,
     pub notices: mpsc::UnboundedReceiver<Notice>,
     pub output: Output,
@@ -74,11 +78,18 @@ pub(super) struct Connection {
     closing: Option<(Header, i64)>,
     /// What remains of a frame that is too long to be read.
     unwanted: usize,
+    /// Of the frame that has begun to arrive.
+    pub unfinished_length: usize,
     pub is_closed: bool,
 }
 
 impl Connection {
-    pub fn new(server: Arc<Server>, remote: Arc<Remote>, mailbox: Mailbox) -> Self {
+    pub fn new(
+        server: Arc<Server>,
+        remote: Arc<Remote>,
+        surplus: Option<NoSeat>,
+        mailbox: Mailbox,
+    ) -> Self {
         let (inbox, notices) = mpsc::unbounded_channel();
         let mut output = Output::default();
         reply::wire_format(output.notice(), INACTIVITY_MAX);
@@ -86,6 +97,8 @@ impl Connection {
             sessions: Sessions::new(&server.engine, mailbox),
             server,
             remote,
+            surplus,
+            phase: Phase::Serving,
             inbox,
             notices,
             output,
@@ -107,6 +120,7 @@ impl Connection {
                 .saturating_mul(DISPATCHES_PER_MILLISECOND),
             closing: None,
             unwanted: 0,
+            unfinished_length: 0,
             is_closed: false,
         }
     }
@@ -156,6 +170,7 @@ impl Connection {
         let skipped = self.unwanted.min(input.len());
         input.advance(skipped);
         self.unwanted -= skipped;
+        self.unfinished_length = 0;
         let Some((claimed, rest)) = input.split_first_chunk() else {
             return Ok(false);
         };
@@ -164,7 +179,9 @@ impl Connection {
         let length = length.filter(|length| *length <= SMALL_FRAME_MAX || self.is_logged_in());
         let length = length.ok_or(Fault::Length(claimed))?;
         let is_whole = length <= broker.manager().message_length_max as usize + SMALL_FRAME_MAX;
-        let Some(frame) = rest.get(..if is_whole { length } else { SMALL_FRAME_MAX }) else {
+        let wanted = if is_whole { length } else { SMALL_FRAME_MAX };
+        let Some(frame) = rest.get(..wanted) else {
+            self.unfinished_length = wanted;
             return Ok(false);
         };
         self.unwanted = LENGTH_SIZE + length;
@@ -172,6 +189,9 @@ impl Connection {
             self.negotiate(broker, WireFormat::parse(frame)?)?;
         } else {
             let Request { header, command } = Request::parse(frame, is_whole)?;
+            if self.comes_too_late(header, &command) {
+                return Ok(true);
+            }
             self.output.begin_command();
             let outcome = self.perform(broker, header, command, length);
             self.answer(header, outcome);

@@ -63,6 +63,7 @@ impl From<Refusal> for Failure {
             | UnknownSubscription(_) => Exception::InvalidDestination,
             QueueFull { .. }
             | DiskFull
+            | MemoryFull
             | OnDemand(Reason::Q_FULL | Reason::Q_SPACE_NOT_AVAILABLE)
             | TransactionFull(_)
             | TooManyHandles(_)

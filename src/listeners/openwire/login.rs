@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use mqgate_codecs::openwire::reply::Exception;
@@ -15,6 +16,8 @@ use super::{CHANNEL, Server};
 use crate::broker::{Application, Broker, Mark, ObjectKind, Rights};
 use crate::message::Sender;
 use crate::security::{Applicant, Denied, Login, Remote, unmet_tls_setting};
+
+const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 /// A login that awaits its verdict. No further command is read meanwhile.
 pub(super) type Admission = BoxFuture<'static, (Header, Result<Client, Failure>)>;
@@ -61,6 +64,19 @@ impl Connection {
                 "the socket has a connection already",
             ));
         }
+        if let Some(cause) = self.surplus {
+            self.admission = Some(Box::pin(async move {
+                // `failover:` comes straight back when a socket that it could open is closed.
+                if info.is_reconnect {
+                    tokio::time::sleep(RECONNECT_PAUSE).await;
+                }
+                (
+                    header,
+                    Err(Failure::new(Exception::ResourceAllocation, cause)),
+                )
+            }));
+            return Ok(Answer::Later);
+        }
         let channel = broker.client_channel(CHANNEL);
         let channel_user = channel.and_then(|channel| channel.user.clone());
         if let Some((_, setting)) =
@@ -90,6 +106,7 @@ impl Connection {
         verdict: Result<Client, Failure>,
     ) {
         self.admission = None;
+        self.is_closed |= self.surplus.is_some();
         self.output.begin_command();
         let outcome = verdict.map(|client| {
             debug!(user = ?client.user, client_id = ?client.client_id, "connected");

@@ -91,6 +91,10 @@ impl Output {
         meet(&mut self.sabotage)
     }
 
+    pub fn awaits_journal(&self) -> bool {
+        !self.held.is_empty()
+    }
+
     pub fn is_cut_due(&self) -> bool {
         self.sabotage.is_cut && self.held.is_empty()
     }

@@ -83,7 +83,10 @@ impl Send {
 }
 
 fn is_full(refusal: &Refusal) -> bool {
-    matches!(refusal, Refusal::QueueFull { .. } | Refusal::DiskFull)
+    matches!(
+        refusal,
+        Refusal::QueueFull { .. } | Refusal::DiskFull | Refusal::MemoryFull
+    )
 }
 
 impl Connection {

@@ -17,8 +17,11 @@ use tracing::{debug, warn};
 use super::Server;
 use super::connection::{Connection, INACTIVITY_MAX};
 use super::failure::Fault;
-use crate::engine::Events;
-use crate::listeners::{HANDSHAKE_TIME, Transport, TransportFault, Writer};
+use super::quiesce::Phase;
+use crate::engine::{Events, Underway};
+use crate::listeners::{
+    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer,
+};
 use crate::security::Remote;
 
 /// A client opens its socket when the connection is created, and logs in when that is first used.
@@ -27,14 +30,19 @@ const CHECK_INTERVAL_MIN: Duration = Duration::from_millis(10);
 const LINGER_TIME: Duration = Duration::from_secs(5);
 const READ_SIZE: usize = 32 * 1024;
 
-pub(super) async fn serve(stream: TcpStream, address: IpAddr, server: Arc<Server>) {
+pub(super) async fn serve(
+    stream: TcpStream,
+    address: IpAddr,
+    surplus: Option<NoSeat>,
+    server: Arc<Server>,
+) {
     let opened = Instant::now();
     let outcome = match Transport::choose(stream, address, &server.gate, opened).await {
         Ok((Transport::Plain(mut stream), remote)) => {
-            converse(stream.split(), server, remote, opened).await
+            converse(stream.split(), server, remote, surplus, opened).await
         }
         Ok((Transport::Tls(stream), remote)) => {
-            converse(tokio::io::split(stream), server, remote, opened).await
+            converse(tokio::io::split(stream), server, remote, surplus, opened).await
         }
         Err(fault) => Err(fault.into()),
     };
@@ -48,16 +56,29 @@ async fn converse(
     (mut reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
     server: Arc<Server>,
     remote: Arc<Remote>,
+    surplus: Option<NoSeat>,
     opened: Instant,
 ) -> Result<(), Fault> {
+    let Some(work) = server.engine.begin_work() else {
+        return Ok(());
+    };
     let mut writer = Writer::new(writer, &remote);
     let (mailbox, events) = mpsc::unbounded_channel();
-    let mut connection = Connection::new(server, remote, mailbox);
-    let outcome = run(&mut reader, &mut writer, &mut connection, events, opened).await;
+    let mut connection = Connection::new(server, remote, surplus, mailbox);
+    let outcome = run(
+        &mut reader,
+        &mut writer,
+        &mut connection,
+        events,
+        &work,
+        opened,
+    )
+    .await;
     let last_words = connection.output.take_last_words();
     let is_orderly = connection.is_closed && last_words.is_empty();
     drop(connection);
     if is_orderly {
+        drop(work);
         // A client that has not yet closed its own end takes the gateway's close for a failure.
         _ = timeout(
             LINGER_TIME,
@@ -74,25 +95,35 @@ async fn run(
     writer: &mut Writer<impl AsyncWrite + Unpin>,
     connection: &mut Connection,
     mut events: Events,
+    work: &Underway,
     opened: Instant,
 ) -> Result<(), Fault> {
     let mut input = BytesMut::new();
     let mut liveness = Liveness::new(opened);
     let timer = sleep_until(opened + HANDSHAKE_TIME);
-    tokio::pin!(timer);
+    let stop = work.stop_is_asked();
+    tokio::pin!(timer, stop);
+    let mut turn = Turn::default();
     while !connection.is_closed && !connection.output.is_cut_due() {
+        let has_finished = connection.has_finished();
+        if has_finished && !connection.output.awaits_journal() {
+            return part(reader, writer, connection, input).await;
+        }
         // Traffic only postpones a check, so the timer is mostly left to ring early.
         let next_check = liveness.next_check(connection);
         if next_check < timer.deadline() {
             timer.as_mut().reset(next_check);
         }
-        let is_busy = connection.is_busy();
+        let unfinished = connection.unfinished_length;
+        let awaits_turn = !turn.may_read(&connection.server.engine, unfinished, &mut input);
+        let is_busy = connection.is_busy() || awaits_turn || has_finished;
         let is_client_slow = connection.output.is_ahead_of_client();
         let has_output =
             writer.has_work(&connection.output.ready) && !connection.output.sabotage.is_silent();
         input.reserve(READ_SIZE);
         tokio::select! {
             biased;
+            () = &mut stop, if connection.phase == Phase::Serving => connection.phase = Phase::Finishing,
             // First, so that a client hears of a temporary destination before a message names it.
             Some(notice) = connection.notices.recv() => {
                 connection.step(|connection, broker| connection.handle_notice(broker, notice))?;
@@ -128,6 +159,7 @@ async fn run(
                 liveness.check(connection)?;
                 timer.as_mut().reset(liveness.next_check(connection));
             }
+            () = Turn::pause(), if awaits_turn => {}
             read = reader.read_buf(&mut input), if !is_busy && !is_client_slow => {
                 // Clients often close TLS without notice. Frames have lengths, so a cut shows anyway.
                 let is_cut = read.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::UnexpectedEof);
@@ -139,6 +171,27 @@ async fn run(
             }
         }
     }
+    Ok(())
+}
+
+/// Sends and acknowledgements that wait for no answer may be on their way, so the gateway closes its
+/// half first and reads on until the client has closed too.
+async fn part(
+    reader: &mut (impl AsyncRead + Unpin),
+    writer: &mut Writer<impl AsyncWrite + Unpin>,
+    connection: &mut Connection,
+    mut input: BytesMut,
+) -> Result<(), Fault> {
+    connection.phase = Phase::Parting;
+    writer.finish(connection.output.take_last_words()).await;
+    while connection.is_logged_in() {
+        input.reserve(READ_SIZE);
+        match timeout(FAREWELL_TIME, reader.read_buf(&mut input)).await {
+            Ok(Ok(1..)) => connection.handle_input(&mut input)?,
+            _ => break,
+        }
+    }
+    connection.output.ready.clear();
     Ok(())
 }
 

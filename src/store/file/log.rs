@@ -10,6 +10,7 @@ use super::compaction::{Compactor, Pressure, Step};
 use super::error::{Error, Result};
 use super::format::{CommitPiece, Name, Part, Record, piece_len};
 use super::spares::{RESERVE, SpareOrder};
+use crate::current::Current;
 use crate::store::{Commit, CommitId, Completion, Entry, Request, Space};
 
 /// Compaction goes through this many bytes for each one written, so it always catches up.
@@ -34,6 +35,7 @@ enum Supply {
 
 pub(super) struct Log {
     pub chain: Chain,
+    pub budget: Current<Option<u64>>,
     compactor: Compactor,
     queue: VecDeque<Request>,
     /// How many parts of the entry at the front of the queue are appended.
@@ -60,6 +62,7 @@ impl Log {
     pub fn new(chain: Chain, headroom: u64) -> Self {
         Self {
             chain,
+            budget: Current::default(),
             compactor: Compactor::default(),
             queue: VecDeque::new(),
             parts_done: 0,
@@ -262,7 +265,9 @@ impl Log {
 
     /// Takes at least one step, if there is one, and goes on until `budget` bytes are spent.
     fn compact(&mut self, budget: u64) -> Result<Next> {
-        let pressure = match (self.is_full(), self.spares_awaited) {
+        let pressure = match (self.is_out_of_disk(), self.spares_awaited) {
+            // Early, so that waste alone seldom turns a producer away.
+            (false, _) if self.has_used_eighths_of_budget(7) => Pressure::DiskFull,
             (false, _) => Pressure::Normal,
             (true, 0) => Pressure::DiskFull,
             (true, _) => Pressure::Stalled,
@@ -290,8 +295,17 @@ impl Log {
         self.chain.spares.count() < RESERVE.max(self.spares_awaited)
     }
 
-    fn is_full(&self) -> bool {
+    fn is_out_of_disk(&self) -> bool {
         self.reserve_short || self.write_refused || self.headroom_short
+    }
+
+    /// Beside the frames, the budget pays for the reserve, for the rest of the last segment, and
+    /// for one more that takes what is on its way. No write waits for it, so consumers go on.
+    fn has_used_eighths_of_budget(&self, eighths: u64) -> bool {
+        let overhead = (RESERVE as u64 + 2) * u64::from(self.chain.control().segment_size);
+        (self.budget.get()).is_some_and(|budget| {
+            self.chain.frame_bytes() > budget.saturating_sub(overhead) / 8 * eighths
+        })
     }
 
     fn space_change(&mut self) -> Option<Space> {
@@ -306,7 +320,7 @@ impl Log {
             self.headroom_short =
                 capacity.is_some_and(|disk| disk.free < self.headroom.min(disk.total / 8));
         }
-        let space = match self.is_full() {
+        let space = match self.is_out_of_disk() || self.has_used_eighths_of_budget(8) {
             true => Space::Full,
             false => Space::Available,
         };

@@ -32,6 +32,7 @@ use self::index::Index;
 use self::log::Log;
 use self::threads::{Input, Outlet, Reads};
 use super::{Completion, EntryId, Journal, Request, StoreId};
+use crate::current::Current;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -41,6 +42,8 @@ pub struct Options {
     /// The disk counts as full once it has less than this, or an eighth of its size if that is
     /// smaller, left. It is the room for large entries that are already on their way.
     pub headroom: u64,
+    /// The disk also counts as full when the files are about to pass this. It may change at any time.
+    pub budget: Current<Option<u64>>,
 }
 
 impl Default for Options {
@@ -48,6 +51,7 @@ impl Default for Options {
         Self {
             segment_size: 8 << 20,
             headroom: 256 << 20,
+            budget: Current::default(),
         }
     }
 }
@@ -99,7 +103,8 @@ impl FileJournal {
             reader: Some(reader),
             threads: Vec::new(),
         };
-        let log = Log::new(chain, options.headroom);
+        let mut log = Log::new(chain, options.headroom);
+        log.budget = options.budget.clone();
         let outlet = Outlet::new(Box::new(complete));
         let mut spawn = |name: &str, work: Box<dyn FnOnce(Dir, Outlet) + Send>| {
             let (own_dir, outlet) = (dir.clone(), outlet.clone());

@@ -304,5 +304,5 @@ fn a_member_that_is_cut_off_acknowledges_nothing() {
     let message = text("x").non_persistent();
     let accepted = cluster.step(A, |it| it.put(producer.handle, message, Scope::Alone));
     assert_eq!(accepted.unwrap().progress, Progress::Pending);
-    assert!(!cluster.broker(client.member).can_store());
+    assert!(cluster.broker(client.member).check_store().is_err());
 }

@@ -173,3 +173,48 @@ fn a_write_in_place_that_finds_no_room_is_retried() {
     sim.cut_power(0.0);
     assert_eq!(recovered(&sim), contents([1, 2], 100));
 }
+
+fn with_budget(sim: &Sim, segments: usize) -> Rig {
+    let rig = Rig::open(sim).unwrap();
+    rig.log.budget.set(Some((segments * SEGMENT) as u64));
+    rig
+}
+
+#[test]
+fn the_files_keep_to_their_budget_while_they_fill_and_drain_in_any_order() {
+    for seed in 0..4 {
+        let sim = Sim::new(0);
+        let mut rig = with_budget(&sim, 40);
+        let mut numbers = Vec::from_iter(1..=fill(&mut rig));
+        assert!(sim.state().used() > 36 * SEGMENT);
+        if seed > 0 {
+            fastrand::Rng::with_seed(seed).shuffle(&mut numbers);
+        }
+        for (done, number) in numbers.iter().enumerate() {
+            rig.run(vec![commit(*number, [], [*number])]);
+            assert!(sim.state().used() <= 40 * SEGMENT);
+            assert!(done < numbers.len() / 4 || rig.space == Space::Available);
+        }
+    }
+}
+
+#[test]
+fn waste_beside_a_backlog_does_not_use_up_the_budget() {
+    let sim = Sim::new(0);
+    let mut rig = with_budget(&sim, 60);
+    (1..=250).for_each(|number| rig.run(put(number, 500)));
+    assert!(sim.state().used() > 40 * SEGMENT);
+    for number in 251..700 {
+        rig.run(pass_through(number));
+        assert!(rig.space == Space::Available && sim.state().used() <= 60 * SEGMENT);
+    }
+}
+
+#[test]
+fn a_changed_budget_applies_with_no_further_request() {
+    let mut rig = with_budget(&Sim::new(0), 20);
+    fill(&mut rig);
+    rig.log.budget.set(None);
+    rig.wait();
+    assert_eq!(rig.space, Space::Available);
+}

@@ -105,6 +105,31 @@ abstract class BridgeContract<P extends Peer> {
     }
 
     @Test
+    void aStopWaitsForAConfirmThatIsOnItsWaySoThatNothingIsSentTwice() throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer)) {
+            String first = bridge.send("first", Map.of());
+            bridge.awaitEmpty();
+            bridge.relay.stall(Direction.TO_CLIENT);
+            String second = bridge.send("in flight", Map.of());
+            assertEquals(List.of("first", "in flight"), texts(peer.take(2)));
+            String third = bridge.send("queued", Map.of());
+
+            bridge.gateway.signal("TERM");
+            Await.until("only the route is left", () -> bridge.gateway.run("status").contains("not ready")
+                    && bridge.gateway.run("status", "--json").contains("\"connected_clients\":0"));
+            bridge.relay.resume();
+            assertEquals(0, bridge.gateway.awaitExit());
+            assertEquals(List.of(), bridge.gateway.logLines("stop_timeout"));
+
+            bridge.crash();
+            assertEquals("queued", peer.take().text());
+            bridge.reports.await(3, 0);
+            assertEquals(List.of(first, second, third), bridge.reports.coas());
+        }
+    }
+
+    @Test
     void publishedMessagesReachAListenerInOrderWithTheirTypes() throws Exception {
         try (Bridge bridge = new Bridge(peer)) {
             List<Message> heard = new CopyOnWriteArrayList<>();

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.groupingBy;
 import static mqgate.cluster.Client.IBM;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import com.hivemq.client.mqtt.MqttGlobalPublishFilter;
 import com.hivemq.client.mqtt.datatypes.MqttQos;
@@ -116,6 +117,9 @@ class ClusterBridgesTest extends WithCluster {
         toMosquitto.stall(Relay.Direction.TO_CLIENT);
         ids.addAll(sendKeyed(sessions, reports, numbers(20, 40)));
         takeOrders(orders, 21);
+        Gateway bystander = others.get(0).gateway();
+        Await.until("drain counts what lies on another member", () -> assertThrows(AssertionError.class,
+                () -> bystander.run("drain", "--timeout=0s")).getMessage().matches("(?s).*OUT +20 +peer hub.*"));
         owner.gateway().kill();
         toMosquitto.cut();
         toMosquitto.resume();
@@ -125,6 +129,7 @@ class ClusterBridgesTest extends WithCluster {
                     .payload(text.getBytes(UTF_8)).send();
         }
 
+        bystander.run("drain");
         takeOrders(orders, 60);
         assertEquals(byKey(numbers(0, 60)), byKey(List.copyOf(orders.keySet())));
         orders.values().stream().skip(10).forEach(this::sendReceipt);

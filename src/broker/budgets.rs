@@ -1,0 +1,100 @@
+//! The operator's budgets, and the account of the memory that grows with input.
+//!
+//! Memory has two shares. If they were one, a long message's own frame could be why it is refused,
+//! and a backlog could keep a socket from being read that also carries acknowledgements.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::{Broker, Refusal};
+
+/// One part in so many is for frames that are being read.
+const FRAMES_SHARE: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budgets {
+    pub memory: Option<usize>,
+    /// Of the data directory. The journal keeps to it.
+    pub disk: Option<u64>,
+    /// Sockets of all applications and partners. The listeners keep to it.
+    pub connections: usize,
+}
+
+impl Default for Budgets {
+    fn default() -> Self {
+        Self {
+            memory: None,
+            disk: None,
+            connections: 8192,
+        }
+    }
+}
+
+/// The sum of its charges.
+#[derive(Default)]
+pub(super) struct Meter(Arc<AtomicUsize>);
+
+/// Counts until it is dropped.
+pub struct Charge {
+    meter: Arc<AtomicUsize>,
+    amount: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Meters {
+    pub index: Meter,
+    frames: Meter,
+    connections: Meter,
+}
+
+impl Meter {
+    pub fn charge(&self, amount: usize) -> Charge {
+        self.0.fetch_add(amount, Relaxed);
+        let meter = Arc::clone(&self.0);
+        Charge { meter, amount }
+    }
+
+    fn total(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+}
+
+impl Charge {
+    pub fn set(&mut self, amount: usize) {
+        // The sum wraps too, so this also subtracts.
+        (self.meter).fetch_add(amount.wrapping_sub(self.amount), Relaxed);
+        self.amount = amount;
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+impl Broker {
+    /// Whether the index has room. It counts a message from its put, committed or not.
+    pub fn check_memory(&self) -> Result<(), Refusal> {
+        match self.manager.budgets.memory {
+            Some(budget) if self.meters.index.total() >= budget - budget / FRAMES_SHARE => {
+                Err(Refusal::MemoryFull)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Nothing while other frames leave no room. Alone, a frame of any length has room.
+    pub fn admit_frame(&self, length: usize) -> Option<Charge> {
+        let (frames, budget) = (&self.meters.frames, self.manager.budgets.memory);
+        let fits = budget.is_none_or(|budget| frames.total() + length <= budget / FRAMES_SHARE);
+        (fits || frames.total() == 0).then(|| frames.charge(length))
+    }
+
+    /// `most` is what the system allows. An error gives the limit that is reached.
+    pub fn admit_connection(&self, most: usize) -> Result<Charge, usize> {
+        let (open, limit) = (&self.meters.connections, self.manager.budgets.connections);
+        let limit = limit.min(most);
+        (open.total() < limit).then(|| open.charge(1)).ok_or(limit)
+    }
+}
