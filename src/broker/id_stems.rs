@@ -26,6 +26,12 @@ impl IdStems {
         self.texts.insert(stem_key(stem), stem.to_owned());
         self.by_age.insert(entry, stem_key(stem));
     }
+
+    pub fn remove(&mut self, entry: EntryId) {
+        if let Some(key) = self.by_age.remove(&entry) {
+            self.texts.remove(&key);
+        }
+    }
 }
 
 impl Broker {
@@ -44,9 +50,9 @@ impl Broker {
         let stems = &mut self.id_stems;
         stems.insert(entry, stem);
         if stems.by_age.len() > STEMS_MAX
-            && let Some((oldest, key)) = stems.by_age.pop_first()
+            && let Some((&oldest, _)) = stems.by_age.first_key_value()
         {
-            stems.texts.remove(&key);
+            stems.remove(oldest);
             work.removed.push(oldest);
         }
         _ = self.submit(work, None);

@@ -10,7 +10,7 @@ use super::channels::{ChannelKey, ChannelRecord};
 use super::cluster::{Listener, ParkedSend, TemporaryQueue};
 use super::conversations::Conversation;
 use super::history_records::{Record, is_always_traced};
-use super::repeats::MarkKey;
+use super::repeats::{Mark, MarkKey};
 use super::{Inhibited, StoreFailure, SubscriptionRecord};
 use crate::message::{Message, PRIORITY_MAX, Report, Timestamp, Units};
 use crate::store::EntryId;
@@ -85,10 +85,12 @@ pub(super) enum Head<'a> {
     Listener(Listener),
     /// A prepared XA branch, as every member knows it.
     Branch(Xid, Vec<ParkedSend>),
-    /// Whether a branch that lies on another member is to commit.
-    Verdict(Xid, bool),
+    /// Whether a branch that lies on another member is to commit, and the mark of that commit.
+    Verdict(Xid, bool, Option<Mark>),
     /// With the life that it ends with.
     Announcement(u64, &'a [u8]),
+    /// Of a two-phase commit, which a client may repeat through any member.
+    SharedMark(MarkKey),
 }
 
 /// An XA branch that awaits its verdict. Its messages are live entries, named with their queues.

@@ -19,7 +19,7 @@ use super::records::{Head, PreparedRecord, Summary};
 use super::subscriptions::DURABLE_QUEUE_PREFIX;
 use super::topics::Topics;
 use super::work::Work;
-use super::xa::{Branch, PreparedBranch};
+use super::xa::PreparedBranch;
 use super::{Broker, Inhibited, Limits, ObjectRecord, Route};
 use crate::message::{Message, Timestamp};
 use crate::store::cluster::Joined;
@@ -264,6 +264,7 @@ impl<B: BorrowMut<Broker>> Recovery<B> {
             | Head::Announcement(..)
             | Head::Listener(_)
             | Head::Branch(..)
+            | Head::SharedMark(_)
             | Head::Verdict(..) => return Err("it belongs to a cluster".into()),
         }
         Ok(())
@@ -416,16 +417,14 @@ impl Broker {
             retained.map_err(|error| StoreFailure::Unreadable(entry.0, error.to_string()))?;
         self.topics.add_pending(&retained);
         warn!(xid = ?record.xid, "an XA transaction is prepared, and waits for its transaction manager");
-        self.branches.insert(
-            record.xid,
-            Branch::Prepared(PreparedBranch {
-                entry,
-                puts,
-                gets,
-                retained,
-                history: record.history,
-            }),
-        );
+        let branch = PreparedBranch {
+            entry,
+            puts,
+            gets,
+            retained,
+            history: record.history,
+        };
+        self.admit_branch(record.xid, branch);
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
 
 use super::records::Head;
 use super::work::Work;
@@ -19,7 +20,7 @@ const MARKS_MAX: usize = 100_000;
 pub(super) type MarkKey = (u64, u64);
 
 /// What a message and its repeats have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     key: MarkKey,
     window: u32,
@@ -58,6 +59,14 @@ impl Repeats {
         self.by_source.insert((source, entry), (number, is_stored));
         self.by_age.insert(entry, source);
         *self.counts.entry(source).or_default() += 1;
+    }
+
+    /// For an entry that another member has ended.
+    pub fn end(&mut self, entry: EntryId) {
+        if let Some(&source) = self.by_age.get(&entry) {
+            self.forget(source, entry);
+        }
+        self.stale.retain(|stale| *stale != entry);
     }
 
     fn trim(&mut self, source: u64, window: u32) {
@@ -134,7 +143,9 @@ impl Broker {
             if self.repeats.seen.contains(&key) {
                 continue;
             }
-            let entry = if is_stored {
+            let entry = if is_stored && work.shares_marks {
+                self.ledger.stage_head(&Head::SharedMark(key))
+            } else if is_stored {
                 self.ledger.stage_head(&Head::Mark(key))
             } else {
                 self.ledger.next_id()

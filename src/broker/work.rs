@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::cluster::Barrier;
 use super::history_records::Record;
 use super::queue::{Place, QueueId, Slot};
 use super::repeats::MarkKey;
 use super::xa::open_branch;
-use super::{Broker, Event, Progress, Refusal, SessionId};
+use super::{Broker, Progress, Refusal, SessionId};
 use crate::message::Message;
 use crate::store::{CommitId, EntryId};
 
@@ -39,6 +40,8 @@ pub(super) struct Work {
     pub history: Vec<Record>,
     /// Of the puts that must not be repeated, with their windows.
     pub marks: BTreeMap<MarkKey, u32>,
+    /// Whether every member of a cluster is to know those.
+    pub shares_marks: bool,
     /// The application's own puts and gets, which are limited.
     pub calls: u32,
 }
@@ -54,7 +57,7 @@ pub(super) struct Unsynced {
     commit: CommitId,
     work: Work,
     session: Option<SessionId>,
-    awaits_members: bool,
+    barrier: Option<Barrier>,
 }
 
 impl Broker {
@@ -218,8 +221,8 @@ impl Broker {
         if !add.is_empty() || !remove.is_empty() || (session.is_some() && self.is_cut_off()) {
             self.commit_with_history(add, remove);
             let progress = self.await_sync(work, session);
-            if let Some(last) = self.unsynced.back_mut() {
-                last.awaits_members = self.ledger.awaits_members();
+            if self.ledger.awaits_members() {
+                self.bar_last_call(Barrier::Members);
             }
             return progress;
         }
@@ -243,9 +246,26 @@ impl Broker {
             commit,
             work,
             session,
-            awaits_members: false,
+            barrier: None,
         });
         Progress::Pending
+    }
+
+    /// For a call that has just begun to wait for its sync.
+    pub(super) fn bar_last_call(&mut self, barrier: Barrier) {
+        if let Some(last) = self.unsynced.back_mut() {
+            last.barrier = Some(barrier);
+        }
+    }
+
+    /// For another member's publication that has replaced those on their way to the journal.
+    pub(super) fn drop_unsynced_retained(&mut self, like: &Message) {
+        for Unsynced { work, .. } in &mut self.unsynced {
+            let replaced = work
+                .retained
+                .extract_if(.., |it| it.topic() == like.topic());
+            self.topics.end_pending(&Vec::from_iter(replaced));
+        }
     }
 
     pub(super) fn handle_synced(&mut self, commit: CommitId) {
@@ -257,17 +277,14 @@ impl Broker {
             && let Some(Unsynced {
                 work,
                 session,
-                awaits_members,
+                barrier,
                 ..
             }) = self.unsynced.pop_front()
         {
             self.apply(work);
-            match session {
-                Some(session) if awaits_members => self.await_members(session),
-                Some(session) => self.events.push((session, Event::Done)),
-                None => {}
-            }
+            session.inspect(|session| self.end_call(*session, barrier));
         }
+        self.lift_barriers();
         self.deliver_synced(commit);
     }
 

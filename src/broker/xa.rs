@@ -91,6 +91,7 @@ impl Broker {
     /// From here to [`Self::xa_end`], the session's transaction is the branch.
     pub fn xa_start(&mut self, id: SessionId, xid: &Xid, joins: bool) -> Result<(), XaRefusal> {
         let holder = Holder(self.next_serial());
+        let is_elsewhere = !self.branches.contains_key(xid) && self.is_shared_branch(xid);
         let session = self
             .sessions
             .get_mut(&id)
@@ -98,7 +99,9 @@ impl Broker {
             .ok_or(XaRefusal::OutOfOrder)?;
         if !session.transaction.is_empty() {
             return Err(XaRefusal::LocalWork);
-        } else if !joins && self.branches.contains_key(xid) {
+        } else if joins && is_elsewhere {
+            return Err(XaRefusal::OutOfOrder);
+        } else if !joins && (is_elsewhere || self.branches.contains_key(xid)) {
             return Err(XaRefusal::Duplicate);
         } else if !joins && self.branches.len() >= BRANCHES_MAX {
             return Err(XaRefusal::TooMany);
@@ -213,12 +216,33 @@ impl Broker {
         xid: &Xid,
         mark: Option<Mark>,
     ) -> Result<Progress, XaRefusal> {
-        if let Some(progress) = self.pass_verdict(session, xid, true) {
+        if let Some(progress) = self.pass_verdict(session, xid, true, mark) {
             return Ok(progress);
         }
         let mut work = self.end_prepared(xid, true)?;
         work.mark(mark);
         Ok(self.submit(work, Some(session)))
+    }
+
+    /// For one from the journal. In a cluster its XID may be in use here, by a client's repeat.
+    pub(super) fn admit_branch(&mut self, xid: Xid, mut branch: PreparedBranch) {
+        match self.branches.get_mut(&xid) {
+            Some(Branch::Prepared(twin)) => {
+                if twin.entry > branch.entry {
+                    std::mem::swap(twin, &mut branch);
+                }
+                self.drop_twin(&xid);
+            }
+            Some(Branch::Open(twin)) => {
+                let work = std::mem::take(&mut twin.work);
+                for session in self.sessions.values_mut() {
+                    session.branch.take_if(|own| *own == xid);
+                }
+                _ = self.undo(work, None);
+            }
+            None => {}
+        }
+        self.branches.insert(xid, Branch::Prepared(branch));
     }
 
     /// The work that carries out a verdict.
@@ -234,7 +258,7 @@ impl Broker {
             removed: vec![entry],
             ..Work::default()
         };
-        self.unshare_branch(&mut work, xid, commits);
+        self.unshare_branch(&mut work, (xid, entry), commits);
         if commits {
             (work.releases, work.removals) = (puts, gets);
             (work.retained, work.history) = (retained, history);
@@ -254,7 +278,7 @@ impl Broker {
         if let Some(Branch::Prepared(_)) = self.branches.get(xid) {
             let work = self.end_prepared(xid, false)?;
             return Ok(self.submit(work, Some(session)));
-        } else if let Some(progress) = self.pass_verdict(session, xid, false) {
+        } else if let Some(progress) = self.pass_verdict(session, xid, false, None) {
             return Ok(progress);
         }
         match self.take_ended(xid) {

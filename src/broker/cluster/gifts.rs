@@ -137,7 +137,9 @@ impl Broker {
             return Vec::new();
         };
         let mut wishes: Vec<(Life, QueueId, Vec<Wanted>)> = Vec::new();
-        for (id, queue) in self.held_queues(cluster).filter(|(_, it)| it.depth > 0) {
+        // What a peer may have must stay where its receipt comes.
+        let may_give = |queue: &Queue| queue.depth > 0 && !queue.leads_elsewhere();
+        for (id, queue) in self.held_queues(cluster).filter(|(_, it)| may_give(it)) {
             let own = self.wanted_on(cluster, id, queue);
             for member in cluster.others().filter(|member| !member.is_late) {
                 let wanted = member.attitude(queue).into_iter().flat_map(|it| &it.wanted);

@@ -6,6 +6,7 @@
 
 mod adoption;
 mod announcements;
+mod barriers;
 mod deliveries;
 mod gifts;
 mod histories;
@@ -23,13 +24,14 @@ use foldhash::HashMap;
 use tracing::{info, warn};
 
 use super::queue::QueueId;
-use super::{Broker, Event, SessionId, StoreFailure};
+use super::{Broker, SessionId, StoreFailure};
 use crate::message::Timestamp;
 use crate::store::cluster::{
-    ClusterCompletion, ClusterRequest, Exchange, Exchanged, Fetch, Joined, Life, Shelf, Version,
+    ClusterCompletion, ClusterRequest, Exchange, Exchanged, Fetch, Joined, Life, Shelf,
 };
 use presence::{Fellow, Presence};
 
+pub(super) use barriers::Barrier;
 pub(super) use deliveries::Lingering;
 pub use newcomers::{Inventory, Placer};
 pub use presence::MemberStatus;
@@ -71,16 +73,8 @@ pub(super) struct Cluster {
     announcements: announcements::Announcements,
     verdicts: verdicts::Verdicts,
     deliveries: deliveries::Deliveries,
-    barriers: Vec<Barrier>,
+    lines: Vec<barriers::Line>,
     readers: HashMap<SessionId, histories::Reader>,
-}
-
-/// Holds back the end of a call until every member knows what it has changed.
-struct Barrier {
-    session: SessionId,
-    /// The first exchange that follows its commit.
-    exchange: u64,
-    version: Option<Version>,
 }
 
 impl Cluster {
@@ -129,7 +123,7 @@ impl Broker {
             announcements: Default::default(),
             verdicts: Default::default(),
             deliveries: Default::default(),
-            barriers: Vec::new(),
+            lines: Vec::new(),
             readers: HashMap::default(),
         }));
         // The first life is the home of the bridges, and fetching it is how a member learns that.
@@ -159,18 +153,6 @@ impl Broker {
     pub(super) fn review_soon(&mut self) {
         if let Some(cluster) = &mut self.cluster {
             (cluster.wants_review, cluster.wants_exchange) = (true, true);
-        }
-    }
-
-    /// For a call that has been synced.
-    pub(super) fn await_members(&mut self, session: SessionId) {
-        if let Some(cluster) = &mut self.cluster {
-            cluster.wants_exchange = true;
-            cluster.barriers.push(Barrier {
-                session,
-                exchange: cluster.begun + 1,
-                version: None,
-            });
         }
     }
 
@@ -233,6 +215,7 @@ impl Broker {
             ClusterCompletion::Exchanged(exchanged) => self.end_exchange(*exchanged)?,
         }
         self.settle_verdicts();
+        self.lift_barriers();
         self.wake_lingering();
         Ok(())
     }
@@ -248,16 +231,6 @@ impl Broker {
         };
         cluster.ended += 1;
         cluster.wants_exchange |= is_full;
-
-        let seen_by_all = cluster.others().map(|member| member.seen).min();
-        for barrier in cluster.barriers.extract_if(.., |barrier| {
-            barrier.exchange <= cluster.ended && {
-                let version = *barrier.version.get_or_insert(exchanged.version);
-                seen_by_all.is_none_or(|seen| seen >= version)
-            }
-        }) {
-            self.events.push((barrier.session, Event::Done));
-        }
 
         let (mut lives, mut offers) = (exchanged.inherited, exchanged.offers);
         lives

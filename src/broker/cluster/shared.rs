@@ -58,7 +58,7 @@ pub(super) enum Fleeting {
 
 #[derive(Default)]
 pub(super) struct Mirror {
-    seen: Version,
+    pub seen: Version,
     /// Others have changed something since the last report.
     has_news: bool,
     /// The run-time definitions have changed, and have yet to take effect.
@@ -100,6 +100,8 @@ impl Head<'_> {
             Self::Announcement(..)
             | Self::Retained(_)
             | Self::TemporaryQueue(_)
+            | Self::IdStem(_)
+            | Self::SharedMark(_)
             | Self::Branch(..)
             | Self::Verdict(..) => Some(Sharing::Passing),
             Self::Conversation(one) => one.is_of_asker().then_some(Sharing::Passing),
@@ -281,19 +283,26 @@ impl Broker {
         let Some(cluster) = &mut self.cluster else {
             return Ok(());
         };
-        if head.sharing() == Some(Sharing::Awaited) || matches!(head, Head::Retained(_)) {
+        let is_by_age = matches!(
+            head,
+            Head::Retained(_) | Head::SharedMark(_) | Head::IdStem(_)
+        );
+        if head.sharing() == Some(Sharing::Awaited) || is_by_age {
             self.ledger.pass(id);
         }
         match head {
-            Head::Branch(xid, parked) => _ = cluster.verdicts.prepared.insert(xid, (id, parked)),
-            Head::Verdict(xid, commits) => {
+            Head::Branch(xid, parked) => cluster.verdicts.insert(xid, id, parked),
+            Head::Verdict(xid, commits, mark) => {
                 let verdict = Verdict {
                     xid,
                     commits,
+                    mark,
                     exchange: 0,
                 };
                 cluster.verdicts.given.insert(id, verdict);
             }
+            Head::SharedMark(key) => self.repeats.insert(key, id, true),
+            Head::IdStem(stem) => self.id_stems.insert(id, stem),
             Head::Conversation(one) => self.conversations.insert(id, one),
             Head::Object(record) => {
                 let key = (record.family, record.name.clone());
@@ -315,6 +324,7 @@ impl Broker {
             Head::Retained(stored) => {
                 let message = Arc::new(Message::from_stored(stored)?);
                 if wins(work, id, self.topics.retained_entry(&message)) {
+                    self.drop_unsynced_retained(&message);
                     self.topics.retain(message, Some(id));
                 }
             }
@@ -380,16 +390,9 @@ impl Broker {
             return;
         };
         match head {
-            Head::Branch(xid, _) => {
-                if cluster
-                    .verdicts
-                    .prepared
-                    .get(&xid)
-                    .is_some_and(|it| it.0 == id)
-                {
-                    cluster.verdicts.prepared.remove(&xid);
-                }
-            }
+            Head::Branch(xid, _) => _ = cluster.verdicts.remove(&xid, id),
+            Head::SharedMark(_) => self.repeats.end(id),
+            Head::IdStem(_) => self.id_stems.remove(id),
             Head::Verdict(..) => _ = cluster.verdicts.given.remove(&id),
             Head::Conversation(_) => _ = self.conversations.remove(id),
             Head::Object(record) => {

@@ -205,10 +205,11 @@ impl Database {
             assert!(is_offered && is_mine(&offered_to));
         }
         for shelf in &exchange.releases {
-            assert!(
-                self.entries.values().all(|(on, _)| on != shelf),
-                "{shelf:?} is in use"
-            );
+            let is_given = |id| exchange.gifts.iter().any(|gift| gift.entries.contains(id));
+            for (id, (on, _)) in self.entries.iter_mut().filter(|(_, it)| it.0 == *shelf) {
+                assert!(is_given(id), "{shelf:?} is in use");
+                *on = life.into();
+            }
             assert!(is_mine(&self.homes.remove(shelf).expect("no home").0));
         }
         for gift in &exchange.gifts {

@@ -1,193 +1,63 @@
 //! Random clients, schedules, deaths and pauses, checked against what the clients were told.
 
-use std::collections::BTreeSet;
+use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::actors::{Actor, Role, World};
+use super::checker::*;
 use super::rig::*;
 use crate::broker::definitions::Distribution;
 use crate::broker::tests::rig::*;
 use crate::broker::*;
 
-/// A queue, and a unit of order on it.
-const STREAMS: [(&str, Option<&str>); 6] = [
-    (SPREAD, Some("k")),
-    (SPREAD, Some("l")),
-    (SPREAD, Some("m")),
-    (SPREAD, None),
-    (Q, Some("k")),
-    (Q, Some("l")),
-];
+/// Longer than any history.
+const INCOMPLETE_EXPIRY: Duration = Duration::from_secs(3600);
 
-/// A stream, and a number in it.
-type Item = (usize, u32);
-
-enum State {
-    Idle,
-    Putting(Item),
-    Getting,
-    Holding(Item),
-    Committing(Item),
-}
-
-struct Actor {
-    /// For a consumer, any stream of its queue.
-    stream: usize,
-    is_producer: bool,
-    client: Option<Client>,
-    state: State,
-}
-
-#[derive(Default)]
-struct History {
-    next: [u32; STREAMS.len()],
-    acknowledged: BTreeSet<Item>,
-    delivered: BTreeSet<Item>,
-    committed: BTreeSet<Item>,
-    /// Their commits have been asked for, and may have been interrupted.
-    unknown: BTreeSet<Item>,
-}
-
-impl History {
-    /// `is_current` is false for what a member says after it has been replaced.
-    fn deliver(&mut self, delivery: &Delivery, is_current: bool) -> Item {
-        let text = text_of(&delivery.message);
-        let (stream, number) = text.split_once(' ').unwrap();
-        let item = (stream.parse().unwrap(), number.parse().unwrap());
-        let is_repeat = !self.delivered.insert(item);
-        if is_current {
-            assert!(!self.committed.contains(&item), "{item:?} is back");
-            assert!(
-                !is_repeat || delivery.backout_count > 0,
-                "{item:?} is not marked"
-            );
-            let mut earlier = self.acknowledged.range((item.0, 0)..item);
-            let open =
-                earlier.find(|it| !self.committed.contains(it) && !self.unknown.contains(it));
-            assert!(
-                STREAMS[item.0].1.is_none() || open.is_none(),
-                "{item:?} passes {open:?}"
-            );
-        }
-        item
-    }
-
-    fn commit(&mut self, item: Item) {
-        assert!(self.committed.insert(item), "{item:?} is committed twice");
-    }
-}
-
-fn act(
-    cluster: &mut Cluster,
-    history: &mut History,
-    actor: &mut Actor,
-    rng: &mut Rng,
-    produces: bool,
-) {
-    let is_alive = |it: &Client| {
-        cluster.nodes[it.member]
-            .as_ref()
-            .is_some_and(|node| node.life == it.life)
-    };
-    let Some(client) = actor.client.filter(is_alive) else {
-        let (member, queue) = (rng.usize(A..=C), STREAMS[actor.stream].0);
-        let access = if actor.is_producer {
-            Access::OUTPUT
-        } else {
-            Access::INPUT
-        };
-        let is_up = cluster.nodes[member]
-            .as_ref()
-            .is_some_and(|it| it.broker.has_settled());
-        (actor.client, actor.state) = (
-            is_up.then(|| cluster.open(member, queue, access)),
-            State::Idle,
-        );
-        return;
-    };
-    let Client {
-        member,
-        session,
-        handle,
-        ..
-    } = client;
-    let may_leave = !matches!(actor.state, State::Putting(_) | State::Committing(_));
-    if produces && may_leave && rng.u8(..) < 24 {
-        actor.client = None;
-
-        return cluster.step(member, |broker| broker.disconnect(session));
-    }
-    match actor.state {
-        State::Idle if actor.is_producer && !produces => {}
-        State::Idle if actor.is_producer => {
-            let number = &mut history.next[actor.stream];
-            *number += 1;
-            let message = text(&format!("{} {number}", actor.stream));
-            let key = STREAMS[actor.stream].1;
-            cluster.put(
-                client,
-                key.into_iter().fold(message, Build::keyed),
-                Scope::Alone,
-            );
-            actor.state = State::Putting((actor.stream, *number));
-        }
-        State::Idle => {
-            cluster
-                .step(member, |broker| broker.get(handle, waiting_get()))
-                .unwrap();
-            actor.state = State::Getting;
-        }
-        State::Holding(item) => {
-            history.unknown.insert(item);
-            _ = cluster
-                .step(member, |broker| broker.commit(session))
-                .unwrap();
-            actor.state = State::Committing(item);
-        }
-        _ => match (cluster.event(client), &actor.state) {
-            (None, _) => {}
-            (Some(Event::Got(_, answer)), _) => {
-                let delivery = &answer.unwrap()[0];
-                let is_current = cluster.database.is_living(client.life);
-                actor.state = State::Holding(history.deliver(delivery, is_current));
-                cluster.settle(client, delivery, Settlement::Consumed(Scope::Transaction));
-            }
-            (Some(Event::Done), State::Putting(item)) => {
-                history.acknowledged.insert(*item);
-                actor.state = State::Idle;
-            }
-            (Some(Event::Done), State::Committing(item)) => {
-                history.commit(*item);
-                actor.state = State::Idle;
-            }
-            (event, _) => panic!("{event:?} answers nothing"),
-        },
-    }
-}
-
-fn run(seed: u64) -> usize {
-    let (mut rng, mut history) = (Rng::with_seed(seed), History::default());
+fn cluster(rng: &mut Rng) -> Cluster {
     let distribution = Distribution {
         prefers_consumers: rng.bool(),
+        prefers_local: rng.bool(),
         forward_delay: Some(SECOND * rng.u32(..2)),
         ..Distribution::default()
     };
-    let mut cluster = Cluster::with(distribution, |it| it.limits.cache *= rng.usize(..2));
-    let actor = |is_producer| {
-        move |stream| Actor {
-            stream,
-            is_producer,
-            client: None,
-            state: State::Idle,
+    Cluster::with(distribution, |setup| {
+        setup.limits.cache *= rng.usize(..2);
+        for name in [UNITS, GROUPS, ASKED, REPLIES] {
+            (setup.definitions.queues).insert(name.into(), Default::default());
+            setup.queue(name).rules.distribution = rng.bool().then_some(distribution);
         }
-    };
-    let producers = (0..STREAMS.len()).map(actor(true));
-    let mut actors = Vec::from_iter(producers.chain([0, 0, 4, 4].map(actor(false))));
+        for name in [SPREAD, Q, UNITS, ASKED] {
+            setup.queue(name).rules.redelivery_delay = rng.bool().then_some(SECOND * 2);
+        }
+        let rules = &mut setup.queue(UNITS).rules;
+        (rules.unit_of_work, rules.incomplete_work_expiry) = (true, Some(INCOMPLETE_EXPIRY));
+    })
+}
+
+/// For two of the queues, so that those are busy.
+fn actors(rng: &mut Rng) -> Vec<Actor> {
+    let queues = [(); 2].map(|()| STREAMS[rng.usize(..STREAMS.len())].0);
+    let mut actors = vec![Actor::new(Role::Recovery, 0)];
+    for (stream, (queue, kind)) in STREAMS.into_iter().enumerate() {
+        let roles: &[Role] = match (queue, kind) {
+            _ if !queues.contains(&queue) => &[],
+            (OUT, Kind::Loose) => &[Role::Producer, Role::Receipts],
+            (OUT, _) => &[Role::Producer, Role::Route],
+            (GROUPS, _) => &[Role::Producer, Role::Consumer, Role::Consumer],
+            _ => &[Role::Producer, Role::Consumer],
+        };
+        actors.extend(roles.iter().map(|role| Actor::new(*role, stream)));
+    }
+    actors
+}
+
+fn storm(world: &mut World, actors: &mut [Actor]) {
     let mut paused = None;
     for _ in 0..4000 {
-        let member = rng.usize(A..=C);
+        let (cluster, member) = (&mut world.cluster, world.rng.usize(A..=C));
         let life = cluster.nodes[member].as_ref().map(|node| node.life);
-        match (rng.u32(..1000), life) {
+        match (world.rng.u32(..1000), life) {
             (..2, Some(life)) => {
                 cluster.nodes[member] = None;
                 cluster.database.lapse(life);
@@ -196,57 +66,107 @@ fn run(seed: u64) -> usize {
                 cluster.database.lapse(life);
                 paused = Some(member);
             }
-            (4..14, _) => paused = None,
+            // It only falls behind.
+            (4..8, _) => paused = Some(member),
+            (8..20, _) => paused = None,
             (..40, None) => cluster.start(member),
             (40..70, _) => cluster.advance(SECOND / 2),
             (70..600, _) if paused == Some(member) => {}
             (70..220, _) => _ = cluster.write(member),
+            (220..600, _) if world.rng.u8(..) < 200 && cluster.delay_fetch(member) => {}
             (220..600, _) => _ = cluster.hear(member),
-            _ => {
-                let chosen = rng.usize(..actors.len());
-                act(
-                    &mut cluster,
-                    &mut history,
-                    &mut actors[chosen],
-                    &mut rng,
-                    true,
-                );
-            }
+            _ => actors[world.rng.usize(..actors.len())].act(world),
         }
     }
+}
 
+/// Until nothing has happened for longer than any delay.
+fn calm(world: &mut World, actors: &mut [Actor]) {
+    world.is_calm = true;
+    let progress = |it: &World| (it.checker.committed.len(), it.receipts.len());
     let mut quiet = 0;
     while quiet < 20 {
+        let (before, cluster) = (progress(world), &mut world.cluster);
         (A..=C).for_each(|it| _ = cluster.nodes[it].is_none().then(|| cluster.start(it)));
-        let before = history.committed.len();
-        (actors.iter_mut()).for_each(|it| act(&mut cluster, &mut history, it, &mut rng, false));
-        cluster.pass(SECOND / 4);
-        quiet = if history.committed.len() == before {
+        for _ in 0..4 {
+            actors.iter_mut().for_each(|actor| actor.act(world));
+            world.cluster.finish();
+        }
+        world.cluster.advance(SECOND / 2);
+        quiet = if progress(world) == before {
             quiet + 1
         } else {
             0
         };
     }
-    let lost = Vec::from_iter(history.acknowledged.difference(&history.unknown));
-    assert!(
-        lost.is_empty(),
-        "{lost:?} are lost, and {:?} are queued",
-        [SPREAD, Q].map(|it| cluster.depths(it))
-    );
-    actors
-        .iter()
-        .flat_map(|it| it.client)
-        .for_each(|it| cluster.leave(it));
-    cluster.assert_no_leak();
-    history.committed.len()
 }
 
+fn take_reports(cluster: &mut Cluster) -> Vec<Delivery> {
+    let (reader, mut reports) = (cluster.consumer(A, REPLIES), Vec::new());
+    cluster.advance(SECOND * 2);
+    cluster.finish();
+    loop {
+        let get = Get {
+            count_max: usize::MAX,
+            ..Get::one(GetMode::Take)
+        };
+        let more = cluster.get(reader, get).unwrap();
+        if more.is_empty() {
+            break;
+        }
+        for report in &more {
+            cluster.settle(reader, report, Settlement::Consumed(Scope::Transaction));
+        }
+        _ = cluster
+            .step(A, |broker| broker.commit(reader.session))
+            .unwrap();
+        reports.extend(more);
+    }
+    cluster.leave(reader);
+    reports
+}
+
+fn run(seed: u64) -> usize {
+    let mut rng = Rng::with_seed(seed);
+    let (cluster, mut actors) = (cluster(&mut rng), actors(&mut rng));
+    let mut world = World::new(cluster, rng);
+    let request = world.subscription.clone();
+    let subscribe = |broker: &mut Broker, it| broker.subscribe(it, &request).unwrap().subscription;
+    let subscriber = world.cluster.connect(A, subscribe);
+    world.cluster.leave(subscriber);
+
+    storm(&mut world, &mut actors);
+    calm(&mut world, &mut actors);
+
+    let World {
+        mut cluster,
+        checker,
+        ..
+    } = world;
+    for client in actors.iter().flat_map(|it| it.client) {
+        cluster.leave(client);
+    }
+    cluster.advance(INCOMPLETE_EXPIRY);
+    cluster.finish();
+    checker.check_reports(&take_reports(&mut cluster));
+    let subscriber = cluster.connect(B, subscribe);
+    _ = cluster.step(B, |broker| broker.unsubscribe(subscriber.handle).unwrap());
+    cluster.leave(subscriber);
+    cluster.assert_no_leak();
+    checker.committed.len()
+}
+
+/// `MQGATE_SEEDS` is a count, or a range such as `100..200`.
 #[test]
 fn nothing_is_lost_committed_twice_or_passed() {
-    let seeds = std::env::var("MQGATE_SEEDS").map_or(30, |count| count.parse().unwrap());
-    let committed: usize = (0..seeds)
-        .inspect(|seed| println!("seed {seed}"))
-        .map(run)
-        .sum();
-    assert!(committed as u64 > 20 * seeds, "{committed}");
+    let wanted = std::env::var("MQGATE_SEEDS").unwrap_or("30".into());
+    let (first, end) = wanted.split_once("..").unwrap_or(("0", &wanted));
+    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    let counts = seeds.inspect(|seed| println!("seed {seed}")).map(run);
+    let counts = Vec::from_iter(counts);
+    let committed: usize = counts.iter().sum();
+    assert!(
+        counts.len() < 10 || committed > 20 * counts.len(),
+        "{committed}"
+    );
 }

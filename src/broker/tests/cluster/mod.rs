@@ -1,5 +1,8 @@
 //! Several brokers on a database in memory.
 
+mod actors;
+mod branches;
+mod checker;
 mod database;
 mod histories;
 mod queues;

@@ -280,6 +280,16 @@ fn the_bridges_and_their_receipts_pass_to_one_survivor() {
 }
 
 #[test]
+fn a_get_by_id_draws_nothing_from_a_route() {
+    let (mut cluster, id) = (Cluster::new(), Id::new(b"id"));
+    cluster.send(B, OUT, tracked("x").with(|it| it.message_id = id));
+    let (asker, mut get) = (cluster.consumer(B, OUT), waiting_get());
+    get.matching.message_id = Some(id);
+    assert_eq!(cluster.get(asker, get), None);
+    assert_eq!(cluster.depths(OUT), [1, 0, 0]);
+}
+
+#[test]
 fn the_depth_limit_counts_all_members() {
     let mut cluster = Cluster::with(Distribution::default(), |it| it.queue(SPREAD).depth_max = 6);
     send_many(&mut cluster, A, 6);

@@ -24,7 +24,7 @@ pub struct Node {
     events: Vec<(SessionId, Event)>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Client {
     pub member: usize,
     pub life: Life,
@@ -142,6 +142,20 @@ impl Cluster {
                 .unwrap();
         }
         true
+    }
+
+    /// A fetch has a connection of its own, so later transactions may overtake it. False if none is next.
+    pub fn delay_fetch(&mut self, member: usize) -> bool {
+        let is_fetch =
+            |it: &mut _| matches!(it, Completion::Cluster(ClusterCompletion::Fetched(_)));
+        self.nodes[member].as_mut().is_some_and(|node| {
+            let fetched = node.completions.pop_front_if(is_fetch);
+            fetched.map(|it| node.completions.push_back(it)).is_some()
+        })
+    }
+
+    pub fn is_connected(&self, client: Client) -> bool {
+        (self.nodes[client.member].as_ref()).is_some_and(|node| node.life == client.life)
     }
 
     pub fn finish_on(&mut self, members: &[usize]) {
@@ -272,7 +286,10 @@ impl Cluster {
 
     /// Once all is consumed and every client has left.
     pub fn assert_no_leak(&mut self) {
-        self.pass(SECOND * 25);
+        for _ in 0..5 {
+            self.advance(SECOND * 5);
+            self.finish();
+        }
         let entries = self
             .database
             .entries
@@ -282,5 +299,9 @@ impl Cluster {
         assert_eq!(self.database.inbox, []);
         assert_eq!(self.database.homes.len(), 1);
         assert!(self.database.shared.values().all(|(.., it)| it.has_ended));
+        for Node { broker, .. } in self.nodes.iter().flatten() {
+            assert!(broker.backouts.is_empty() && broker.branches.is_empty());
+            assert!(broker.queues.values().all(|queue| queue.depth == 0));
+        }
     }
 }

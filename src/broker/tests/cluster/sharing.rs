@@ -338,3 +338,53 @@ fn any_member_traces_a_message_through_all() {
         assert_eq!(waits, [Waiting::Receipt, Waiting::Consumer]);
     }
 }
+
+#[test]
+fn a_retained_publication_that_loses_before_its_sync_is_not_kept() {
+    let mut cluster = Cluster::new();
+    begin_publishing(&mut cluster, C, text("wins"), true);
+    cluster.finish_on(&[C]);
+    cluster.hear(A);
+    cluster.write(A);
+    begin_publishing(&mut cluster, A, text("loses"), true);
+    cluster.finish();
+    for member in [A, B, C] {
+        let client = subscribe(&mut cluster, member, &non_durable(TOPIC));
+        assert_eq!(cluster.consume(client), ["wins"]);
+    }
+}
+
+/// A listener takes each `Done` for the end of the connection's oldest call.
+#[test]
+fn no_later_call_of_a_connection_ends_before_its_subscription() {
+    let mut cluster = Cluster::new();
+    let (client, _) = begin_subscribing(&mut cluster, A, &non_durable(TOPIC));
+    let open = |it: &mut Broker| it.open(client.session, &Address::local(Q), Access::OUTPUT);
+    let handle = cluster.step(A, open).unwrap();
+    cluster.put(Client { handle, ..client }, text("x"), Scope::Alone);
+    let stranger = cluster.open(A, Q, Access::OUTPUT);
+    cluster.put(stranger, text("y"), Scope::Alone);
+    cluster.finish_on(&[A, B]);
+    assert_eq!(
+        [client, stranger].map(|it| cluster.event(it)),
+        [None, Some(Event::Done)]
+    );
+    cluster.finish();
+    assert_eq!(std::iter::from_fn(|| cluster.event(client)).count(), 2);
+}
+
+#[test]
+fn every_member_spells_a_long_id_that_one_has_seen() {
+    let (mut cluster, long) = (Cluster::new(), "ID:host-40000-1700000000000-1:1:1:1:7");
+    cluster.step(A, |broker| broker.remember_id(long));
+    cluster.finish();
+    cluster.kill(C);
+    cluster.start(C);
+    let folded = crate::message::id_from_text(long);
+    for member in [A, B, C] {
+        assert_eq!(
+            cluster.broker(member).spell_id(&folded).as_deref(),
+            Some(long)
+        );
+    }
+}
