@@ -65,7 +65,16 @@ final class Clients implements AutoCloseable {
     }
 
     Session session(boolean isTransacted) throws JMSException {
+        return session(kind.factory().createConnection(), isTransacted);
+    }
+
+    Session session(String clientId) throws JMSException {
         Connection connection = kind.factory().createConnection();
+        connection.setClientID(clientId);
+        return session(connection, false);
+    }
+
+    private Session session(Connection connection, boolean isTransacted) throws JMSException {
         connections.add(connection);
         connection.start();
         return connection.createSession(isTransacted,

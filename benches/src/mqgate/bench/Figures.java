@@ -2,7 +2,6 @@ package mqgate.bench;
 
 import java.math.BigDecimal;
 import java.math.MathContext;
-import java.util.Arrays;
 import java.util.Collection;
 import java.util.function.ToDoubleFunction;
 
@@ -28,10 +27,6 @@ final class Figures {
 
     double max() {
         return sorted[sorted.length - 1];
-    }
-
-    double mean() {
-        return Arrays.stream(sorted).average().orElseThrow();
     }
 
     double over(Figures other) {

@@ -11,12 +11,15 @@ import mqgate.support.Gateway;
 /** Runs the parts that benches/run was asked for. Tables go to standard output, and progress to standard error. */
 public final class Main {
     enum Part {
-        COMPARE, UNITS, CLUSTER;
+        COMPARE, IBM, ROUTES, SCALE, SOAK, CLUSTER;
 
         void run(Options options) throws Exception {
             switch (this) {
                 case COMPARE -> Compare.run(options);
-                case UNITS -> BlockedUnits.run(options);
+                case IBM -> Ibm.run(options);
+                case ROUTES -> Routes.run(options);
+                case SCALE -> Scale.run(options);
+                case SOAK -> Soak.run(options);
                 case CLUSTER -> ClusterRates.run(options);
             }
         }
@@ -29,6 +32,9 @@ public final class Main {
                     options.brokers().forEach(broker -> needs.add(Options.name(broker)));
                     needs.add("strace");
                 }
+                case ROUTES -> needs.addAll(options.isSmoke() ? List.of("mosquitto")
+                        : List.of("mosquitto", "openssl", "rabbitmq-server", "classic", "camel"));
+                case SOAK -> needs.add("mosquitto");
                 case CLUSTER -> needs.add("postgres");
                 default -> { }
             }

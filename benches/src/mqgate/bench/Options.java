@@ -19,7 +19,10 @@ final class Options {
 
             Parts:
               compare   mqgate beside ActiveMQ Classic and Artemis
-              units     a free message behind few and many blocked units of order
+              ibm       IBM's client beside ActiveMQ's, and round trips on one core
+              routes    a backlog to RabbitMQ and Mosquitto, beside a direct publisher and Apache Camel
+              scale     deep queues, many connections, blocked units and a slow consumer
+              soak      mixed traffic, which fails unless memory, disk and file descriptors stay flat
               cluster   one to three members on PostgreSQL
 
             Options:
@@ -30,7 +33,8 @@ final class Options {
               --brokers LIST    compare: mqgate,classic,artemis
               --scenarios LIST  compare, ibm: persistent,persistent-16,transactions,non-persistent,request-reply
               --chart FILE      compare: also write an SVG chart
-              --smoke           tiny loads on mqgate alone, only to see that the parts run
+              --minutes N       soak: its length (20)
+              --smoke           tiny loads without Java brokers, Camel or RabbitMQ, only to see that the parts run
 
             MQGATE_BIN names a binary to measure in place of a new release build.
             ARTEMIS_HOME names an unpacked distribution of Artemis to use in place of Maven's.
@@ -46,7 +50,8 @@ final class Options {
             String word = rest.next();
             switch (word) {
                 case "--needs", "--smoke" -> values.put(word, "");
-                case "--seconds", "--warm-up" -> take(word, rest, "(?=.*[1-9])\\d{0,6}\\.?\\d+", "a positive number");
+                case "--seconds", "--warm-up", "--minutes" ->
+                    take(word, rest, "(?=.*[1-9])\\d{0,6}\\.?\\d+", "a positive number");
                 case "--rounds", "--starts" -> take(word, rest, "[1-9]\\d{0,3}", "a positive whole number");
                 case "--brokers", "--scenarios" -> take(word, rest, "[^,].*", "a list");
                 case "--chart" -> take(word, rest, ".+", "a file");
@@ -111,6 +116,10 @@ final class Options {
 
     double warmUp() {
         return number("--warm-up", 3 * seconds(), 0.01);
+    }
+
+    double minutes() {
+        return number("--minutes", 20, 0.02);
     }
 
     int rounds() {

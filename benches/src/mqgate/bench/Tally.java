@@ -16,6 +16,7 @@ final class Tally {
     static final int KIB = 1024;
 
     private final byte[] noise;
+    private final int copies;
     private final AtomicLong sent = new AtomicLong();
     private final LongAdder received = new LongAdder();
     /** Of hashes of the numbers, so that a repeat cannot make up for a loss. */
@@ -23,13 +24,19 @@ final class Tally {
     private final AtomicReference<Throwable> failure = new AtomicReference<>();
 
     Tally(int size) {
+        this(size, 1);
+    }
+
+    /** For a topic, whose messages each come back once for each subscriber. */
+    Tally(int size, int copies) {
+        this.copies = copies;
         noise = new byte[size];
         new Random(0).nextBytes(noise);
     }
 
     byte[] nextBody() {
         long number = sent.incrementAndGet();
-        balance.add(hash(number));
+        balance.add(copies * hash(number));
         return ByteBuffer.wrap(noise.clone()).putLong(number).array();
     }
 
@@ -80,7 +87,7 @@ final class Tally {
     void awaitAll() throws InterruptedException {
         long lastCount = -1;
         long lastArrival = 0;
-        for (long count = received(); count < sent() && failure.get() == null; count = received()) {
+        for (long count = received(); count < copies * sent() && failure.get() == null; count = received()) {
             if (count != lastCount) {
                 lastCount = count;
                 lastArrival = System.nanoTime();
@@ -96,7 +103,7 @@ final class Tally {
         if (failure.get() != null) {
             throw new AssertionError("a client failed", failure.get());
         }
-        if (received() != sent() || balance.sum() != 0) {
+        if (received() != copies * sent() || balance.sum() != 0) {
             throw new AssertionError("sent " + sent() + " and received " + received() + ", or not the same ones");
         }
     }

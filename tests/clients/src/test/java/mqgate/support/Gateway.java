@@ -88,13 +88,19 @@ public final class Gateway implements Endpoint, AutoCloseable {
     }
 
     public void restart(Syncs syncs) {
-        runs.forEach(Child::kill);
         List<String> command = new ArrayList<>();
         if (!syncs.equals(Syncs.NORMAL)) {
             // With -D the gateway stays our direct child, so signals and the exit status are its own.
             command.addAll(List.of("strace", "-D", "-f", "--seccomp-bpf", "-o", SYNC_TRACE,
                     "-e", "trace=fdatasync", "-e", "inject=fdatasync:" + syncs.injection()));
         }
+        restartUnder(command);
+    }
+
+    /** The wrapper is a command that becomes the gateway, such as taskset. */
+    public void restartUnder(List<String> wrapper) {
+        runs.forEach(Child::kill);
+        List<String> command = new ArrayList<>(wrapper);
         command.addAll(List.of(binary().toString(), "serve", "--config", "mqgate.toml",
                 "--listen-mq", Ports.HOST + ":" + mqPort, "--listen-http", Ports.HOST + ":" + httpPort,
                 "--listen-openwire", Ports.HOST + ":" + openWirePort));
