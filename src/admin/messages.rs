@@ -27,16 +27,12 @@ pub(super) const BROWSE_BYTES_MAX: usize = 1024 * 1024;
 
 type Answer<T> = Result<Json<T>, Failure>;
 
-<<<<<<< HEAD
 pub(super) async fn put(
     caller: Caller,
     headers: HeaderMap,
     Call(call): Call<api::Put>,
 ) -> Answer<api::PutAnswer> {
-=======
-pub(super) async fn put(caller: Caller, Call(call): Call<api::Put>) -> Answer<api::PutAnswer> {
     let _work = caller.admin.begin_work()?;
->>>>>>> 41929f7 (wip)
     let (mut client, handle) = caller.open(&call.queue, Access::OUTPUT)?;
     let now = client.now();
     let (envelope, mut content) = (envelope(&call, &caller, now)?, content(call, now)?);

@@ -59,7 +59,7 @@ impl Page {
         )
         .sample(&[("name", name), ("version", version)], 1);
         self.metric("ready", "1 if the gateway can store messages.")
-            .sample(&[], u8::from(broker.can_store()));
+            .sample(&[], u8::from(broker.check_room().is_ok()));
         self.metric(
             "awaited_receipts",
             "Confirmed messages whose COD waits for a receipt.",

@@ -36,13 +36,8 @@ use axum::{Json, Router, middleware};
 use mqgate_codecs::mq::Reason;
 use tokio::net::TcpListener;
 
-<<<<<<< HEAD
-use crate::broker::{Broker, Family, Rights};
-use crate::engine::Engine;
-=======
-use crate::broker::{Family, Refusal, Rights};
+use crate::broker::{Broker, Family, Refusal, Rights};
 use crate::engine::{Engine, Underway};
->>>>>>> 41929f7 (wip)
 use crate::security::Gate;
 use crate::testkit::Testkit;
 use failure::Failure;
@@ -159,7 +154,6 @@ async fn ready(State(admin): State<Arc<Admin>>) -> Result<&'static str, Failure>
     Ok("ready\n")
 }
 
-<<<<<<< HEAD
 fn may_see(broker: &Broker, user: &str, queue: &str) -> bool {
     let has = |right| {
         broker
@@ -167,17 +161,17 @@ fn may_see(broker: &Broker, user: &str, queue: &str) -> bool {
             .is_ok()
     };
     has(Rights::INQ) || has(Rights::DSP)
-=======
+}
+
 impl Admin {
     fn check_ready(&self) -> Result<(), Refusal> {
         drop(self.begin_work()?);
-        (self.engine).with(|broker| broker.check_store().and(broker.check_memory()))
+        self.engine.with(|broker| broker.check_room())
     }
 
     fn begin_work(&self) -> Result<Underway, Refusal> {
         self.engine.begin_work().ok_or(Refusal::Stopping)
     }
->>>>>>> 41929f7 (wip)
 }
 
 /// Each part is left out for a user who may not see it.
@@ -227,9 +221,11 @@ async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
         } else {
             Default::default()
         };
-        let (clients, connected_clients) = sees_all
-            .then(|| clients::connected(broker))
-            .unwrap_or_default();
+        let (clients, connected_clients) = if sees_all {
+            clients::connected(broker)
+        } else {
+            Default::default()
+        };
         api::Status {
             members: (broker.members().into_iter())
                 .map(|it| view::member(it, may_see))

@@ -74,6 +74,11 @@ impl Drop for Charge {
 }
 
 impl Broker {
+    /// Whether a small persistent message could be put.
+    pub fn check_room(&self) -> Result<(), Refusal> {
+        self.check_store().and(self.check_memory())
+    }
+
     /// Whether the index has room. It counts a message from its put, committed or not.
     pub fn check_memory(&self) -> Result<(), Refusal> {
         match self.manager.budgets.memory {

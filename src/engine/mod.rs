@@ -7,8 +7,8 @@
 mod client;
 mod clock;
 mod outbox;
-mod syncs;
 mod stop;
+mod syncs;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -25,8 +25,8 @@ use outbox::{Outbox, PATIENCE, Urgency};
 
 pub use client::Client;
 pub use clock::{Clock, TooFarAhead, now};
-pub use syncs::SyncTimes;
 pub use stop::Underway;
+pub use syncs::SyncTimes;
 
 /// Where a task receives the events of its sessions. Each is the answer to a call of the task's
 /// own, which bounds their number.

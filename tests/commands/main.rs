@@ -1,6 +1,6 @@
 //! The operator's commands and the HTTP API, against the real binary.
 
-#![allow(clippy::unwrap_used, clippy::panic)]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod administration;
 mod cluster;

@@ -312,11 +312,8 @@ impl Broker {
                 }
             }
             Head::Inhibited { name, inhibited } => {
-                if wins(
-                    work,
-                    id,
-                    self.inhibitions.get(name).map(|(entry, _)| *entry),
-                ) {
+                let current = self.inhibitions.get(name).map(|(entry, _)| *entry);
+                if wins(work, id, current) {
                     self.inhibitions.insert(name.to_owned(), (id, inhibited));
                     self.switch(name, inhibited);
                 }

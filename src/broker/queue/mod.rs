@@ -1,10 +1,7 @@
 //! One queue's index: which messages it has, in what order, and which can be taken.
 
-<<<<<<< HEAD
 mod ages;
-=======
 mod footprint;
->>>>>>> 41929f7 (wip)
 mod lookup;
 mod placement;
 

@@ -56,25 +56,20 @@ pub async fn serve(listener: TcpListener, engine: Engine, settings: Current<Sett
         gate,
         directory: Mutex::default(),
     });
-<<<<<<< HEAD
     let following = async {
         loop {
             server.engine.until(Broker::has_announcements).await;
             (server.engine).with(|broker| server.directory.lock().catch_up(broker));
         }
     };
-    let accepting = super::accept(listener, |stream, client| {
-        socket::serve(stream, client.ip(), Arc::clone(&server))
-=======
     // At a stop, only a closed port makes `failover:` try its next address.
     let open = async {
         if let Some(work) = server.engine.begin_work() {
             work.stop_is_asked().await;
         }
     };
-    super::accept(listener, &server.engine, open, |stream, client, surplus| {
+    let accepting = super::accept(listener, &server.engine, open, |stream, client, surplus| {
         socket::serve(stream, client.ip(), surplus, Arc::clone(&server))
->>>>>>> 41929f7 (wip)
             .instrument(info_span!("openwire", %client))
     });
     tokio::select! {

@@ -150,7 +150,9 @@ impl World {
     /// Hands the broker's effects to the journal and the clients, until there are none.
     pub fn pump(&mut self) {
         loop {
-            let Effects { requests, events } = self.broker.take_effects();
+            let Effects {
+                requests, events, ..
+            } = self.broker.take_effects();
             for request in requests
                 .iter()
                 .filter(|_| Bug::ReplyBeforeSync.is_planted())
@@ -306,12 +308,7 @@ impl World {
         assert_eq!(self.broker.next_deadline(), None);
         assert!(self.broker.backouts.is_empty());
         for queue in self.broker.queues.values() {
-            assert_eq!(
-                (queue.depth, queue.lanes.iter().count()),
-                (0, 0),
-                "{}",
-                queue.name
-            );
+            assert_eq!((queue.depth, queue.lanes.count()), (0, 0), "{}", queue.name);
         }
         let needed = self.journal.needed_bytes();
         self.disk.cut_power(0.0);

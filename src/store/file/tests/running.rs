@@ -25,6 +25,7 @@ impl Running {
         let options = Options {
             segment_size,
             headroom: 0,
+            ..Options::default()
         };
         let (sender, completions) = channel();
         let mut heads = BTreeMap::new();

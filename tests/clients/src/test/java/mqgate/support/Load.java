@@ -123,7 +123,6 @@ public final class Load {
                 try {
                     step.run();
                 } catch (JMSException failure) {
-                    System.out.println("XX " + System.currentTimeMillis() % 100000 + " " + session.getTransacted() + failure.getLinkedException());
                     if (!(failure instanceof TransactionRolledBackException)
                             && Jms.reason(failure) != CMQC.MQRC_CALL_INTERRUPTED) {
                         throw failure;
