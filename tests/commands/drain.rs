@@ -14,7 +14,7 @@ fn it_waits_for_the_peers_confirms_and_for_no_other_queue() {
     for queue in ["Q", "Q", "IN", "REPLIES"] {
         gateway.run(&format!("put {queue} text"));
     }
-    let error = gateway.refusal("drain --timeout 0s");
+    let error = gateway.refusal("drain --timeout 1ms");
     let row = Vec::from_iter(error.lines().last().unwrap().split_whitespace());
     assert_eq!(row, ["Q", "2", "peer", "hub", "connecting"]);
 
@@ -41,7 +41,7 @@ fn a_senders_transmission_queue_counts() {
     ));
     assert_eq!(gateway.json("drain")[0]["drained"], true);
     gateway.run("put AWAY text");
-    let output = gateway.command("drain --timeout 0s --json").output();
+    let output = gateway.command("drain --timeout 1ms --json").output();
     let output = output.unwrap();
     let said: Value = serde_json::from_slice(&output.stdout).unwrap();
     let left = ["queue", "messages", "to"].map(|key| &said["left"][0][key]);

@@ -38,7 +38,7 @@ fn during_recovery_the_gateway_is_live_and_not_ready_and_stops_at_once() {
 #[test]
 fn a_gateway_at_its_disk_budget_is_not_ready_until_a_reload_raises_that() {
     let gateway = Gateway::with_files("", "budgets.disk = '128 MiB'");
-    std::fs::write(gateway.directory.path().join("long"), [b'x'; 4_000_000]).unwrap();
+    std::fs::write(gateway.directory.path().join("long"), vec![b'x'; 4_000_000]).unwrap();
     let put = || gateway.command("put Q --file long").output().unwrap();
     let refusal = (0..32).map(|_| put()).find(|put| !put.status.success());
     let refusal = String::from_utf8(refusal.unwrap().stderr).unwrap();

@@ -139,7 +139,11 @@ fn at_the_memory_budget_consumers_go_on_and_all_room_comes_back() {
     rig.crash();
     assert_eq!(rig.try_send(Q, text("b")), Err(Refusal::MemoryFull));
     assert_eq!(rig.consume(Q).len(), count);
-    assert_eq!(rig.reports().len(), 2 * count, "no report is refused");
+    assert_eq!(
+        rig.consume(REPLIES).len(),
+        2 * count,
+        "no report is refused"
+    );
     assert_eq!(fill(&mut rig, Scope::Alone, |_| tracked("a")).1, count);
 }
 

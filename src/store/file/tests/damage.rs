@@ -8,8 +8,8 @@ use crate::store::file::error::Error;
 use crate::store::file::format::{CONTROL_NAME, Name};
 
 /// A closed store of three segments, and its contents.
-fn closed_store() -> (Sim, Contents, Vec<String>) {
-    let sim = Sim::new(0);
+fn closed_store(seed: u64) -> (Sim, Contents, Vec<String>) {
+    let sim = Sim::new(seed);
     let mut rig = Rig::open_with(&sim, 1024, 0).unwrap();
     (1..=7).for_each(|number| rig.run(put(number, 200)));
     rig.run(vec![commit(8, [], [5])]);
@@ -33,7 +33,7 @@ fn verdict(sim: &Sim, name: &str) -> Result<Contents, usize> {
 
 #[test]
 fn a_flipped_bit_anywhere_in_a_closed_store_is_refused_or_harmless() {
-    let (sound, expected, names) = closed_store();
+    let (sound, expected, names) = closed_store(0);
     for name in names {
         let bytes = sound.state().file(&name).clone();
         let used = bytes.iter().rposition(|byte| *byte != 0).unwrap();
@@ -50,7 +50,7 @@ fn a_flipped_bit_anywhere_in_a_closed_store_is_refused_or_harmless() {
 
 #[test]
 fn a_zeroed_block_or_a_truncated_file_in_a_closed_store_is_refused() {
-    let (sound, _, names) = closed_store();
+    let (sound, _, names) = closed_store(0);
     for name in names {
         let len = sound.state().file(&name).len();
         for start in (0..len).step_by(256) {
@@ -68,7 +68,7 @@ fn a_zeroed_block_or_a_truncated_file_in_a_closed_store_is_refused() {
 
 #[test]
 fn a_store_restored_from_a_copy_is_durable_once_it_has_opened() {
-    let (original, expected, names) = closed_store();
+    let (original, expected, names) = closed_store(0);
     let sim = Sim::new(0);
     for name in names {
         let file = sim.open(&name, true).unwrap();
@@ -81,7 +81,7 @@ fn a_store_restored_from_a_copy_is_durable_once_it_has_opened() {
 
 #[test]
 fn a_missing_first_middle_or_last_segment_is_refused() {
-    let (sound, _, names) = closed_store();
+    let (sound, _, names) = closed_store(0);
     for name in names {
         let sim = sound.copy();
         sim.remove(&name).unwrap();
@@ -91,9 +91,9 @@ fn a_missing_first_middle_or_last_segment_is_refused() {
 
 #[test]
 fn a_segment_of_another_store_or_a_stale_control_file_is_refused() {
-    let (sim, _, names) = closed_store();
+    let (sim, _, names) = closed_store(0);
     let mixed = sim.copy();
-    *mixed.state().file(&names[1]) = closed_store().0.state().file(&names[1]).clone();
+    *mixed.state().file(&names[1]) = closed_store(1).0.state().file(&names[1]).clone();
     assert_eq!(verdict(&mixed, &names[1]), Err(0));
 
     let stale = sim.state().file(CONTROL_NAME).clone();
@@ -135,7 +135,7 @@ fn frames_inside_a_torn_body_do_not_pass_for_frames() {
     let hole = 40 + rig.log.chain.frame_bytes() as usize;
 
     // Another store's frames, which claim later syncs, land at the very offsets they had there.
-    let other = Sim::new(0);
+    let other = Sim::new(1);
     let mut other_rig = Rig::open_with(&other, segment_size, 0).unwrap();
     (1..=10).for_each(|number| other_rig.run(put(number, 100)));
     let body = Bytes::copy_from_slice(&other.state().file(&name)[hole + 48..2000]);

@@ -120,6 +120,8 @@ pub struct Known {
     is_passed: bool,
     /// A receipt came when it may have expired already.
     has_late_receipt: bool,
+    /// A prepared branch has consumed it, and a crash has taken the non-persistent COD.
+    has_lost_cod: bool,
 }
 
 pub struct Model {
@@ -164,6 +166,7 @@ impl Model {
             delivery_id: None,
             is_passed: false,
             has_late_receipt: false,
+            has_lost_cod: false,
         });
         Change::Put(number)
     }
@@ -202,6 +205,7 @@ impl Model {
         self.queued.entry(item).and_modify(|holder| *holder = None);
         if let Item::Message(number) = item {
             self.messages[number].backouts += u32::from(is_counted);
+            self.messages[number].has_lost_cod = false;
         }
     }
 
@@ -300,7 +304,8 @@ impl Model {
         let sent = self.messages[number].sent;
         let report = |feedback: Feedback| Item::Report(number, feedback.0);
         let coa = sent.asks_coa.then(|| report(Feedback::COA));
-        let cod = sent.asks_cod.then(|| report(Feedback::COD));
+        let owes_cod = sent.asks_cod && !self.messages[number].has_lost_cod;
+        let cod = owes_cod.then(|| report(Feedback::COD));
         let traces = match fate {
             Fate::Consumed => [cod, None],
             Fate::Confirmed => [coa, None],

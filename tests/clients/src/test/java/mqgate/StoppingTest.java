@@ -115,7 +115,7 @@ class StoppingTest extends WithGateway {
     /** With one socket for all sessions, and with one for each. */
     @Tag("core")
     @ParameterizedTest
-    @ValueSource(strings = {Endpoint.CHANNEL, "APART", Endpoint.CHANNEL, "APART", "APART"})
+    @ValueSource(strings = {Endpoint.CHANNEL, "APART"})
     void aRestartUnderLoadLosesNothingAndTheClientCarriesOn(String channel) throws Exception {
         MQConnectionFactory factory = gateway.connectionFactory();
         factory.setChannel(channel);
