@@ -5,6 +5,7 @@
 mod admin;
 mod bridges;
 mod broker;
+#[cfg(not(fuzzing))]
 pub mod cli;
 mod config;
 mod current;
@@ -20,6 +21,14 @@ mod security;
 mod store;
 mod testkit;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+#[path = "../fuzz/targets/mod.rs"]
+pub mod fuzz;
+// Private, so that a fuzz build compiles only what the targets reach.
+#[cfg(fuzzing)]
+mod cli;
+
+#[cfg(not(fuzzing))]
 pub use testkit::{Error, Gateway};
 
 /// Runs the example on that page.

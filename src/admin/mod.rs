@@ -26,6 +26,9 @@ mod trace_context;
 mod units;
 mod view;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+pub(crate) use self::rest::fuzz;
+
 use std::convert::Infallible;
 use std::sync::Arc;
 

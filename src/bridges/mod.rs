@@ -24,6 +24,10 @@ mod segments;
 mod status;
 mod visitor;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+#[path = "../../fuzz/targets/peers.rs"]
+pub(crate) mod fuzz;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

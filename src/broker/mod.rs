@@ -64,6 +64,10 @@ mod units;
 mod work;
 mod xa;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+#[path = "../../fuzz/targets/broker.rs"]
+pub(crate) mod fuzz;
+
 use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashMap;

@@ -25,6 +25,9 @@ mod store;
 mod test;
 mod trace;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+pub(crate) use self::decode::fuzz;
+
 use std::io::{self, Write};
 use std::process::ExitCode;
 

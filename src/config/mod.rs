@@ -21,6 +21,10 @@ mod topics;
 mod values;
 mod weblogic;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+#[path = "../../fuzz/targets/configuration.rs"]
+pub(crate) mod fuzz;
+
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::rc::Rc;

@@ -55,7 +55,8 @@ pub(super) fn path(directory: &Path, text: &str) -> Result<PathBuf, String> {
             put one with backslashes in 'single quotes'"
             .to_owned());
     }
-    Ok(directory.join(text))
+    // A fuzzer must not read whichever file it happens to name.
+    Ok(directory.join(if cfg!(fuzzing) { "absent" } else { text }))
 }
 
 fn name(text: &str, length_max: usize, punctuation: &str) -> Result<String, String> {

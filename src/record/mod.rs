@@ -5,6 +5,10 @@ mod notes;
 #[cfg(test)]
 mod tests;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+#[path = "../../fuzz/targets/record.rs"]
+pub(crate) mod fuzz;
+
 use std::cell::RefCell;
 use std::io;
 use std::time::Duration;

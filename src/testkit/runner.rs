@@ -68,7 +68,7 @@ impl Scenario {
         Self::check(ScenarioFile::read(path)?)
     }
 
-    pub(super) fn check(file: ScenarioFile) -> Result<Self, Mistakes> {
+    pub(crate) fn check(file: ScenarioFile) -> Result<Self, Mistakes> {
         let (config, warnings) = file.config(&embedded::flags())?;
         let steps =
             steps::parse(file.steps(), &file.directory, &config.peers).map_err(|mistakes| {

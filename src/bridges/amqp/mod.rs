@@ -2,9 +2,9 @@
 
 mod connection;
 mod declare;
-mod frames;
+pub(super) mod frames;
 mod probe;
-mod properties;
+pub(super) mod properties;
 mod receiver;
 mod sender;
 

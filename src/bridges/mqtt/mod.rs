@@ -1,12 +1,12 @@
 //! MQTT 5 and 3.1.1 peers, at QoS 1 both ways.
 
 mod connection;
-mod envelope;
+pub(super) mod envelope;
 mod probe;
-mod properties;
+pub(super) mod properties;
 mod receiver;
 mod sender;
-mod version;
+pub(super) mod version;
 
 use connection::{Connection, Session};
 

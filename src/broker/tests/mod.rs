@@ -10,7 +10,7 @@ mod delays;
 mod dynamic;
 mod expiry;
 mod history;
-mod journal;
+pub(super) mod journal;
 mod loans;
 mod memory;
 mod queues;

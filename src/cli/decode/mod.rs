@@ -3,6 +3,10 @@
 mod json;
 mod text;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+#[path = "../../../fuzz/targets/decode.rs"]
+pub(crate) mod fuzz;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;

@@ -27,6 +27,10 @@ mod spi;
 mod subscribe;
 mod xa;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+#[path = "../../../fuzz/targets/mq_connection.rs"]
+pub(crate) mod fuzz;
+
 use std::sync::Arc;
 
 use bytes::BytesMut;

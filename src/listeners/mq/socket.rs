@@ -81,7 +81,7 @@ async fn choose_transport(
 
 /// Reads the first segment. Unless that names a receiver, gives the stream back with what was read,
 /// and leaves it to the client's channel to find what is wrong with that.
-async fn offer_to_receivers<S: Stream + 'static>(
+pub(super) async fn offer_to_receivers<S: Stream + 'static>(
     mut stream: S,
     server: &Server,
     remote: &Arc<Remote>,
@@ -118,7 +118,7 @@ async fn offer_to_receivers<S: Stream + 'static>(
     }
 }
 
-async fn converse(
+pub(super) async fn converse(
     (mut reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
     input: BytesMut,
     server: Arc<Server>,
@@ -246,7 +246,7 @@ async fn part(
     Ok(())
 }
 
-struct Liveness {
+pub(super) struct Liveness {
     opened: Instant,
     last_heard: Instant,
     last_sent: Instant,
@@ -254,7 +254,7 @@ struct Liveness {
 }
 
 impl Liveness {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let now = Instant::now();
         Self {
             opened: now,

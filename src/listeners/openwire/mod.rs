@@ -21,6 +21,10 @@ mod transactions;
 mod whole_units;
 mod window;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+#[path = "../../../fuzz/targets/openwire_connection.rs"]
+pub(crate) mod fuzz;
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;

@@ -52,7 +52,7 @@ pub(super) async fn serve(
     }
 }
 
-async fn converse(
+pub(super) async fn converse(
     (mut reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
     server: Arc<Server>,
     remote: Arc<Remote>,

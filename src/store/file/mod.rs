@@ -19,6 +19,10 @@ pub mod tests;
 mod threads;
 pub mod tools;
 
+#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
+#[path = "../../../fuzz/targets/store.rs"]
+pub(crate) mod fuzz;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};

@@ -6,7 +6,7 @@ mod damage;
 mod rig;
 mod running;
 mod salvages;
-mod sim;
+pub(super) mod sim;
 mod space;
 mod stepped;
 mod traffic;

@@ -1,0 +1,142 @@
+//! The OpenWire listener from the first byte on.
+
+#[path = "openwire_seeds.rs"]
+pub mod seeds;
+
+use std::sync::Arc;
+
+use bytes::BytesMut;
+use futures_util::FutureExt;
+use tokio::time::Instant;
+use mqgate_codecs::openwire::observe::Observer;
+
+use super::{Server, Settings};
+use super::socket::converse;
+use crate::current::Current;
+use crate::fuzz::connections::{self, ADDRESS, CONFIG, Client, Listener};
+use crate::fuzz::{Target, find, reach};
+use crate::engine::Engine;
+use crate::security::{Gate, Remote};
+
+pub const TARGET: Target = Target {
+    name: "openwire_connection",
+    seeds: seeds::conversations,
+    body: |input| connections::play::<OpenWireClient>(input, listen),
+    landmarks: &["login", "send", "dispatch", "ack", "commit", "rollback", "prepare"],
+};
+
+/// The gateway's ids are its name, three numbers and the number of the dispatch.
+pub const ID_START: &[u8] = b"ID:mqgate";
+const ID_LENGTH: usize = 32;
+
+fn listen(engine: &Engine, gate: Gate) -> Listener {
+    let server = Arc::new(Server {
+        engine: engine.clone(),
+        settings: Current::new(Settings {
+            creates_queues: true,
+            jndi: CONFIG.jndi.clone(),
+        }),
+        gate,
+        directory: Default::default(),
+    });
+    let accept = move |pipe| {
+        let (server, remote) = (Arc::clone(&server), Remote::new(ADDRESS, None));
+        let serving = converse(tokio::io::split(pipe), server, remote, Instant::now());
+        serving.map(drop).boxed_local()
+    };
+    Listener {
+        accept: Box::new(accept),
+        background: None,
+    }
+}
+
+#[derive(Default)]
+struct OpenWireClient {
+    observer: Observer,
+    has_greeted: bool,
+    dispatched: Vec<[u8; ID_LENGTH]>,
+    /// The landmark of each request, by its id.
+    asked: Vec<Option<&'static str>>,
+}
+
+pub fn frame(content: &[u8]) -> Vec<u8> {
+    [&(content.len() as u32).to_be_bytes(), content].concat()
+}
+
+fn after_name(bytes: &[u8]) -> Option<&[u8]> {
+    bytes.get(find(bytes, ID_START)? + ID_START.len()..)
+}
+
+fn landmark(content: &[u8]) -> Option<&'static str> {
+    use mqgate_codecs::openwire::{Command, Request, TransactionStep::*};
+    Some(match Request::parse(content, true).ok()?.command {
+        Command::Connection(_) => "login",
+        Command::Send(..) => "send",
+        Command::Ack(_) => "ack",
+        Command::Transaction(CommitOnePhase | CommitTwoPhase, _) => "commit",
+        Command::Transaction(Rollback, _) => "rollback",
+        Command::Transaction(Prepare, _) => "prepare",
+        _ => return None,
+    })
+}
+
+impl Client for OpenWireClient {
+    fn login(way: u8) -> Vec<Vec<u8>> {
+        seeds::login(way)
+    }
+
+    /// No search would guess a message's id, so an id's last byte names an earlier dispatch.
+    fn frame(&mut self, content: &[u8]) -> Vec<u8> {
+        let (mut content, mut start) = (content.to_vec(), 0);
+        if !std::mem::replace(&mut self.has_greeted, true) {
+            self.observer.read(0, &content);
+            return frame(&content);
+        }
+        while let Some(found) = find(&content[start..], ID_START) {
+            start += found + ID_START.len();
+            if let Some(id) = content[start..].first_chunk_mut::<ID_LENGTH>()
+                && let Some(real) = self.dispatched.get(usize::from(id[ID_LENGTH - 1]))
+            {
+                *id = *real;
+            }
+        }
+        if let Some(id) = content.get_mut(1..5) {
+            id.copy_from_slice(&(self.asked.len() as u32).to_be_bytes());
+        }
+        self.asked.push(landmark(&content));
+        frame(&content)
+    }
+
+    fn hear(&mut self, output: &mut BytesMut) {
+        while let Some(length) = output.first_chunk().map(|it| u32::from_be_bytes(*it) as usize)
+            && output.len() >= 4 + length
+        {
+            let frame = output.split_to(4 + length).split_off(4);
+            let is_followed = self.observer.obstacle().is_none();
+            let command = self.observer.read(1, &frame);
+            if let (true, Err(error)) = (is_followed, command.outcome) {
+                panic!("{}: {error}", command.name);
+            }
+            match (command.name, frame.last_chunk::<8>()) {
+                ("Response", Some(end)) => self.note_success(end[7]),
+                ("IntegerResponse", Some(end)) => self.note_success(end[3]),
+                ("MessageDispatch", _) => {
+                    // The first is the producer's.
+                    if let Some(id) = after_name(&frame).and_then(after_name).and_then(<[u8]>::first_chunk) {
+                        reach("dispatch");
+                        self.dispatched.push(*id);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl OpenWireClient {
+    fn note_success(&self, request: u8) {
+        if let Some(Some(landmark)) = self.asked.get(usize::from(request)) {
+            reach(landmark);
+        }
+    }
+}
