@@ -42,7 +42,11 @@ fn body(input: &[u8]) {
 fn descriptor(text: String) -> Result<(), Mistakes> {
     let (mut catalog, mut report) = (Catalog::new("QM1"), Report::default());
     let mut modules = weblogic::Modules::default();
-    modules.apply(&Source::new("a-jms.xml".into(), text), &mut catalog, &mut report);
+    modules.apply(
+        &Source::new("a-jms.xml".into(), text),
+        &mut catalog,
+        &mut report,
+    );
     modules.finish(&mut catalog, &mut report);
     catalog.finish(&mut report);
     report.finish().map(|_| reach("descriptor"))
@@ -54,7 +58,10 @@ pub fn values(first: &str, second: &str) {
     _ = (first.parse::<endpoint::Url>(), without_password(first));
     _ = template::fill(first, |_| Some(second.to_owned()));
     if topics::filter(first).is_ok() && topics::filter(second).is_ok() {
-        assert_eq!(topics::overlap(first, second), topics::overlap(second, first));
+        assert_eq!(
+            topics::overlap(first, second),
+            topics::overlap(second, first)
+        );
     }
 }
 
@@ -85,7 +92,10 @@ fn seeds() -> Vec<Vec<u8>> {
         let files = root.join(folder).read_dir().unwrap();
         seeds.extend(files.map(|file| tagged(SCENARIO, read(&file.unwrap().path()))));
     }
-    for script in ["tests/configuration/dump.mqsc", "src/config/presets/rules.mqsc"] {
+    for script in [
+        "tests/configuration/dump.mqsc",
+        "src/config/presets/rules.mqsc",
+    ] {
         seeds.push(tagged(SCENARIO, read(Path::new(script))));
     }
     // The manual has an example of nearly every setting.

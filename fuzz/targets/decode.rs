@@ -60,7 +60,9 @@ fn body(input: &[u8]) {
     }
     let turns = turns(&pieces);
     decode::decode(&pcap(&packets(&turns))[..], &mut Printer).unwrap();
-    let sides = turns.iter().map(|(tag, bytes)| (usize::from(tag & FROM_SERVER), &bytes[..]));
+    let sides = turns
+        .iter()
+        .map(|(tag, bytes)| (usize::from(tag & FROM_SERVER), &bytes[..]));
     crate::record::fuzz::record(sides);
 }
 
@@ -70,7 +72,11 @@ fn turns(pieces: &[&[u8]]) -> Vec<(u8, Vec<u8>)> {
         _ if tag & AS_OPENWIRE != 0 => (tag, openwire::frame(content)),
         _ => (tag, mq::frame(content)),
     };
-    pieces.iter().filter_map(|it| it.split_first()).map(framed).collect()
+    pieces
+        .iter()
+        .filter_map(|it| it.split_first())
+        .map(framed)
+        .collect()
 }
 
 fn packets(turns: &[(u8, Vec<u8>)]) -> Vec<Vec<u8>> {
@@ -115,7 +121,11 @@ fn pcapng(packets: &[Vec<u8>]) -> Vec<u8> {
 fn mq_conversation(script: &[Vec<u8>]) -> Vec<Vec<u8>> {
     let (mut turns, mut handle) = (Vec::new(), 0);
     let calls = script.iter().map(|step| step[1..].to_vec());
-    for mut flow in mq::seeds::login(0).into_iter().chain(calls).filter(|it| it.len() > 3) {
+    for mut flow in mq::seeds::login(0)
+        .into_iter()
+        .chain(calls)
+        .filter(|it| it.len() > 3)
+    {
         turns.push(tagged(0, &flow));
         if flow[0] == SegmentType::MQOPEN.0 {
             handle += 2;
@@ -141,11 +151,21 @@ fn openwire_conversation(script: &[Vec<u8>]) -> Vec<Vec<u8>> {
 
 fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = messages::files();
-    let line = |(row, bytes): (usize, &[u8])| format!("{:08x}: {}  |..|\n", row * 16, hex::encode(bytes));
+    let line =
+        |(row, bytes): (usize, &[u8])| format!("{:08x}: {}  |..|\n", row * 16, hex::encode(bytes));
     let dump: String = seeds[0].chunks(16).enumerate().map(line).collect();
     seeds.extend([dump.into_bytes(), hex::encode(&seeds[0]).into_bytes()]);
-    let mq = Vec::from_iter(mq::seeds::scripts().iter().take(14).map(|it| mq_conversation(it)));
-    let openwire = Vec::from_iter(openwire::seeds::scripts().iter().map(|it| openwire_conversation(it)));
+    let mq = Vec::from_iter(
+        mq::seeds::scripts()
+            .iter()
+            .take(14)
+            .map(|it| mq_conversation(it)),
+    );
+    let openwire = Vec::from_iter(
+        openwire::seeds::scripts()
+            .iter()
+            .map(|it| openwire_conversation(it)),
+    );
     for conversation in [&mq[0][..10], &openwire[0][..]] {
         let packets = packets(&turns(&pieces(&join(conversation))));
         seeds.extend([pcap(&packets), pcapng(&packets)]);
@@ -155,9 +175,15 @@ fn seeds() -> Vec<Vec<u8>> {
     let options = ["TightEncodingEnabled", "CacheEnabled", "StackTraceEnabled"];
     let options = options.map(|name| (name.to_owned(), mqgate_codecs::jms::Value::Boolean(true)));
     let options = mqgate_codecs::openwire::primitive::write_map(&options);
-    let greeting = [b"\x01ActiveMQ\0\0\0\x0C\x01", &openwire::frame(&options)[..]].concat();
+    let greeting = [
+        b"\x01ActiveMQ\0\0\0\x0C\x01",
+        &openwire::frame(&options)[..],
+    ]
+    .concat();
     let tight = b"\x03\x02\xFF\x01\0\0\0\x01\0\0\x78\0\x01c";
     let turns = [(0, &greeting[..]), (FROM_SERVER, &greeting), (0, tight)];
-    seeds.push(join(turns.map(|(side, frame)| tagged(AS_OPENWIRE | side, frame))));
+    seeds.push(join(
+        turns.map(|(side, frame)| tagged(AS_OPENWIRE | side, frame)),
+    ));
     seeds
 }

@@ -54,14 +54,21 @@ fn segments(input: &[u8], fap_level: u8) {
         let (order, control) = (segment.order, segment.control);
         // The first encoding may mend lengths and padding. The second changes nothing.
         let (kind, body) = flow.encode(order, fap_level);
-        let encoded = Segment { kind, body, ..segment };
+        let encoded = Segment {
+            kind,
+            body,
+            ..segment
+        };
         let again = Flow::parse(&encoded, fap_level).unwrap();
         assert_eq!(again.encode(order, fap_level), (kind, encoded.body));
         match flow {
             Flow::Message(piece) => _ = joiner.push(control, &piece, LENGTH_MAX),
             Flow::Call(_, _, Call::Spi(spi)) => {
                 _ = (spi.put(order), spi.content::<SpiPutInput>(order));
-                _ = (spi.content::<SpiOpen>(order), spi.content::<SpiSubscribe>(order));
+                _ = (
+                    spi.content::<SpiOpen>(order),
+                    spi.content::<SpiSubscribe>(order),
+                );
                 _ = spi.content::<VerbTable>(order);
             }
             Flow::Call(_, _, Call::Open(Open { object, .. })) => {
@@ -87,7 +94,10 @@ fn primitives(content: &[u8]) {
     }
     let text = openwire::text::decode(content);
     assert_eq!(openwire::text::decode(&openwire::text::encode(&text)), text);
-    _ = (primitive::find(content, "a"), Body::read_text(&content.to_vec().into()));
+    _ = (
+        primitive::find(content, "a"),
+        Body::read_text(&content.to_vec().into()),
+    );
     let mut body = Body::new(openwire::BodyKind::Bytes, content.to_vec());
     body.is_compressed = true;
     assert!(body.inflated(LENGTH_MAX).unwrap_or_default().len() <= LENGTH_MAX);
@@ -106,7 +116,11 @@ fn seeds() -> Vec<Vec<u8>> {
     seeds.extend((openwire_client::seeds::login(0).iter()).map(|it| tagged(COMMAND, it)));
     let values = messages::values();
     let items = Vec::from_iter(values.iter().map(|(_, value)| value.clone()));
-    for body in [Body::of_map(&values), Body::of_stream(&items), Body::of_text("é\0")] {
+    for body in [
+        Body::of_map(&values),
+        Body::of_stream(&items),
+        Body::of_text("é\0"),
+    ] {
         seeds.push(tagged(PRIMITIVES, body.content.unwrap_or_default()));
     }
     seeds

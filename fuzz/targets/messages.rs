@@ -18,7 +18,14 @@ pub const TARGET: Target = Target {
     name: "messages",
     seeds,
     body,
-    landmarks: &["RFH2", "PCF", "map", "dead letter", "transmission", "OpenWire"],
+    landmarks: &[
+        "RFH2",
+        "PCF",
+        "map",
+        "dead letter",
+        "transmission",
+        "OpenWire",
+    ],
 };
 
 const FROM_OPENWIRE: u8 = 0xFF;
@@ -72,7 +79,9 @@ fn from_mq(mut descriptor: Descriptor, mut data: Bytes, target: usize) {
 }
 
 fn from_openwire(frame: &[u8]) {
-    let Ok(openwire::Command::Send(sent, _)) = openwire::Request::parse(frame, true).map(|it| it.command) else {
+    let Ok(openwire::Command::Send(sent, _)) =
+        openwire::Request::parse(frame, true).map(|it| it.command)
+    else {
         return;
     };
     let Ok(message) = Message::from_openwire(&sent, &Sender::new("app", "client"), NOW) else {
@@ -82,7 +91,10 @@ fn from_openwire(frame: &[u8]) {
     convert(&message);
     // With IBM's properties a sender says what the bytes are, rightly or not.
     if let Ok(content) = message.to_jms()
-        && !content.properties.iter().any(|(name, _)| name.starts_with("JMS_IBM"))
+        && !content
+            .properties
+            .iter()
+            .any(|(name, _)| name.starts_with("JMS_IBM"))
     {
         let (descriptor, data) = to_mq(&message, Properties::All);
         let read = Message::from_mq(&descriptor, data, NOW).to_jms();
@@ -103,7 +115,13 @@ fn to_mq(message: &Message, properties: Properties) -> (Descriptor, Bytes) {
 pub fn convert(message: &Message) {
     let stored = message.to_stored();
     assert_eq!(Message::from_stored(&stored).unwrap().to_stored(), stored);
-    if matches!(message.to_jms(), Ok(JmsContent { body: Body::Map(_), .. })) {
+    if matches!(
+        message.to_jms(),
+        Ok(JmsContent {
+            body: Body::Map(_),
+            ..
+        })
+    ) {
         reach("map");
     }
     if let Some((_, original)) = message.as_dead_letter() {
@@ -250,7 +268,10 @@ fn rare_samples() -> Vec<(Descriptor, Bytes)> {
         Bytes::from(header)
     };
     let samples = [
-        (Format::ADMIN, command.to_bytes(Ccsid::UTF_8, ByteOrder::Big)),
+        (
+            Format::ADMIN,
+            command.to_bytes(Ccsid::UTF_8, ByteOrder::Big),
+        ),
         (Format::RFH, header(b"RFH ", 40)),
         (Format::CICS, header(b"CIH ", 164)),
         (Format::IMS, header(b"IIH ", 84)),
@@ -274,13 +295,20 @@ pub fn files() -> Vec<Vec<u8>> {
         descriptor.write(&mut out, ByteOrder::Big);
         [&out[..], &data].concat()
     };
-    mq_samples().into_iter().chain(rare_samples()).map(file).collect()
+    mq_samples()
+        .into_iter()
+        .chain(rare_samples())
+        .map(file)
+        .collect()
 }
 
 fn seeds() -> Vec<Vec<u8>> {
     let sends = scripts().concat().into_iter();
     let sends = sends.filter(|step| matches!(step[..], [_, 23..=28, ..]));
-    (files().into_iter().zip(0..).map(|(file, target)| tagged(target, file)))
-        .chain(sends.map(|step| tagged(FROM_OPENWIRE, &step[1..])))
-        .collect()
+    (files()
+        .into_iter()
+        .zip(0..)
+        .map(|(file, target)| tagged(target, file)))
+    .chain(sends.map(|step| tagged(FROM_OPENWIRE, &step[1..])))
+    .collect()
 }

@@ -15,9 +15,9 @@ use super::socket::{Liveness, converse, offer_to_receivers};
 use crate::bridges::Links;
 use crate::bridges::channel::Channels;
 use crate::current::Current;
+use crate::engine::Engine;
 use crate::fuzz::connections::{self, ADDRESS, CONFIG, Client, Listener};
 use crate::fuzz::{Target, reach};
-use crate::engine::Engine;
 use crate::listeners::HANDSHAKE_TIME;
 use crate::security::{Gate, Remote};
 

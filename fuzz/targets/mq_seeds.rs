@@ -219,10 +219,21 @@ fn commands() -> Vec<Vec<Step>> {
         Value::Text(pcf::Text { ccsid, bytes })
     };
     let (name, local) = (|it| (2016, text(it)), || (20, Value::Integer(1)));
-    let escape = |it| command(Command::ESCAPE, vec![(1017, Value::Integer(1)), (3014, text(it))]);
+    let escape = |it| {
+        command(
+            Command::ESCAPE,
+            vec![(1017, Value::Integer(1)), (3014, text(it))],
+        )
+    };
     let requests = [
-        command(Command::INQUIRE_Q, vec![name("S*"), (1002, Value::Integers(vec![3]))]),
-        command(Command::CREATE_Q, vec![name("N"), local(), (15, Value::Integer(1))]),
+        command(
+            Command::INQUIRE_Q,
+            vec![name("S*"), (1002, Value::Integers(vec![3]))],
+        ),
+        command(
+            Command::CREATE_Q,
+            vec![name("N"), local(), (15, Value::Integer(1))],
+        ),
         command(Command::INQUIRE_CHANNEL_STATUS, vec![(3501, text("*"))]),
         command(Command::CLEAR_Q, vec![name("S")]),
         escape("ALTER QLOCAL(Q) MSGDLVSQ(FIFO) MAXDEPTH(3)"),
@@ -285,7 +296,10 @@ pub fn scripts() -> Vec<Vec<Step>> {
     };
     let action = |kind| {
         let action = changed(|it: &mut SocketAction| (it.conversation, it.kind) = (2, kind));
-        tagged(SEND, content(0x7F, Control::WHOLE, &Flow::SocketAction(action)))
+        tagged(
+            SEND,
+            content(0x7F, Control::WHOLE, &Flow::SocketAction(action)),
+        )
     };
     let on_second = |flow| tagged(SEND, content(2, Control::WHOLE, &flow));
     let spi_open = changed(|it: &mut SpiOpen| {
@@ -326,9 +340,16 @@ pub fn scripts() -> Vec<Vec<Step>> {
             on_second(request(0, Call::Put1(object("S", ""), text(in_unit)))), action(SocketActionKind::END),
             send(Flow::Heartbeat)],
     ];
-    for (sample, queue) in messages::mq_samples().into_iter().zip(["Q", "W"].iter().cycle()) {
+    for (sample, queue) in messages::mq_samples()
+        .into_iter()
+        .zip(["Q", "W"].iter().cycle())
+    {
         let put = call(2, Call::Put(message(sample, alone)));
-        scripts.push(vec![open(queue, "a IS NULL OR a > 0"), put, get(2, GetFlags::CONVERT)]);
+        scripts.push(vec![
+            open(queue, "a IS NULL OR a > 0"),
+            put,
+            get(2, GetFlags::CONVERT),
+        ]);
     }
     scripts.extend(commands());
     scripts
@@ -336,7 +357,10 @@ pub fn scripts() -> Vec<Vec<Step>> {
 
 pub fn conversations() -> Vec<Vec<u8>> {
     let spelt_out = login(0).into_iter().map(|flow| tagged(SEND, flow));
-    let mut seeds = vec![join(spelt_out.chain([open("Q", "")])), join(sender_channel())];
+    let mut seeds = vec![
+        join(spelt_out.chain([open("Q", "")])),
+        join(sender_channel()),
+    ];
     for (script, memory) in scripts().into_iter().zip([0, 0x80].iter().cycle()) {
         seeds.push(join([vec![LOG_IN | memory, 0]].into_iter().chain(script)));
     }

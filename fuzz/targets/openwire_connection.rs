@@ -7,22 +7,24 @@ use std::sync::Arc;
 
 use bytes::BytesMut;
 use futures_util::FutureExt;
-use tokio::time::Instant;
 use mqgate_codecs::openwire::observe::Observer;
+use tokio::time::Instant;
 
-use super::{Server, Settings};
 use super::socket::converse;
+use super::{Server, Settings};
 use crate::current::Current;
+use crate::engine::Engine;
 use crate::fuzz::connections::{self, ADDRESS, CONFIG, Client, Listener};
 use crate::fuzz::{Target, find, reach};
-use crate::engine::Engine;
 use crate::security::{Gate, Remote};
 
 pub const TARGET: Target = Target {
     name: "openwire_connection",
     seeds: seeds::conversations,
     body: |input| connections::play::<OpenWireClient>(input, listen),
-    landmarks: &["login", "send", "dispatch", "ack", "commit", "rollback", "prepare"],
+    landmarks: &[
+        "login", "send", "dispatch", "ack", "commit", "rollback", "prepare",
+    ],
 };
 
 /// The gateway's ids are its name, three numbers and the number of the dispatch.
@@ -108,7 +110,9 @@ impl Client for OpenWireClient {
     }
 
     fn hear(&mut self, output: &mut BytesMut) {
-        while let Some(length) = output.first_chunk().map(|it| u32::from_be_bytes(*it) as usize)
+        while let Some(length) = output
+            .first_chunk()
+            .map(|it| u32::from_be_bytes(*it) as usize)
             && output.len() >= 4 + length
         {
             let frame = output.split_to(4 + length).split_off(4);
@@ -122,7 +126,10 @@ impl Client for OpenWireClient {
                 ("IntegerResponse", Some(end)) => self.note_success(end[3]),
                 ("MessageDispatch", _) => {
                     // The first is the producer's.
-                    if let Some(id) = after_name(&frame).and_then(after_name).and_then(<[u8]>::first_chunk) {
+                    if let Some(id) = after_name(&frame)
+                        .and_then(after_name)
+                        .and_then(<[u8]>::first_chunk)
+                    {
                         reach("dispatch");
                         self.dispatched.push(*id);
                     }

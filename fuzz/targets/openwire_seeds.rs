@@ -74,7 +74,14 @@ pub fn login(way: u8) -> Vec<Field> {
 }
 
 fn consume(from: &Field, prefetch: i32, selector: &str, name: &str, browses: bool) -> Field {
-    let start = fields![consumer(), [u8::from(browses)], from, int(prefetch), int(0), [1]];
+    let start = fields![
+        consumer(),
+        [u8::from(browses)],
+        from,
+        int(prefetch),
+        int(0),
+        [1]
+    ];
     step(5, fields![start, text(selector), [0], text(name), [0; 12]])
 }
 
@@ -85,20 +92,46 @@ fn send(to: &Field, unit: &Field, number: i64, body: &Body, properties: &[(&str,
         BodyKind::Stream => 27,
         _ => 28,
     };
-    let properties = Vec::from_iter(properties.iter().cloned().map(|(name, it)| (name.into(), it)));
+    let properties = Vec::from_iter(
+        properties
+            .iter()
+            .cloned()
+            .map(|(name, it)| (name.into(), it)),
+    );
     let id = fields![[1, 110, 0], producer(), long(number), long(0)];
-    let start = fields![producer(), to, unit, [0], id, [0], text("g"), int(0), text("c")];
+    let start = fields![
+        producer(),
+        to,
+        unit,
+        [0],
+        id,
+        [0],
+        text("g"),
+        int(0),
+        text("c")
+    ];
     let headers = fields![[1], long(0), [4], place(QUEUE, "D"), long(1), text("type")];
     let content = data(body.content.as_deref().unwrap_or_default());
     let end = [0, 0, u8::from(body.is_compressed)];
     let properties = data(&primitive::write_map(&properties));
-    step(code, fields![start, headers, content, properties, end, [0; 34]])
+    step(
+        code,
+        fields![start, headers, content, properties, end, [0; 34]],
+    )
 }
 
 fn ack(kind: u8, unit: &Field, dispatch: i64, cause: &str) -> Field {
-    let id = fields![[1, 110, 0, 1, 123, 1, 0, 9], ID_START, [0; 24], long(dispatch)];
+    let id = fields![
+        [1, 110, 0, 1, 123, 1, 0, 9],
+        ID_START,
+        [0; 24],
+        long(dispatch)
+    ];
     let cause = fields![[1], text("Exception"), text(cause)];
-    step(22, fields![[0], unit, consumer(), [kind], id, id, int(1), cause])
+    step(
+        22,
+        fields![[0], unit, consumer(), [kind], id, id, int(1), cause],
+    )
 }
 
 /// What follows a login.
@@ -111,7 +144,8 @@ pub fn scripts() -> Vec<Vec<Field>> {
     let put = |to, unit, number| send(to, unit, number, body, &[("a", Value::Int(1))]);
     let listen = |from: &Field| consume(from, 10, "", "", false);
     let unit = |id: &Field, kind: u8| step(7, fields![connection(), id, [kind]]);
-    let create = |it: &Field, removes: u8| step(8, fields![connection(), it, [removes], long(0), [0]]);
+    let create =
+        |it: &Field, removes: u8| step(8, fields![connection(), it, [removes], long(0), [0]]);
     let remove = |id: Field| step(12, fields![id, long(-1)]);
     let pull = |timeout| step(20, fields![consumer(), q, long(timeout), [0, 0]]);
     let second = |step: Field| tagged(SECOND, &step[1..]);
@@ -125,7 +159,10 @@ pub fn scripts() -> Vec<Vec<Field>> {
     };
     let values = crate::fuzz::messages::values();
     let items = Vec::from_iter(values.iter().map(|(_, value)| value.clone()));
-    let delayed = [("AMQ_SCHEDULED_DELAY", Value::Long(2000)), (jms::UNIT_OF_ORDER, "o".into())];
+    let delayed = [
+        ("AMQ_SCHEDULED_DELAY", Value::Long(2000)),
+        (jms::UNIT_OF_ORDER, "o".into()),
+    ];
     #[rustfmt::skip]
     let scripts = vec![
         vec![step(6, fields![producer(), q, [0, 0], int(1000)]), put(q, none, 1), listen(q), ack(2, none, 0, ""),

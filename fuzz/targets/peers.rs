@@ -57,7 +57,9 @@ fn body(input: &[u8]) {
             for piece in &pieces[1..] {
                 match String::from_utf8_lossy(piece).split_once('=') {
                     Some(("", value)) => properties.content_type = Some(value.into()),
-                    Some((name, value)) => (properties.user_properties).push((name.into(), value.into())),
+                    Some((name, value)) => {
+                        (properties.user_properties).push((name.into(), value.into()))
+                    }
                     None => properties.correlation_data = Some(piece.to_vec().into()),
                 }
             }
@@ -98,7 +100,10 @@ fn screen(input: &[u8]) {
 }
 
 fn pack(message: &Message) -> Option<Parcel> {
-    let id = DeliveryId { store: 7, number: 1 };
+    let id = DeliveryId {
+        store: 7,
+        number: 1,
+    };
     Parcel::pack(message, id, Body::Auto, Some("receipts"), NOW).ok()
 }
 
@@ -130,7 +135,13 @@ pub fn send(message: &Message) {
 
 fn seeds() -> Vec<Vec<u8>> {
     let frame = |kind: u8, payload: &[u8]| {
-        [&[kind, 0, 1][..], &(payload.len() as u32).to_be_bytes(), payload, &[0xCE]].concat()
+        [
+            &[kind, 0, 1][..],
+            &(payload.len() as u32).to_be_bytes(),
+            payload,
+            &[0xCE],
+        ]
+        .concat()
     };
     let start = b"\0\x0A\0\x0A\0\x09\0\0\0\x25\x07productS\0\0\0\x08RabbitMQ\x07versionS\0\0\0\x034.1\0\0\0\0\0\0\0\0";
     let deliver = b"\0\x3C\0\x3C\x01t\0\0\0\0\0\0\0\x01\0\x01x\x01k";
@@ -148,7 +159,9 @@ fn seeds() -> Vec<Vec<u8>> {
         let properties = publish.properties.clone().unwrap();
         let mut parts = vec![publish.payload.to_vec()];
         parts.extend(properties.content_type.map(|it| format!("={it}").into()));
-        parts.extend((properties.user_properties.iter()).map(|(name, it)| format!("{name}={it}").into()));
+        parts.extend(
+            (properties.user_properties.iter()).map(|(name, it)| format!("{name}={it}").into()),
+        );
         seeds.push(tagged(MQTT_MESSAGE, join(parts)));
         seeds.push(tagged(MQTT_5, to_mqtt(Version::V5, publish.clone())));
         seeds.push(tagged(MQTT_311, to_mqtt(Version::V311, publish.clone())));

@@ -92,11 +92,15 @@ fn write(input: &[u8]) -> Dir {
         let number = segments.len();
         let end = segments[number - 1].len() as u32;
         match tag & 7 {
-            NEXT_SEGMENT if number < SEGMENTS_MAX => segments.push(header(number as u32 + 1, end).encode()),
+            NEXT_SEGMENT if number < SEGMENTS_MAX => {
+                segments.push(header(number as u32 + 1, end).encode())
+            }
             DAMAGE => damage.extend(fields.try_get_u16().map(|offset| (number, offset, fields))),
             CONTROL if fields.len() >= 16 => stated = Some([(); 4].map(|()| fields.get_u32())),
             _ => {
-                if let Some(record) = record(tag, fields).filter(|it| end + it.size() <= SEGMENT_SIZE) {
+                if let Some(record) =
+                    record(tag, fields).filter(|it| end + it.size() <= SEGMENT_SIZE)
+                {
                     record.encode(number as u64, end, end, &mut segments[number - 1]);
                 }
             }
@@ -147,7 +151,11 @@ fn body(input: &[u8]) {
     }
     let Some(entries) = recover(&dir) else { return };
     reach("journal");
-    assert_eq!(recover(&dir).as_ref(), Some(&entries), "a second start differs");
+    assert_eq!(
+        recover(&dir).as_ref(),
+        Some(&entries),
+        "a second start differs"
+    );
     for entry in entries.values() {
         _ = inspection::holding_only(&entry.head, |id| id.0 % 2 == 0);
         _ = inspection::set_aside(entry.clone(), NOW);
@@ -160,7 +168,9 @@ fn body(input: &[u8]) {
 
 fn fixture() -> BTreeMap<EntryId, Entry> {
     let dir = Sim::new(0).dir();
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/store-v1")).unwrap() {
+    for file in
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/store-v1")).unwrap()
+    {
         let file = file.unwrap();
         let copy = dir.create(&file.file_name().to_string_lossy()).unwrap();
         copy.write(0, &std::fs::read(file.path()).unwrap()).unwrap();
@@ -171,17 +181,33 @@ fn fixture() -> BTreeMap<EntryId, Entry> {
 fn seeds() -> Vec<Vec<u8>> {
     let piece = |Entry { id, head, body }: Entry| {
         let length = (head.len() as u16).to_be_bytes();
-        tagged(ENTRY, [&id.0.to_be_bytes()[..], &length, &head, &body].concat())
+        tagged(
+            ENTRY,
+            [&id.0.to_be_bytes()[..], &length, &head, &body].concat(),
+        )
     };
     let entries = Vec::from_iter(fixture().into_values().map(piece));
     let mut seeds = vec![join(&entries)];
     seeds.extend(entries.chunks(3).map(join));
-    let part = |id| vec![PART, id, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 1, b'h', b'b'];
-    let mut frames = vec![part(1), part(2), vec![COMMIT, 2, 1, 2], vec![NEXT_SEGMENT], part(3)];
+    let part = |id| {
+        vec![
+            PART, id, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 1, b'h', b'b',
+        ]
+    };
+    let mut frames = vec![
+        part(1),
+        part(2),
+        vec![COMMIT, 2, 1, 2],
+        vec![NEXT_SEGMENT],
+        part(3),
+    ];
     frames.extend([vec![COMMIT | 16, 1, 3], vec![COMMIT | 8, 0, 1]]);
     seeds.push(join(&frames));
     frames.insert(1, vec![DAMAGE, 0, 60, 0xFF]);
-    frames.push(tagged(CONTROL, [SEGMENT_SIZE, 1, 2, 40].map(u32::to_be_bytes).concat()));
+    frames.push(tagged(
+        CONTROL,
+        [SEGMENT_SIZE, 1, 2, 40].map(u32::to_be_bytes).concat(),
+    ));
     seeds.push(join(&frames));
     seeds
 }

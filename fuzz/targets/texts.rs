@@ -65,7 +65,10 @@ fn markup(text: &str) {
     if let Ok(element) = Element::parse("folder", text) {
         reach("markup");
         let written = element.to_text();
-        assert_eq!(Element::parse("folder", &written).unwrap().to_text(), written);
+        assert_eq!(
+            Element::parse("folder", &written).unwrap().to_text(),
+            written
+        );
     }
 }
 
@@ -85,7 +88,11 @@ fn characters(input: &[u8]) {
 
 fn words(text: &str) {
     let (first, second) = text.split_once('\n').unwrap_or((text, text));
-    for wildcards in [Wildcards::Levels, Wildcards::Characters, Wildcards::Segments] {
+    for wildcards in [
+        Wildcards::Levels,
+        Wildcards::Characters,
+        Wildcards::Segments,
+    ] {
         let text = first.to_owned();
         let filter = TopicFilter { text, wildcards };
         _ = (filter.is_literal(), filter.covers(second));
@@ -94,7 +101,10 @@ fn words(text: &str) {
         pattern.matches(second.parse().unwrap_or(ADDRESS));
     }
     _ = (first.parse::<NamePattern>(), first.parse::<CipherSpec>());
-    _ = (Password::hashed(first), crate::admin::is_loopback_name(first));
+    _ = (
+        Password::hashed(first),
+        crate::admin::is_loopback_name(first),
+    );
     if let Ok(id) = first.parse::<DeliveryId>() {
         assert_eq!(id.to_string().parse().ok(), Some(id));
     }
@@ -108,19 +118,37 @@ fn words(text: &str) {
         long_id::unfold(&id, |_| long_id::stem_of(first));
     }
     let destination = Destination::new(DestinationKind::Queue, first);
-    _ = (message::queue_address(&destination), message::topic_string(&destination));
+    _ = (
+        message::queue_address(&destination),
+        message::topic_string(&destination),
+    );
     crate::config::fuzz::values(first, second);
 }
 
 fn seeds() -> Vec<Vec<u8>> {
     let texts = [
-        (SELECTOR, "a BETWEEN -1 AND 2.5e3 AND (b LIKE '_!%%' ESCAPE '!' OR b NOT IN ('x', 'it''s'))"),
-        (SELECTOR, "NOT c OR d * e / (f - 0x1FL) + g <> h AND k IS NOT NULL AND j = 0x\"00ff\""),
+        (
+            SELECTOR,
+            "a BETWEEN -1 AND 2.5e3 AND (b LIKE '_!%%' ESCAPE '!' OR b NOT IN ('x', 'it''s'))",
+        ),
+        (
+            SELECTOR,
+            "NOT c OR d * e / (f - 0x1FL) + g <> h AND k IS NOT NULL AND j = 0x\"00ff\"",
+        ),
         (SELECTOR, "JMSCorrelationID = 'ID:01' AND usr.x >= 017"),
         (MQSC, include_str!("../../deploy/objects.mqsc")),
-        (MQSC, "* note\nDEF QL('a''b') +\n  DESCR('x-\n y'); DIS Q(*) WHERE(CURDEPTH GT 0)\nEND"),
-        (MARKUP, "<usr><a dt='i4'>1</a><b xsi:nil='true'/><c>&lt;&#xE9;</c><d dt=\"bin.hex\">00</d></usr>"),
-        (MARKUP, "<map><elt name=\"a\" dt='r8'>1.0E3</elt><elt name='b' dt='char'>c</elt></map>"),
+        (
+            MQSC,
+            "* note\nDEF QL('a''b') +\n  DESCR('x-\n y'); DIS Q(*) WHERE(CURDEPTH GT 0)\nEND",
+        ),
+        (
+            MARKUP,
+            "<usr><a dt='i4'>1</a><b xsi:nil='true'/><c>&lt;&#xE9;</c><d dt=\"bin.hex\">00</d></usr>",
+        ),
+        (
+            MARKUP,
+            "<map><elt name=\"a\" dt='r8'>1.0E3</elt><elt name='b' dt='char'>c</elt></map>",
+        ),
         (CHARACTERS, "\x04\x17\0text é"),
         (CHARACTERS, "\x01\x11\0text é"),
         (CHARACTERS, "\x34\x2F\x01t\0e\0"),
@@ -132,10 +160,19 @@ fn seeds() -> Vec<Vec<u8>> {
         (WORDS, "ID:host-40001-1798200000000-1:1:1:1:7"),
         (WORDS, "queue://QM/Q?persistence=1"),
         (WORDS, "amqps://user:p%2F@host:5671/v"),
-        (WORDS, "$argon2id$v=19$m=19456,t=2,p=1$c2FsdHNhbHQ$AAAAAAAAAAAAAAAAAAAAAA"),
+        (
+            WORDS,
+            "$argon2id$v=19$m=19456,t=2,p=1$c2FsdHNhbHQ$AAAAAAAAAAAAAAAAAAAAAA",
+        ),
         (WORDS, "a.{b}.{{c}}\n10 MiB"),
-        (REST, "ibm-mq-usr:a;1;integer,b;\"x,y\";string\nibm-mq-md-replyto:Q@QM\nibm-mq-md-expiry:5"),
-        (REST, "ibm-mq-md-correlationid:c\nibm-mq-md-priority:4\nibm-mq-md-persistence:persistent"),
+        (
+            REST,
+            "ibm-mq-usr:a;1;integer,b;\"x,y\";string\nibm-mq-md-replyto:Q@QM\nibm-mq-md-expiry:5",
+        ),
+        (
+            REST,
+            "ibm-mq-md-correlationid:c\nibm-mq-md-priority:4\nibm-mq-md-persistence:persistent",
+        ),
     ];
     texts.map(|(tag, text)| tagged(tag, text)).into()
 }
