@@ -121,7 +121,7 @@ impl Rig {
 
         let session = self.engine.connect(mpsc::unbounded_channel().0);
         for branch in self.engine.with(|broker| broker.xa_recover()) {
-            (self.engine).with(|broker| broker.xa_rollback(session, &branch).unwrap());
+            _ = (self.engine).with(|broker| broker.xa_rollback(session, &branch).unwrap());
         }
         self.finish().unwrap();
         let (_, held, _) = self.engine.with(|broker| broker.empty_all(session));

@@ -102,7 +102,7 @@ fn pcap(packets: &[Vec<u8>]) -> Vec<u8> {
         let packet = PcapPacket::new(Duration::ZERO, packet.len() as u32, &packet[..]).unwrap();
         writer.write_packet(&packet).unwrap();
     }
-    writer.into_writer()
+    writer.into_inner()
 }
 
 fn pcapng(packets: &[Vec<u8>]) -> Vec<u8> {

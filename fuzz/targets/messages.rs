@@ -214,7 +214,7 @@ pub fn mq_samples() -> Vec<(Descriptor, Bytes)> {
     let mut samples = Vec::from_iter(samples().iter().map(|it| to_mq(it, Properties::All)));
     let (text, data) = samples[0].clone();
     let mut behind = |format, header: &dyn Fn(&mut BytesMut)| {
-        let (mut descriptor, mut out) = (text.clone(), BytesMut::new());
+        let (mut descriptor, mut out) = (text, BytesMut::new());
         descriptor.coding = Coding::utf8(format);
         header(&mut out);
         out.extend_from_slice(&data);

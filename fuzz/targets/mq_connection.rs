@@ -57,15 +57,25 @@ fn listen(engine: &Engine, gate: Gate) -> Listener {
         engine: engine.clone(),
         receivers: channels,
         gate,
+        neighbours: Default::default(),
     });
     let accept = move |pipe| {
         let (server, remote) = (Arc::clone(&server), Remote::new(ADDRESS, None));
         let serving = async move {
             let liveness = Liveness::new();
             let limit = tokio::time::Instant::now() + HANDSHAKE_TIME;
-            if let Ok(Some((pipe, input))) = offer_to_receivers(pipe, &server, &remote, limit).await
+            if let Ok(Some((pipe, input))) =
+                offer_to_receivers(pipe, &server, &remote, None, limit).await
             {
-                converse(tokio::io::split(pipe), input, server, remote, liveness).await;
+                converse(
+                    tokio::io::split(pipe),
+                    input,
+                    server,
+                    remote,
+                    None,
+                    liveness,
+                )
+                .await;
             }
         };
         serving.boxed_local()

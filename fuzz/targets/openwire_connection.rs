@@ -43,7 +43,7 @@ fn listen(engine: &Engine, gate: Gate) -> Listener {
     });
     let accept = move |pipe| {
         let (server, remote) = (Arc::clone(&server), Remote::new(ADDRESS, None));
-        let serving = converse(tokio::io::split(pipe), server, remote, Instant::now());
+        let serving = converse(tokio::io::split(pipe), server, remote, None, Instant::now());
         serving.map(drop).boxed_local()
     };
     Listener {

@@ -34,11 +34,7 @@ fn body(input: &[u8]) {
     let text = &*String::from_utf8_lossy(bytes);
     match *tag {
         SELECTOR => selector(text),
-        MQSC => {
-            if mqsc::parse(text).iter().any(Result::is_ok) {
-                reach("MQSC");
-            }
-        }
+        MQSC if mqsc::parse(text).iter().any(Result::is_ok) => reach("MQSC"),
         MARKUP => markup(text),
         CHARACTERS => characters(bytes),
         WORDS => words(text),

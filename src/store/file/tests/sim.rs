@@ -153,7 +153,7 @@ impl Sim {
         self.0.0.lock()
     }
 
-    pub(super) fn dir(&self) -> Dir {
+    pub(in crate::store::file) fn dir(&self) -> Dir {
         Dir {
             disk: Arc::new(self.clone()),
             path: "sim".into(),
