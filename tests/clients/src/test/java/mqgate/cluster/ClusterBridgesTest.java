@@ -119,7 +119,7 @@ class ClusterBridgesTest extends WithCluster {
         takeOrders(orders, 21);
         Gateway bystander = others.get(0).gateway();
         Await.until("drain counts what lies on another member", () -> assertThrows(AssertionError.class,
-                () -> bystander.run("drain", "--timeout=0s")).getMessage().matches("(?s).*OUT +20 +peer hub.*"));
+                () -> bystander.run("drain", "--timeout=1ms")).getMessage().matches("(?s).*OUT +20 +peer hub.*"));
         owner.gateway().kill();
         toMosquitto.cut();
         toMosquitto.resume();

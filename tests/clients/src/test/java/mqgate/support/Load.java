@@ -123,8 +123,7 @@ public final class Load {
                 try {
                     step.run();
                 } catch (JMSException failure) {
-                    if (!(failure instanceof TransactionRolledBackException)
-                            && Jms.reason(failure) != CMQC.MQRC_CALL_INTERRUPTED) {
+                    if (!isUndone(failure)) {
                         throw failure;
                     }
                     if (session.getTransacted()) {
@@ -134,6 +133,13 @@ public final class Load {
             }
             return null;
         }));
+    }
+
+    /** ActiveMQ's client dooms a transaction that has received a message before the connection broke. */
+    private static boolean isUndone(JMSException failure) {
+        return failure instanceof TransactionRolledBackException
+                || "transaction marked rollback only".equals(failure.getMessage())
+                || Jms.reason(failure) == CMQC.MQRC_CALL_INTERRUPTED;
     }
 
     private static void assertSequence(String prefix, int count, List<String> texts) {
