@@ -225,9 +225,10 @@ fn diagnose(letter: &DeadLetter) -> (String, String) {
         ),
         Reason::BACKOUT_THRESHOLD_REACHED => (
             format!(
-                "Its consumer on {queue} rolled it back as often as BOTHRESH or the redelivery limit allows."
+                "Its consumer on {queue} rolled it back as often as BOTHRESH or the redelivery limit allows, \
+                 or was ActiveMQ's client and turned it down as one that it had already processed."
             ),
-            "Mend the consumer",
+            "Make sure that it was not processed, and mend the consumer",
         ),
         Reason::INCOMPLETE_GROUP => (
             format!("Its unit of work on {queue} was not completed in time."),

@@ -59,10 +59,14 @@ pub(super) async fn get(
         wait: patience.is_some(),
         ..Get::one(GetMode::Take)
     };
-    drop(caller.admin.begin_work()?);
+    let work = caller.admin.begin_work()?;
     let turn = caller.admin.holds.take_turn()?;
     let (mut client, handle) = caller.open(&call.queue, Access::INPUT)?;
-    let Some(delivery) = client.get(handle, get, patience).await?.pop() else {
+    let Some(delivery) = work
+        .unless_stopped(client.get(handle, get, patience))
+        .await?
+        .pop()
+    else {
         return Ok(Default::default());
     };
     let message = view::message(&delivery);
@@ -75,7 +79,7 @@ pub(super) async fn get(
         client,
         delivery,
         _turn: turn,
-        _work: caller.admin.begin_work()?,
+        _work: work,
     };
     let hold_id = if call.hold {
         Some(caller.admin.holds.insert(taken))

@@ -2,14 +2,20 @@
 //!
 //! Memory has two shares. If they were one, a long message's own frame could be why it is refused,
 //! and a backlog could keep a socket from being read that also carries acknowledgements.
+//!
+//! The last of the index's share, and of the disk, is kept for the puts of consumers. One that must
+//! reply before it commits could otherwise never make room.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{Broker, Refusal};
+use super::{Broker, Refusal, SessionId};
+use crate::store::Space;
 
 /// One part in so many is for frames that are being read.
 const FRAMES_SHARE: usize = 4;
+/// One part in so many is for the puts of consumers.
+const CONSUMERS_SHARE: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budgets {
@@ -76,17 +82,37 @@ impl Drop for Charge {
 impl Broker {
     /// Whether a small persistent message could be put.
     pub fn check_room(&self) -> Result<(), Refusal> {
-        self.check_store().and(self.check_memory())
+        self.check_store().and(self.check_memory(None))
     }
 
     /// Whether the index has room. It counts a message from its put, committed or not.
-    pub fn check_memory(&self) -> Result<(), Refusal> {
-        match self.manager.budgets.memory {
-            Some(budget) if self.meters.index.total() >= budget - budget / FRAMES_SHARE => {
-                Err(Refusal::MemoryFull)
-            }
-            _ => Ok(()),
+    pub(super) fn check_memory(&self, sender: Option<SessionId>) -> Result<(), Refusal> {
+        let Some(budget) = self.manager.budgets.memory else {
+            return Ok(());
+        };
+        let left = (budget - budget / FRAMES_SHARE).saturating_sub(self.meters.index.total());
+        let fits = left > budget / CONSUMERS_SHARE || (left > 0 && self.is_consuming(sender));
+        fits.then_some(()).ok_or(Refusal::MemoryFull)
+    }
+
+    pub(super) fn is_disk_full_for(&self, sender: Option<SessionId>) -> bool {
+        match self.space {
+            Space::Available => false,
+            Space::Reserved => !self.is_consuming(sender),
+            Space::Full => true,
         }
+    }
+
+    /// Whether it has taken a message that is still on its queue.
+    fn is_consuming(&self, session: Option<SessionId>) -> bool {
+        let Some(session) = session.and_then(|id| self.sessions.get(&id)) else {
+            return false;
+        };
+        let branch = session
+            .branch
+            .as_ref()
+            .and_then(|xid| self.branch_work(xid));
+        !session.held.is_empty() || !branch.unwrap_or(&session.transaction).removals.is_empty()
     }
 
     /// Nothing while other frames leave no room. Alone, a frame of any length has room.

@@ -10,7 +10,6 @@ use super::resolve::Resolved;
 use super::work::Work;
 use super::{BadPart, Broker, HandleId, Mark, Progress, Publish, Refusal, Scope, SessionId};
 use crate::message::{Address, Message, Report, Timestamp, Units};
-use crate::store::Space;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Accepted {
@@ -73,7 +72,7 @@ impl Broker {
         self.check_length(length)?;
         queue.check_room(cuts.len() as u32 + 1, length, message.envelope.persistent)?;
         let mut part = check_part(queue, &message, !cuts.is_empty())?;
-        self.check_space_on(queue, &message, part.is_some())?;
+        self.check_space_on(queue, session, &message, part.is_some())?;
 
         let message_id = self.complete(&mut message);
         self.count_put(session);
@@ -155,9 +154,9 @@ impl Broker {
     ) -> Result<Progress, Refusal> {
         // A dead letter would take the memory that the message was refused.
         if reason == Refusal::MemoryFull.reason() {
-            self.check_memory()?;
+            self.check_memory(Some(session))?;
         }
-        self.check_space(message)?;
+        self.check_space(Some(session), message)?;
         self.perform(session, scope, |broker, work| {
             broker.give_up(work, message, destination, reason, Some(session))
         })
@@ -204,8 +203,9 @@ impl Broker {
         if expects_answer && envelope.reply_to.queue.is_empty() {
             return Err(Refusal::MissingReplyQueue);
         }
-        self.check_memory()?;
-        self.check_space(message).map(|()| handle.session)
+        self.check_memory(Some(handle.session))?;
+        self.check_space(Some(handle.session), message)?;
+        Ok(handle.session)
     }
 
     pub(super) fn check_length(&self, length: usize) -> Result<(), Refusal> {
@@ -217,9 +217,13 @@ impl Broker {
         }
     }
 
-    pub(super) fn check_space(&self, message: &Message) -> Result<(), Refusal> {
+    pub(super) fn check_space(
+        &self,
+        sender: Option<SessionId>,
+        message: &Message,
+    ) -> Result<(), Refusal> {
         let needs_disk = message.envelope.persistent || self.bodies.would_overflow(message);
-        if needs_disk && self.space == Space::Full {
+        if needs_disk && self.is_disk_full_for(sender) {
             Err(Refusal::DiskFull)
         } else {
             Ok(())
@@ -230,10 +234,11 @@ impl Broker {
     pub(super) fn check_space_on(
         &self,
         queue: &Queue,
+        sender: SessionId,
         message: &Message,
         is_part: bool,
     ) -> Result<(), Refusal> {
-        if self.space == Space::Full && self.is_stored_on(queue, message, is_part) {
+        if self.is_disk_full_for(Some(sender)) && self.is_stored_on(queue, message, is_part) {
             Err(Refusal::DiskFull)
         } else {
             Ok(())

@@ -47,7 +47,7 @@ impl Broker {
             let user = message.envelope.identity.user.name();
             self.check_report_path(&letter.destination, Some(&user))?;
         }
-        self.check_space(&message)?;
+        self.check_space(None, &message)?;
         let room = self.find_room(&letter.destination, &message)?;
         let arrival = self.make_report(&message, Report::Arrival, None);
         self.arrive(work, room, message, arrival);

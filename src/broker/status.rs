@@ -106,7 +106,7 @@ impl Broker {
 
     pub fn check_store(&self) -> Result<(), Refusal> {
         match self.space {
-            Space::Full => Err(Refusal::DiskFull),
+            Space::Reserved | Space::Full => Err(Refusal::DiskFull),
             Space::Available if self.is_cut_off() => Err(Refusal::CutOff),
             Space::Available => Ok(()),
         }

@@ -220,7 +220,7 @@ impl Broker {
             topic,
             ..Publication::default()
         }));
-        self.check_subscribers(&subscribers, &message)?;
+        self.check_subscribers(session, &subscribers, &message)?;
 
         let progress = self.perform(session, scope, |broker, work| {
             work.mark(options.mark);
@@ -250,15 +250,18 @@ impl Broker {
 
     fn check_subscribers(
         &self,
+        sender: SessionId,
         subscribers: &[SubscriptionId],
         message: &Message,
     ) -> Result<(), Refusal> {
         if !message.envelope.persistent {
-            return (subscribers.iter().filter(|_| self.space == Space::Full))
-                .filter_map(|id| self.named_queue(&self.subscriptions.get(*id)?.record.queue))
-                .try_for_each(|(_, queue)| {
-                    self.check_space_on(queue, message, read_part(queue, message).is_some())
-                });
+            return (subscribers
+                .iter()
+                .filter(|_| self.space != Space::Available))
+            .filter_map(|id| self.named_queue(&self.subscriptions.get(*id)?.record.queue))
+            .try_for_each(|(_, queue)| {
+                self.check_space_on(queue, sender, message, read_part(queue, message).is_some())
+            });
         }
         // Earlier copies use up room, on a queue that they share or on the dead-letter queue.
         let (mut copies, mut misses) = (BTreeMap::new(), 0);

@@ -361,6 +361,15 @@ impl Broker {
     }
 }
 
+impl Broker {
+    pub(super) fn branch_work(&self, xid: &Xid) -> Option<&Work> {
+        match self.branches.get(xid)? {
+            Branch::Open(branch) => Some(&branch.work),
+            Branch::Prepared(_) => None,
+        }
+    }
+}
+
 pub(super) fn open_branch<'a>(
     branches: &'a mut Branches,
     xid: &Xid,

@@ -239,7 +239,7 @@ impl Catalog {
             .as_ref()
             .and_then(|name| self.definitions.queues.get(name));
         Some(match &channel.common.cipher_spec {
-            _ if channel.addresses.is_empty() => "it has no CONNAME",
+            _ if channel.addresses.is_empty() => "it has no usable CONNAME",
             _ if !queue.is_some_and(|queue| queue.is_transmission) => {
                 "its XMITQ must name a local queue with USAGE(XMITQ)"
             }

@@ -107,6 +107,17 @@ impl Report {
         self.add(Severity::Error, place, message.into());
     }
 
+    /// For a key whose meaning is unknown, so that its value may be a secret.
+    pub fn error_at_key(&mut self, key: &Place, message: impl Into<String>) {
+        self.error(key, message);
+        if let Some(Excerpt { text, span, .. }) =
+            self.found.last_mut().and_then(|it| it.excerpt.as_mut())
+            && let Some(quote) = text.get(span.end..).and_then(|rest| rest.find(['"', '\'']))
+        {
+            text.replace_range(span.end + quote.., HIDDEN);
+        }
+    }
+
     pub fn error_count(&self) -> usize {
         self.error_count
     }

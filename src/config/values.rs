@@ -114,9 +114,17 @@ pub(super) fn large_size(text: &str, range: RangeInclusive<u64>) -> Result<u64, 
         return Err(format!("{text} is not a size such as 4194304 or \"4 MiB\""));
     };
     range.contains(&bytes).then_some(bytes).ok_or_else(|| {
-        let (least, most) = range.into_inner();
-        format!("{} is not from {least} to {most} bytes", quoted(text))
+        let [least, most] = [range.start(), range.end()].map(|bytes| with_unit(*bytes));
+        format!("{} is not from {least} to {most}", quoted(text))
     })
+}
+
+/// In the largest unit that divides it.
+fn with_unit(bytes: u64) -> String {
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    let unit = (units.into_iter()).find(|(bits, _)| bytes > 0 && bytes.trailing_zeros() >= *bits);
+    let (bits, name) = unit.unwrap_or((0, "bytes"));
+    format!("{} {name}", bytes >> bits)
 }
 
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
@@ -189,6 +197,8 @@ mod tests {
             assert_eq!(size(text, MESSAGE_LENGTH), Ok(4_194_304), "{text}");
         }
         assert_eq!(size("1.5 KiB", MESSAGE_LENGTH), Ok(1536));
+        let refusal = size("1g", MESSAGE_LENGTH).unwrap_err();
+        assert_eq!(refusal, "\"1g\" is not from 0 bytes to 100 MiB");
         for text in [
             "",
             "MiB",

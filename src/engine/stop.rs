@@ -3,6 +3,7 @@
 use tokio::sync::watch;
 
 use super::Engine;
+use crate::broker::Refusal;
 
 /// Work that a stop waits for, until this is dropped.
 #[must_use]
@@ -12,6 +13,16 @@ impl Underway {
     /// For work that has no end of its own, such as a connection.
     pub async fn stop_is_asked(&self) {
         _ = self.0.clone().wait_for(|is_asked| *is_asked).await;
+    }
+
+    pub async fn unless_stopped<T>(
+        &self,
+        wait: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Refusal> {
+        tokio::select! {
+            outcome = wait => outcome,
+            () = self.stop_is_asked() => Err(Refusal::Stopping),
+        }
     }
 }
 

@@ -84,6 +84,8 @@ pub enum Completion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
     Available,
+    /// What is left of the budget is for the puts that consumers need to go on.
+    Reserved,
     Full,
 }
 

@@ -37,17 +37,17 @@ fn during_recovery_the_gateway_is_live_and_not_ready_and_stops_at_once() {
 
 #[test]
 fn a_gateway_at_its_disk_budget_is_not_ready_until_a_reload_raises_that() {
-    let gateway = Gateway::with_files("", "budgets.disk = '128 MiB'");
+    let gateway = Gateway::with_files("", "budgets.disk = '256 MiB'");
     std::fs::write(gateway.directory.path().join("long"), vec![b'x'; 4_000_000]).unwrap();
     let put = || gateway.command("put Q --file long").output().unwrap();
-    let refusal = (0..32).map(|_| put()).find(|put| !put.status.success());
+    let refusal = (0..64).map(|_| put()).find(|put| !put.status.success());
     let refusal = String::from_utf8(refusal.unwrap().stderr).unwrap();
     assert!(refusal.contains("2056"), "{refusal}");
     assert_eq!(probes(&gateway), [200, 503]);
 
     let file = gateway.directory.path().join("mqgate.toml");
     let toml = std::fs::read_to_string(&file).unwrap();
-    std::fs::write(file, toml.replace("128 MiB", "1.5TB")).unwrap();
+    std::fs::write(file, toml.replace("256 MiB", "1.5TB")).unwrap();
     gateway.hang_up();
     await_that(|| probes(&gateway) == [200, 200]);
     gateway.run("put Q more");

@@ -32,7 +32,7 @@ fn a_waiting_get_does_not_delay_a_stop_and_is_told_of_it() {
     await_that(|| gateway.queue("Q")["input_handles"] == 1);
     assert!(gateway.stop(Signal::TERM).success());
     let error = error_of(waiting.wait_with_output().unwrap());
-    assert!(error.contains("gave no answer"), "{error}");
+    assert!(error.contains("stopping"), "{error}");
 }
 
 #[test]

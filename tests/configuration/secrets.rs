@@ -59,6 +59,8 @@ fn a_secret_in_the_wrong_place_is_a_mistake_that_does_not_repeat_it() {
         b.password_env = 'hunter2'                 <- error: the variable of this name is not set
         c.password_env = 'ABSENT'                  <- error: ABSENT is not set
         d.password_env = '$PASSWORD'               <- error: without $
+        e.pasword = 'hunter2'                      <- error: unknown key
+        z = 'hunter2'                              <- error: must be a table
         [peers]
         f.url_env = 'PASSWORD'                     <- error: must begin with
         g.url_file = 'amqp://a:hunter2@127.0.0.1'  <- error: is no URL

@@ -184,3 +184,31 @@ fn connections_keep_to_the_lower_of_the_budget_and_the_systems_limit() {
     drop(first);
     assert!(rig.broker.admit_connection(9).is_ok());
 }
+
+#[test]
+fn a_consumer_that_must_reply_goes_on_where_producers_are_turned_away() {
+    for is_short_of_disk in [false, true] {
+        let mut rig = with_memory_budget();
+        let (producer, count) = fill(&mut rig, Scope::Alone, |_| text("a"));
+        if is_short_of_disk {
+            rig.consume(Q);
+            (0..count / 2).for_each(|_| _ = rig.send(Q, text("a")));
+            rig.complete(Completion::Space(Space::Reserved));
+        }
+        let mover = rig.user(Q);
+        for _ in 0..2 * count {
+            assert!(rig.put(producer, text("b"), Scope::Alone).is_err());
+            assert!(rig.put(mover, text("b"), Scope::Transaction).is_err());
+            rig.receive(mover).unwrap();
+            rig.put(mover, text("a"), Scope::Transaction).unwrap();
+            _ = rig.commit(mover);
+            rig.finish();
+        }
+        rig.receive(mover).unwrap();
+        if is_short_of_disk {
+            rig.complete(Completion::Space(Space::Full));
+        }
+        let mut puts = (0..count / 4).map(|_| rig.put(mover, text("c"), Scope::Transaction));
+        assert!(puts.any(|put| put.is_err()), "the reserve has no end");
+    }
+}

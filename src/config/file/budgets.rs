@@ -7,8 +7,8 @@ use crate::config::values;
 
 const MIB: u64 = 1024 * 1024;
 const PIB: u64 = 1 << 50;
-/// The journal's reserve and its open segment take 48 MiB of it.
-const DISK_MIN: u64 = 128 * MIB;
+/// The journal's reserves and its open segment take 64 MiB of it, and the history as much.
+const DISK_MIN: u64 = 256 * MIB;
 
 pub(super) fn read(
     mut table: Table<'_>,

@@ -131,7 +131,7 @@ impl<'a> Table<'a> {
         } else {
             suggestion(entry.key, self.known.iter().copied())
         };
-        report.error(
+        report.error_at_key(
             &entry.key_place,
             format!("unknown key {}{advice}", quoted(entry.key)),
         );
@@ -188,8 +188,11 @@ impl<'a> Entry<'a> {
     }
 
     pub fn table(&self, report: &mut Report) -> Option<Table<'a>> {
-        let table = self.as_table().ok_or_else(|| self.expected("a table"));
-        Some(report.accept(&self.place(), table)?.value)
+        let table = self.as_table();
+        if table.is_none() {
+            report.error_at_key(&self.key_place, self.expected("a table"));
+        }
+        table
     }
 
     /// The elements of an array. Any other value counts as a list of one.

@@ -236,7 +236,8 @@ impl Conversation {
         let user = self
             .application
             .as_ref()
-            .map(|application| application.user.name());
+            .map(|application| application.user.name())
+            .unwrap_or_default();
         let is_routine = *reason == Reason::NO_MSG_AVAILABLE || cause.contains(POLICY_QUEUE);
         if !is_routine && !cause.is_empty() {
             warn!(channel = self.terms.channel, ?user, call = ?call.kind(), ?reason, "refused: {cause}");

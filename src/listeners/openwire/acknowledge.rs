@@ -40,6 +40,7 @@ fn covered(window: &Window, ack: &Ack) -> (Vec<i64>, bool) {
 impl Connection {
     /// What matches no dispatch is from before a failover, and has been taken back already.
     pub fn acknowledge(&mut self, broker: &mut Broker, ack: &Ack) {
+        self.note_progress();
         let Some(consumer) = self.consumers.get_mut(&ack.consumer) else {
             if let (Some(id), AckKind::Standard | AckKind::Individual) =
                 (&ack.transaction, ack.kind)
@@ -49,6 +50,7 @@ impl Connection {
             return;
         };
         self.hungry.insert(ack.consumer);
+        consumer.is_transacted = ack.transaction.is_some();
         let last = ack.last.as_ref().map_or(0, |id| id.broker_sequence);
         let delay = return_delay(&ack.cause);
         let settlement = match (ack.kind, &ack.transaction) {

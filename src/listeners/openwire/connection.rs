@@ -53,6 +53,8 @@ pub(super) struct Connection {
     pub remote: Arc<Remote>,
     pub surplus: Option<NoSeat>,
     pub phase: Phase,
+    /// Until when a stop waits for the next acknowledgement.
+    pub acks_due: Option<Instant>,
     pub inbox: Inbox,
     pub notices: mpsc::UnboundedReceiver<Notice>,
     pub output: Output,
@@ -99,6 +101,7 @@ impl Connection {
             remote,
             surplus,
             phase: Phase::Serving,
+            acks_due: None,
             inbox,
             notices,
             output,
@@ -349,12 +352,14 @@ impl Connection {
         consumer
             .into_iter()
             .chain(self.producers.next_attempt)
+            .chain(self.acks_due)
             .chain(self.output.sabotage.silent_until)
             .min()
     }
 
     pub fn handle_deadline(&mut self, broker: &mut Broker) {
         self.output.sabotage.handle_deadline();
+        self.acks_due.take_if(|due| *due <= Instant::now());
         self.wake_consumers(broker);
         self.retry_parked(broker);
         self.close_if_sent(broker);

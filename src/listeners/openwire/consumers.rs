@@ -33,6 +33,8 @@ pub(super) struct Consumer {
     /// With none, it pulls.
     pub prefetch: usize,
     pub batches_acks: bool,
+    /// Only its acknowledgements tell.
+    pub is_transacted: bool,
     pub window: Window,
     pub browse: Option<Browse>,
     pub pull: Option<Pull>,
@@ -104,6 +106,7 @@ impl Connection {
             destination: info.destination,
             prefetch: 0,
             batches_acks: info.batches_acks,
+            is_transacted: false,
             window: Window::default(),
             browse: info.is_browser.then_some(Browse::After(None)),
             pull: None,

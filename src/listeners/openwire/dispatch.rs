@@ -99,7 +99,7 @@ impl Connection {
     /// A client that does not read its socket takes no more from its queues.
     pub fn feed_consumers(&mut self, broker: &mut Broker) {
         while self.output.has_room()
-            && !self.has_finished()
+            && self.takes_messages()
             && let Some(id) = self.hungry.pop_first()
         {
             let Some(consumer) = self.consumers.get_mut(&id) else {

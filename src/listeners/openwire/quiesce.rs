@@ -3,9 +3,16 @@
 //! No command is refused for that: `failover:` repeats one that had no answer, but hands an
 //! exception to the application.
 
+use std::time::Duration;
+
 use mqgate_codecs::openwire::{Command, Header, TransactionId, TransactionStep};
+use tokio::time::Instant;
 
 use super::connection::Connection;
+use super::consumers::Consumer;
+
+/// A consumer that has acknowledged nothing for so long is taken not to be working.
+const ACKNOWLEDGEMENT_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -17,9 +24,28 @@ pub(super) enum Phase {
 }
 
 impl Connection {
-    /// Whether a stop waits only for the answers that it is owed.
+    pub fn begin_to_finish(&mut self) {
+        self.phase = Phase::Finishing;
+        self.acks_due = Some(Instant::now() + ACKNOWLEDGEMENT_TIME);
+    }
+
+    pub fn note_progress(&mut self) {
+        if let Some(due) = &mut self.acks_due {
+            *due = Instant::now() + ACKNOWLEDGEMENT_TIME;
+        }
+    }
+
+    pub fn takes_messages(&self) -> bool {
+        self.phase == Phase::Serving || !self.transactions.is_empty()
+    }
+
+    /// Whether a stop waits only for the answers that it is owed. A message whose acknowledgement
+    /// is cut off would be processed twice, or dead-lettered as a duplicate.
     pub fn has_finished(&self) -> bool {
-        self.phase != Phase::Serving && self.transactions.is_empty()
+        let owes_acks =
+            |it: &Consumer| !it.is_transacted && it.browse.is_none() && !it.window.is_empty();
+        !self.takes_messages()
+            && (self.acks_due.is_none() || !self.consumers.values().any(owes_acks))
     }
 
     /// Whether the command is left undone and unanswered.

@@ -123,7 +123,7 @@ async fn run(
         input.reserve(READ_SIZE);
         tokio::select! {
             biased;
-            () = &mut stop, if connection.phase == Phase::Serving => connection.phase = Phase::Finishing,
+            () = &mut stop, if connection.phase == Phase::Serving => connection.begin_to_finish(),
             // First, so that a client hears of a temporary destination before a message names it.
             Some(notice) = connection.notices.recv() => {
                 connection.step(|connection, broker| connection.handle_notice(broker, notice))?;

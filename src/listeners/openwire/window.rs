@@ -75,6 +75,10 @@ impl Entry {
 }
 
 impl Window {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     /// How many more messages a buffer of this size can take.
     pub fn room(&self, size: usize) -> usize {
         if self.weight < WEIGHT_MAX {

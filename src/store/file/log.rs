@@ -15,6 +15,9 @@ use crate::store::{Commit, CommitId, Completion, Entry, Request, Space};
 
 /// Compaction goes through this many bytes for each one written, so it always catches up.
 const COMPACTION_PACE: u64 = 4;
+/// The segments of a budget that are [`Space::Reserved`]. What consumers free comes back a segment
+/// at a time, so one would not do.
+const CONSUMERS_SEGMENTS: u64 = 2;
 
 /// When [`Log::turn`] should be called again, apart from new input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -267,7 +270,7 @@ impl Log {
     fn compact(&mut self, budget: u64) -> Result<Next> {
         let pressure = match (self.is_out_of_disk(), self.spares_awaited) {
             // Early, so that waste alone seldom turns a producer away.
-            (false, _) if self.has_used_eighths_of_budget(7) => Pressure::DiskFull,
+            (false, _) if self.has_used_budget(7, CONSUMERS_SEGMENTS) => Pressure::DiskFull,
             (false, _) => Pressure::Normal,
             (true, 0) => Pressure::DiskFull,
             (true, _) => Pressure::Stalled,
@@ -301,8 +304,9 @@ impl Log {
 
     /// Beside the frames, the budget pays for the reserve, for the rest of the last segment, and
     /// for one more that takes what is on its way. No write waits for it, so consumers go on.
-    fn has_used_eighths_of_budget(&self, eighths: u64) -> bool {
-        let overhead = (RESERVE as u64 + 2) * u64::from(self.chain.control().segment_size);
+    fn has_used_budget(&self, eighths: u64, segments_apart: u64) -> bool {
+        let segments = RESERVE as u64 + 2 + segments_apart;
+        let overhead = segments * u64::from(self.chain.control().segment_size);
         (self.budget.get()).is_some_and(|budget| {
             self.chain.frame_bytes() > budget.saturating_sub(overhead) / 8 * eighths
         })
@@ -320,9 +324,12 @@ impl Log {
             self.headroom_short =
                 capacity.is_some_and(|disk| disk.free < self.headroom.min(disk.total / 8));
         }
-        let space = match self.is_out_of_disk() || self.has_used_eighths_of_budget(8) {
-            true => Space::Full,
-            false => Space::Available,
+        let space = if self.is_out_of_disk() || self.has_used_budget(8, 0) {
+            Space::Full
+        } else if self.has_used_budget(8, CONSUMERS_SEGMENTS) {
+            Space::Reserved
+        } else {
+            Space::Available
         };
         (std::mem::replace(&mut self.reported, space) != space).then_some(space)
     }

@@ -11,10 +11,11 @@ import mqgate.support.Gateway;
 /** Runs the parts that benches/run was asked for. Tables go to standard output, and progress to standard error. */
 public final class Main {
     enum Part {
-        COMPARE, IBM, ROUTES, SCALE, SOAK, CLUSTER;
+        IDLE, COMPARE, IBM, ROUTES, SCALE, SOAK, CLUSTER;
 
         void run(Options options) throws Exception {
             switch (this) {
+                case IDLE -> Idle.run(options);
                 case COMPARE -> Compare.run(options);
                 case IBM -> Ibm.run(options);
                 case ROUTES -> Routes.run(options);

@@ -18,6 +18,7 @@ final class Options {
                    benches/compare [OPTIONS]
 
             Parts:
+              idle      memory without a client
               compare   mqgate beside ActiveMQ Classic and Artemis
               ibm       IBM's client beside ActiveMQ's, and round trips on one core
               routes    a backlog to RabbitMQ and Mosquitto, beside a direct publisher and Apache Camel
@@ -26,7 +27,7 @@ final class Options {
               cluster   one to three members on PostgreSQL
 
             Options:
-              --seconds N       the length of a window (3; for cluster 10)
+              --seconds N       the length of a window (3; for idle and cluster 10)
               --warm-up N       unreported seconds for each load (three windows)
               --rounds N        windows for each figure (3)
               --starts N        compare: how often each broker is started and measured (2; one alone 1)

@@ -211,6 +211,23 @@ fn waste_beside_a_backlog_does_not_use_up_the_budget() {
 }
 
 #[test]
+fn a_backlog_can_be_moved_within_the_consumers_reserve() {
+    let sim = Sim::new(0);
+    let mut rig = with_budget(&sim, 40);
+    let is_reserved = |number: &u64| {
+        rig.run(put(*number, 100));
+        rig.space == Space::Reserved
+    };
+    let count = (1..10_000).find(is_reserved).unwrap();
+    for oldest in 1..3 * count {
+        let new = oldest + count;
+        let stage = Request::Stage(entry(new, 100));
+        rig.run(vec![stage, commit(new, [new], [oldest])]);
+        assert!(rig.space != Space::Full && sim.state().used() <= 40 * SEGMENT);
+    }
+}
+
+#[test]
 fn a_changed_budget_applies_with_no_further_request() {
     let mut rig = with_budget(&Sim::new(0), 20);
     fill(&mut rig);

@@ -61,23 +61,24 @@ class BudgetsTest extends WithGateway {
 
     @Test
     void atTheDiskBudgetConsumersCommitAndSpaceComesBack() throws Exception {
-        gateway.reload("budgets.disk = '128 MiB'", mqsc());
+        gateway.reload("budgets.disk = '256 MiB'", mqsc());
         MessageProducer producer = producer(session);
-        BytesMessage message = bytes(session, new byte[2 * MIB]);
+        BytesMessage message = bytes(session, new byte[3 * MIB]);
         List<String> stored = new ArrayList<>();
         assertReason(CMQC.MQRC_Q_SPACE_NOT_AVAILABLE, () -> {
-            while (stored.size() < 64) {
+            while (stored.size() < 90) {
                 producer.send(message);
                 stored.add(message.getJMSMessageID());
             }
         });
-        assertTrue(stored.size() >= 39 && diskBytes() <= 128 * MIB, stored.size() + " in " + diskBytes());
+        assertTrue(stored.size() >= 63 && diskBytes() <= 256 * MIB, stored.size() + " in " + diskBytes());
         assertEquals(503, readiness());
 
         Session work = transacted();
         MessageConsumer consumer = consumer(work);
         for (String id : stored.subList(0, 12)) {
             assertEquals(id, Jms.receive(consumer).getJMSMessageID());
+            Jms.send(work, REPLY_QUEUE, "a consumer's own put");
             work.commit();
         }
         Await.until("there is room again", () -> readiness() == 200);

@@ -1,12 +1,14 @@
 package mqgate.openwire;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import javax.jms.JMSException;
+import javax.jms.Message;
 import javax.jms.MessageProducer;
 import javax.jms.Session;
 import mqgate.support.Await;
@@ -47,6 +49,34 @@ class FailoverStopTest extends WithOpenWire {
         assertOrderlyEnd();
         assertEquals(List.of(), clients.drain(requests));
         assertEquals(List.of("answer"), clients.drain(answers));
+    }
+
+    @Test
+    void aMessageInHandIsAcknowledgedAndNoOtherIsSent() throws Exception {
+        String queue = Clients.name();
+        Jms.send(clients.session(), queue, "in hand");
+        Session session = clients.session(Session.CLIENT_ACKNOWLEDGE);
+        Message message = Jms.receive(session.createConsumer(session.createQueue(queue)));
+
+        gateway.signal("TERM");
+        gateway.awaitLog("stopping");
+        Jms.send(session, queue, "later");
+        message.acknowledge();
+        assertOrderlyEnd();
+        List<Message> left = Jms.browse(clients.session(), queue);
+        assertEquals(List.of("later"), Jms.texts(left));
+        assertFalse(left.get(0).getJMSRedelivered());
+    }
+
+    @Test
+    void anIdleConsumerDoesNotHoldTheStopUntilItsDeadline() throws Exception {
+        String queue = Clients.name();
+        Jms.send(clients.session(), queue, "never acknowledged");
+        Session session = clients.session(Session.CLIENT_ACKNOWLEDGE);
+        Jms.receive(session.createConsumer(session.createQueue(queue)));
+        gateway.signal("TERM");
+        assertOrderlyEnd();
+        assertEquals(List.of("never acknowledged"), clients.drain(queue));
     }
 
     @Test
