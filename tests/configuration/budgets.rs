@@ -8,9 +8,9 @@ fn budgets_are_written_as_people_write_them_and_must_be_workable() {
         assert!(toml(format!("[budgets]\n{lines}")).is_valid, "{lines}");
     }
     for (lines, expected) in [
-        ("budgets.memory = 512", "is not from 1048576"),
+        ("budgets.memory = 512", "is not from 1 MiB"),
         ("budgets.memory = 'lots'", "is not a size"),
-        ("budgets.disk = '100 MiB'", "is not from 134217728"),
+        ("budgets.disk = '100 MiB'", "is not from 256 MiB"),
         ("budgets.connections = 0", "from 1 to"),
         ("budgets.dsk = '1G'", "unknown key"),
         ("budgets.stop_timeout = '1s'", "belongs at the top"),

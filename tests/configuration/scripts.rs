@@ -232,7 +232,7 @@ fn a_message_channel_that_cannot_work_as_written_is_pointed_out() {
          START CHANNEL(Z)                                        <- warning: no sender or receiver
          DEF CHL(A) CHLTYPE(RCVR)                                <- error: another type
          DEF CHL(A) CHLTYPE(SVRCONN)                             <- error: another type
-         DEF CHL(B) CHLTYPE(SDR) XMITQ(X)                        <- warning: no CONNAME
+         DEF CHL(B) CHLTYPE(SDR) XMITQ(X)                        <- warning: no usable CONNAME
          DEF CHL(C) CHLTYPE(SDR) XMITQ(NORMAL) CONNAME(H)        <- warning: USAGE(XMITQ)
          DEF CHL(D) CHLTYPE(SDR) LIKE(A) SSLCIPH(ANY)            <- warning: partner_ca
          DEF CHL(E) CHLTYPE(SDR) LIKE(A) CONNAME('h:1414')       <- error: host(port)

@@ -130,7 +130,7 @@ fn every_toml_mistake_is_reported_at_its_line() {
          [queues.ORDERS.OUT.EU]           <- error: [queues.\"ORDERS.OUT.EU\"]
          [queues.A]
          max_dept = 5                     <- error: did you mean max_depth?
-         max_message_length = '1 GiB'     <- error: 104857600
+         max_message_length = '1 GiB'     <- error: to 100 MiB
          forward_delay = '1s'             <- error: only with distributed
          error_queue = 'NONE'             <- error: is not defined
          incomplete_work_expiration = '1h'  <- error: only with unit_of_work
