@@ -12,6 +12,7 @@ mod current;
 mod decode;
 mod dense_map;
 mod engine;
+mod errands;
 mod gateway;
 mod listeners;
 mod message;

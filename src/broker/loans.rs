@@ -11,7 +11,7 @@ use super::{Broker, Delivery, Refusal, Scope, SessionId, Settlement};
 use crate::store::EntryId;
 
 /// A shorter message is not worth a copy of its envelope.
-const LIGHT_LENGTH: usize = 1024;
+const LIGHT_LENGTH: usize = 4096;
 
 /// Messages in transactions, and the sessions that they go back to.
 pub(super) type Loans = HashMap<EntryId, (SessionId, Held)>;

@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::child::Signals;
 use super::{Exit, Outcome, load_config, log, output};
 use crate::config::{Config, Flags, Listen};
+use crate::errands::Errands;
 use crate::gateway::{self, Reloads};
 
 const DEV_CHANNEL: &str = "DEV.APP.SVRCONN";
@@ -43,11 +44,12 @@ pub(super) fn run(
     }: Arguments,
 ) -> Outcome {
     flags.prefers_free_ports = !command.is_empty();
-    // Waking another core costs more than the work on a message, so one thread does all but the disk.
+    // Waking another core costs more than the work on a message, so one thread does nearly all.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    runtime.block_on(async {
+    let errands = Errands::default();
+    errands.block_on(&runtime, async {
         // Before all else, since SIGHUP ends a process that does not watch for it.
         let reloads = command
             .is_empty()
@@ -56,7 +58,7 @@ pub(super) fn run(
         log::start(log_format)?;
         let mut config = load_config(&flags)?;
         let Some((program, arguments)) = command.split_first() else {
-            return serve_until_stopped(config, reloads).await;
+            return serve_until_stopped(config, reloads, errands.clone()).await;
         };
         // From here on a signal cannot end the process before the directory is removed.
         let signals = Signals::watch()?;
@@ -70,8 +72,8 @@ pub(super) fn run(
         }
         let mut command = std::process::Command::new(program);
         command.args(arguments);
-        serve_during(command, signals, config).await
-    })
+        serve_during(command, signals, config, errands.clone()).await
+    })?
 }
 
 /// Completes at SIGTERM or SIGINT.
@@ -102,7 +104,11 @@ fn allow_all_descriptors() {
     _ = setrlimit(Resource::Nofile, limit);
 }
 
-async fn serve_until_stopped(config: Config, reloads: Option<Reloads>) -> Outcome {
+async fn serve_until_stopped(
+    config: Config,
+    reloads: Option<Reloads>,
+    errands: Errands,
+) -> Outcome {
     let report = |opened| {
         if opened != config.listen {
             let variables = variables(&config, opened).into_iter();
@@ -111,13 +117,14 @@ async fn serve_until_stopped(config: Config, reloads: Option<Reloads>) -> Outcom
         }
     };
     allow_all_descriptors();
-    Ok(gateway::serve(&config, reloads, report, stop_signals()?).await?)
+    Ok(gateway::serve(&config, reloads, errands, report, stop_signals()?).await?)
 }
 
 async fn serve_during(
     mut command: std::process::Command,
     mut signals: Signals,
     config: Config,
+    errands: Errands,
 ) -> Outcome {
     let (ready, opened) = oneshot::channel();
     let (mut child, mut status) = (None, Ok(0));
@@ -133,7 +140,7 @@ async fn serve_during(
     };
     // The command has ended, so no client is left to wait for.
     let run = run.map(std::future::ready);
-    let served = gateway::serve(&config, None, |opened| _ = ready.send(opened), run).await;
+    let served = gateway::serve(&config, None, errands, |opened| _ = ready.send(opened), run).await;
     if let (Err(_), Some(child)) = (&served, &mut child) {
         signals.end(child).await?;
     }

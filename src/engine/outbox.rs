@@ -30,11 +30,9 @@ impl Outbox {
     /// `is_awaited` is about all commits so far, not only these.
     pub fn add(&mut self, requests: &mut Vec<Request>, is_awaited: bool) {
         for request in requests.drain(..) {
+            self.bytes += request.staged_bytes();
             self.urgency = self.urgency.max(match &request {
-                Request::Stage(entry) => {
-                    self.bytes += entry.head.len() + entry.body.len();
-                    Urgency::None
-                }
+                Request::Stage(_) => Urgency::None,
                 Request::Commit(_) | Request::Abandon(_) => Urgency::WithinPatience,
                 Request::Read(_) | Request::Cluster(_) => Urgency::Now,
             });

@@ -25,6 +25,7 @@ use crate::bridges::channel::Channels;
 use crate::broker::{Refusal, StoreFailure};
 use crate::config::{Config, Listen};
 use crate::engine::{Clock, Engine};
+use crate::errands::Errands;
 use crate::listeners;
 use crate::listeners::mq::{Partner, Receivers};
 use crate::listeners::openwire;
@@ -70,10 +71,15 @@ pub struct Running {
 pub async fn serve(
     config: &Config,
     reloads: Option<Reloads>,
+    errands: Errands,
     ready: impl FnOnce(Listen),
     stop: impl Future<Output = impl Future<Output = ()>>,
 ) -> Result<(), GatewayError> {
-    let store = (Options::default(), std::convert::identity);
+    let options = Options {
+        errands,
+        ..Options::default()
+    };
+    let store = (options, std::convert::identity);
     let ready = |running: Running| ready(running.listen);
     run(config, reloads, Clock::default(), store, ready, stop).await
 }

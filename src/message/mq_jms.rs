@@ -124,7 +124,7 @@ fn flatten(prefix: &str, elements: &[Element], properties: &mut Vec<(String, Val
     for element in elements {
         let path = format!("{prefix}{}", element.name);
         match element.value() {
-            Some(value) => properties.push((property_name::from_mq(&path), value.clone())),
+            Some(value) => properties.push((property_name::from_mq(&path).into(), value.clone())),
             None => flatten(&format!("{path}."), element.children(), properties),
         }
     }

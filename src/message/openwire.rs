@@ -138,15 +138,10 @@ fn milliseconds(time: Option<Timestamp>) -> i64 {
 
 impl OpenWireContent {
     pub(super) fn length(&self) -> usize {
-        let texts = [&self.correlation_id, &self.jms_type, &self.group_id]
-            .into_iter()
-            .flatten();
-        let reply_to = self.reply_to.as_ref().map(|destination| &destination.name);
-        let headers: usize = texts
-            .chain(reply_to)
-            .chain([&self.message_id])
-            .map(String::len)
-            .sum();
+        let texts = [&self.correlation_id, &self.jms_type, &self.group_id];
+        let texts = texts.map(|text| text.as_ref().map_or(0, String::len));
+        let reply_to = self.reply_to.as_ref().map_or(0, |it| it.name.len());
+        let headers = texts.iter().sum::<usize>() + reply_to + self.message_id.len();
         headers + self.properties.len() + self.body.content.as_ref().map_or(0, Bytes::len)
     }
 

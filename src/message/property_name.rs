@@ -3,6 +3,8 @@
 //! In an RFH2 a name is a tag, and IBM's client takes only Java identifiers that do not begin with
 //! `JMS`. So `JMS_BEA_x` is `BEA_x` there, and any other character that cannot stand is `_xHHHH_`.
 
+use std::borrow::Cow;
+
 const FULL_PREFIX: &str = "JMS_BEA_";
 const MQ_PREFIX: &str = "BEA_";
 const EMPTY: &str = "_x_";
@@ -33,9 +35,12 @@ pub(super) fn to_mq(name: &str) -> String {
     out
 }
 
-pub(super) fn from_mq(name: &str) -> String {
+pub(super) fn from_mq(name: &str) -> Cow<'_, str> {
     if name == EMPTY {
-        return String::new();
+        return "".into();
+    }
+    if !name.starts_with(MQ_PREFIX) && !name.contains("_x") {
+        return name.into();
     }
     let (mut out, mut rest) = match name.strip_prefix(MQ_PREFIX) {
         Some(rest) => (FULL_PREFIX.to_owned(), rest),
@@ -45,7 +50,7 @@ pub(super) fn from_mq(name: &str) -> String {
         out.push(character);
         rest = after;
     }
-    out
+    out.into()
 }
 
 /// The closing `_` is not required, since the escape of the next character could supply it.

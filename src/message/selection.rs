@@ -166,9 +166,10 @@ impl<'a> Subject<'a> {
                 _ if name.starts_with("jms.") || name.starts_with("mcd.") => {
                     jms_property(&content.headers(), name)
                 }
-                _ => content
-                    .property(name)
-                    .or_else(|| content.property(&property_name::from_mq(name))),
+                _ => content.property(name).or_else(|| {
+                    let other = property_name::from_mq(name);
+                    (other != name).then(|| content.property(&other))?
+                }),
             },
         }
     }

@@ -19,7 +19,7 @@ pub enum StoredMessageError {
 
 impl Message {
     pub fn to_stored(&self) -> Bytes {
-        let buffer = Vec::with_capacity(self.length() + 256);
+        let buffer = Vec::with_capacity(self.length() + 512);
         // It fails only for sequences of unknown length, which a message does not have.
         postcard::to_io(&(FORMAT, self), buffer)
             .unwrap_or_default()

@@ -8,8 +8,8 @@ use mqgate_codecs::mq::{Grouping, Id, MessageFlags, MessageType};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use super::Message;
 use super::selection::Subject;
+use super::{Content, Message};
 
 /// Names stay in memory for as long as their messages wait.
 const NAME_LENGTH_MAX: usize = 256;
@@ -67,7 +67,10 @@ impl Message {
     /// belong to no unit, though they may hold the properties of a message that did.
     pub fn units(&self, order_by: Option<&str>) -> Units {
         let envelope = &self.envelope;
-        if envelope.kind == MessageType::REPORT
+        let has_no_properties =
+            matches!(&self.content, Content::OpenWire(it) if it.properties.is_empty());
+        if (has_no_properties && order_by.is_none())
+            || envelope.kind == MessageType::REPORT
             || (self.is_in_transit() && envelope.destination.is_none())
         {
             return Units::default();

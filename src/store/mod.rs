@@ -95,3 +95,12 @@ pub trait Journal: Send {
     /// Never blocks. Requests submitted together share a sync.
     fn submit(&mut self, requests: Vec<Request>);
 }
+
+impl Request {
+    pub fn staged_bytes(&self) -> usize {
+        match self {
+            Self::Stage(entry) => entry.head.len() + entry.body.len(),
+            _ => 0,
+        }
+    }
+}

@@ -33,7 +33,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 pub fn encode(text: &str) -> Cow<'_, [u8]> {
-    if text.bytes().all(|byte| byte != 0 && byte < 0xF0) {
+    // Without an early exit, this is compiled to look at many bytes at once.
+    if text
+        .bytes()
+        .fold(true, |all, byte| all & (byte != 0) & (byte < 0xF0))
+    {
         return text.as_bytes().into();
     }
     let mut out = Vec::with_capacity(text.len() + 8);

@@ -47,6 +47,7 @@ pub(super) struct Entry {
     /// The application has had it, so it takes no room in the client's buffer.
     pub is_seen: bool,
     pub is_in_transaction: bool,
+    weight: usize,
 }
 
 #[derive(Default)]
@@ -66,12 +67,6 @@ impl Entry {
     pub fn has_several(&self) -> bool {
         !self.earlier.is_empty()
     }
-
-    fn weight(&self) -> usize {
-        self.deliveries()
-            .map(|delivery| ENTRY_WEIGHT + delivery.message.length())
-            .sum()
-    }
 }
 
 impl Window {
@@ -89,13 +84,15 @@ impl Window {
     }
 
     pub fn insert(&mut self, dispatch: i64, delivery: Delivery, earlier: Vec<Delivery>) {
+        let all = earlier.iter().chain([&delivery]);
         let entry = Entry {
+            weight: all.map(|it| ENTRY_WEIGHT + it.message.length()).sum(),
             delivery,
             earlier,
             is_seen: false,
             is_in_transaction: false,
         };
-        self.weight += entry.weight();
+        self.weight += entry.weight;
         self.unseen += 1;
         self.dispatches.insert(entry.delivery.id, dispatch);
         self.entries.insert(dispatch, entry);
@@ -107,7 +104,7 @@ impl Window {
 
     pub fn remove(&mut self, dispatch: i64) -> Option<Entry> {
         let entry = self.entries.remove(&dispatch)?;
-        self.weight -= entry.weight();
+        self.weight -= entry.weight;
         self.unseen -= usize::from(!entry.is_seen);
         if self.dispatches.get(&entry.delivery.id) == Some(&dispatch) {
             self.dispatches.remove(&entry.delivery.id);

@@ -18,6 +18,7 @@ mod spares;
 pub mod tests;
 mod threads;
 pub mod tools;
+mod writer;
 
 #[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
 #[path = "../../../fuzz/targets/store.rs"]
@@ -34,11 +35,13 @@ use self::disk::Dir;
 pub use self::error::Error as OpenError;
 use self::index::Index;
 use self::log::Log;
-use self::threads::{Input, Outlet, Reads};
+use self::threads::{Outlet, Reads};
+use self::writer::{Input, Writer};
 use super::{Completion, EntryId, Journal, Request, StoreId};
 use crate::current::Current;
+use crate::errands::Errands;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Options {
     /// The size of a segment file in a new store, held between 1 KiB and 1 GiB. An existing store
     /// keeps its own.
@@ -48,6 +51,8 @@ pub struct Options {
     pub headroom: u64,
     /// The disk also counts as full when the files are about to pass this. It may change at any time.
     pub budget: Current<Option<u64>>,
+    /// Where quick syncs may run.
+    pub errands: Errands,
 }
 
 impl Default for Options {
@@ -56,6 +61,7 @@ impl Default for Options {
             segment_size: 8 << 20,
             headroom: 256 << 20,
             budget: Current::default(),
+            errands: Errands::default(),
         }
     }
 }
@@ -65,7 +71,8 @@ impl Default for Options {
 pub struct FileJournal {
     store_id: StoreId,
     index: Arc<Mutex<Index>>,
-    writer: Sender<Input>,
+    writer: Arc<Writer>,
+    errands: Errands,
     /// `None` only while dropping.
     reader: Option<Sender<Reads>>,
     threads: Vec<JoinHandle<()>>,
@@ -75,7 +82,7 @@ impl FileJournal {
     /// Creates or recovers the store in `dir`, and locks it. Blocks meanwhile.
     ///
     /// `recovered` gets the id and head of each live entry, in no particular order. `complete` is
-    /// called from the journal's threads, one call at a time, and must not block.
+    /// called from several threads, one call at a time, and must not block.
     pub fn open(
         dir: &Path,
         options: Options,
@@ -97,38 +104,43 @@ impl FileJournal {
     ) -> Result<Self, OpenError> {
         moved::refuse(&dir)?;
         let chain = recovery::open(dir.clone(), options.segment_size, &mut recovered)?;
-        let (writer, inputs) = channel();
+        let (store_id, index) = (chain.control().store, chain.index.clone());
+        let (inputs, inbox) = channel();
         let (reader, reads) = channel();
         let (order_sender, orders) = channel();
-        let mut journal = Self {
-            store_id: chain.control().store,
-            index: chain.index.clone(),
-            writer: writer.clone(),
-            reader: Some(reader),
-            threads: Vec::new(),
-        };
         let mut log = Log::new(chain, options.headroom);
         log.budget = options.budget.clone();
         let outlet = Outlet::new(Box::new(complete));
-        let mut spawn = |name: &str, work: Box<dyn FnOnce(Dir, Outlet) + Send>| {
-            let (own_dir, outlet) = (dir.clone(), outlet.clone());
+        let writer = Arc::new(Writer::new(
+            log,
+            order_sender,
+            inputs.clone(),
+            outlet.clone(),
+        ));
+        let mut journal = Self {
+            store_id,
+            index,
+            writer: Arc::clone(&writer),
+            errands: options.errands.clone(),
+            reader: Some(reader),
+            threads: Vec::new(),
+        };
+        let mut spawn = |name: &str, work: Box<dyn FnOnce(Dir) + Send>| {
+            let own_dir = dir.clone();
             let builder = std::thread::Builder::new().name(format!("journal-{name}"));
-            let thread = builder.spawn(move || work(own_dir, outlet));
+            let thread = builder.spawn(move || work(own_dir));
             let thread = thread.map_err(disk::failed("start a thread for", &dir.path))?;
             journal.threads.push(thread);
             Ok::<(), OpenError>(())
         };
-        spawn(
-            "write",
-            Box::new(move |_, out| out.finish(threads::write(log, &inputs, &order_sender, &out))),
-        )?;
-        spawn(
-            "read",
-            Box::new(move |dir, out| out.finish(threads::read(&dir, &reads, &out))),
-        )?;
+        spawn("write", Box::new(move |_| writer.run(&inbox)))?;
+        let read = move |dir| {
+            threads::read(&dir, &reads, &outlet).unwrap_or_else(|error| outlet.fail(&error))
+        };
+        spawn("read", Box::new(read))?;
         spawn(
             "spares",
-            Box::new(move |dir, _| threads::make_spares(&dir, orders, &writer)),
+            Box::new(move |dir| threads::make_spares(&dir, orders, &inputs)),
         )?;
         Ok(journal)
     }
@@ -152,9 +164,8 @@ fn take_reads(index: &mut Index, requests: &mut Vec<Request>) -> Reads {
 impl Journal for FileJournal {
     fn submit(&mut self, mut requests: Vec<Request>) {
         let reads = take_reads(&mut self.index.lock(), &mut requests);
-        // A thread is gone only after it has reported a failure, and nothing completes after that.
         if !requests.is_empty() {
-            let _ = self.writer.send(Input::Requests(requests));
+            self.writer.submit(requests, &self.errands);
         }
         if let Some(reader) = self.reader.as_ref().filter(|_| !reads.is_empty()) {
             let _ = reader.send(reads);
@@ -165,7 +176,7 @@ impl Journal for FileJournal {
 impl Drop for FileJournal {
     fn drop(&mut self) {
         self.reader = None;
-        let _ = self.writer.send(Input::Close);
+        let _ = self.writer.inputs.send(Input::Close);
         for thread in self.threads.drain(..) {
             let _ = thread.join();
         }
