@@ -3,7 +3,7 @@
 //! Their keys mostly come in ascending order, which leaves a `BTreeMap`'s nodes half empty. This map
 //! splits a full run where the new key belongs, so such runs stay full.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Bound, RangeBounds};
 
 const RUN_MAX: usize = 64;
@@ -15,10 +15,10 @@ pub struct DenseMap<K, V> {
     len: usize,
 }
 
-/// Keys and values lie apart, so that no pair is padded.
+/// Keys and values lie apart, so that no pair is padded. Values mostly leave at the front.
 struct Run<K, V> {
     keys: Vec<K>,
-    values: Vec<V>,
+    values: VecDeque<V>,
 }
 
 impl<K, V> Default for DenseMap<K, V> {
@@ -92,7 +92,7 @@ impl<K: Ord + Copy, V> DenseMap<K, V> {
         } else {
             run.trim();
         }
-        Some(value)
+        value
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
@@ -114,7 +114,7 @@ impl<K: Ord + Copy, V> DenseMap<K, V> {
         runs.flat_map(move |(_, run)| {
             let is_early = |key: &K| !(start, Bound::Unbounded).contains(key);
             let first = run.keys.partition_point(is_early);
-            run.keys[first..].iter().zip(&run.values[first..])
+            run.keys[first..].iter().zip(run.values.range(first..))
         })
         .take_while(move |(key, _)| (Bound::Unbounded, end).contains(*key))
     }
@@ -124,7 +124,7 @@ impl<K, V> Run<K, V> {
     fn new() -> Self {
         Self {
             keys: Vec::new(),
-            values: Vec::new(),
+            values: VecDeque::new(),
         }
     }
 

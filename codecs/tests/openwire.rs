@@ -62,7 +62,7 @@ fn a_message_is_read_and_then_dispatched_as_activemq_writes_both() {
     let Command::Send(message, Some(TransactionId::Local(6))) = command else {
         panic!("{command:?}");
     };
-    assert_eq!(message.id.to_string(), "ID:h-1:2:3:4:5");
+    assert_eq!(message.id.to_text(), "ID:h-1:2:3:4:5");
     let reply_to = Destination::new(DestinationKind::Topic, "T");
     assert_eq!(message.reply_to, Some(Cow::Owned(reply_to)));
     assert_eq!(

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use mqgate_codecs::jms::Selector;
 use mqgate_codecs::mq::Grouping;
 
-use super::queue::{Place, Queue, Viewer};
+use super::queue::{Place, Places, Queue, Viewer};
 use super::search::{Found, Search, Searcher};
 use super::session::{Handle, Held};
 use super::{Affinity, Broker, Event, HandleId, Matching, Refusal, Whole};
@@ -298,7 +298,7 @@ impl Broker {
                 Ok(Found::Unit(parts)) => {
                     for (place, part) in parts {
                         bytes += part.length();
-                        found.push(self.hand_over(id, search.get.mode, vec![place], part)?);
+                        found.push(self.hand_over(id, search.get.mode, [place].into(), part)?);
                     }
                 }
                 Ok(Found::OnDisk) if found.is_empty() => return Ok(Attempt::Loading),
@@ -352,7 +352,7 @@ impl Broker {
         &mut self,
         id: HandleId,
         mode: GetMode,
-        places: Vec<Place>,
+        places: Places,
         message: Arc<Message>,
     ) -> Result<Delivery, Refusal> {
         let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;

@@ -78,7 +78,7 @@ impl Broker {
         self.count_put(session);
         let progress = self.perform(session, scope, |broker, work| {
             work.mark(mark);
-            for segment in message.split(&cuts) {
+            let mut put = |segment: Message| {
                 broker.trace_put(work, session, queue_id, &segment);
                 let arrival = broker.make_report(&segment, Report::Arrival, Some(session));
                 let position = work.puts.len();
@@ -89,6 +89,11 @@ impl Broker {
                 };
                 broker.arrive(work, room, segment, arrival);
                 broker.note_commander(session, work, position);
+            };
+            if cuts.is_empty() {
+                put(message);
+            } else {
+                message.split(&cuts).into_iter().for_each(put);
             }
             Ok(())
         })?;

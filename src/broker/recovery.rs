@@ -100,6 +100,7 @@ impl Recovery {
             ledger: Default::default(),
             unsynced: VecDeque::new(),
             space: Space::Available,
+            spare_work: Default::default(),
             meters: Default::default(),
             bodies: Bodies::new(limits),
             backouts: HashMap::default(),

@@ -10,7 +10,7 @@ use super::get::Filter;
 use super::lanes::Audience;
 use super::ledger::Ledger;
 use super::matching::Scan;
-use super::queue::{Place, Queue, Viewer};
+use super::queue::{Place, Places, Queue, Viewer};
 use super::redelivery::Backouts;
 use super::{Affinity, Get, GetMode, HandleId, Refusal};
 use crate::message::Message;
@@ -40,7 +40,7 @@ impl Search {
 
 pub(super) enum Found {
     /// With the places of its segments.
-    Message(Vec<Place>, Arc<Message>),
+    Message(Places, Arc<Message>),
     Unit(Vec<(Place, Arc<Message>)>),
     OnDisk,
     Nothing,
@@ -148,7 +148,7 @@ impl Searcher<'_> {
                 [Some(place), end].into_iter().flatten().collect()
             }
             None if get.joins_segments => segments,
-            None => vec![place],
+            None => [place].into(),
         };
         if !self.gather(&places, is_part)? {
             return Ok(Found::OnDisk);
@@ -173,7 +173,7 @@ impl Searcher<'_> {
         Ok(match is_accepted {
             false => Found::Nothing,
             true if is_whole => Found::Unit([(place, message)].into_iter().chain(rest).collect()),
-            true if is_part => Found::Message(vec![place], message),
+            true if is_part => Found::Message([place].into(), message),
             true => Found::Message(places, message),
         })
     }

@@ -8,7 +8,7 @@ use mqgate_codecs::jms::Xid;
 use super::definitions::QueueDefinition;
 use super::get::Selection;
 use super::lanes::Holder;
-use super::queue::{Place, Queue, QueueId};
+use super::queue::{Places, Queue, QueueId};
 use super::resolve::Resolved;
 use super::search::Search;
 use super::subscriptions::SubscriptionId;
@@ -94,7 +94,7 @@ pub(super) struct Held {
     pub handle: HandleId,
     pub queue: QueueId,
     /// Several for a message that was joined from segments.
-    pub places: Vec<Place>,
+    pub places: Places,
 }
 
 pub(super) enum Target {

@@ -15,6 +15,8 @@ use super::{Broker, Progress, Refusal, SessionId};
 use crate::message::Message;
 use crate::store::{CommitId, EntryId};
 
+const SPARE_CAPACITY_MAX: usize = 16;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// Takes effect at the session's commit.
@@ -137,7 +139,11 @@ impl Broker {
         call: impl FnOnce(&mut Self, &mut Work) -> Result<(), Refusal>,
     ) -> Result<Progress, Refusal> {
         if scope == Scope::Alone {
-            let mut work = Work::default();
+            let mut work = Work {
+                puts: std::mem::take(&mut self.spare_work.puts),
+                removals: std::mem::take(&mut self.spare_work.removals),
+                ..Work::default()
+            };
             call(self, &mut work)?;
             return Ok(self.submit(work, Some(session)));
         }
@@ -299,13 +305,16 @@ impl Broker {
         }
     }
 
-    fn apply(&mut self, work: Work) {
-        for (queue, place) in work.removals {
+    fn apply(&mut self, mut work: Work) {
+        for (queue, place) in work.removals.drain(..) {
             self.remove_taken(queue, place);
         }
-        for (queue, place, slot) in work.puts {
+        for (queue, place, slot) in work.puts.drain(..) {
             self.admit(queue, place, slot);
             self.review_if_sought(queue);
+        }
+        if work.puts.capacity() + work.removals.capacity() <= SPARE_CAPACITY_MAX {
+            (self.spare_work.puts, self.spare_work.removals) = (work.puts, work.removals);
         }
         for (queue, place) in work.releases {
             self.release(queue, place);

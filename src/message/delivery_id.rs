@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 /// Unique across gateways. Written as two runs of 16 hex digits, joined by a hyphen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DeliveryId {
     pub store: u64,
     pub number: u64,

@@ -246,7 +246,7 @@ impl Message {
     ) -> Result<Self, BadProperties> {
         let owned = |text: &Option<Cow<str>>| text.as_deref().map(str::to_owned);
         let content = OpenWireContent {
-            message_id: message.id.to_string(),
+            message_id: message.id.to_text(),
             correlation_id: owned(&message.correlation_id),
             jms_type: owned(&message.jms_type),
             timestamp: message.timestamp,

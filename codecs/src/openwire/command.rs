@@ -65,9 +65,9 @@ pub enum Command<'a> {
         timeout: i64,
     },
     Ack(Ack<'a>),
-    Send(Box<Message<'a>>, Option<TransactionId>),
+    Send(Message<'a>, Option<TransactionId>),
     /// A message that can be read only in part, and why.
-    Unsendable(Box<Message<'a>>, Option<TransactionId>, &'static str),
+    Unsendable(Message<'a>, Option<TransactionId>, &'static str),
     /// Free text, to which ActiveMQ gives no meaning.
     Control(String),
     KeepAlive,
@@ -207,8 +207,7 @@ fn send<'a>(
     is_whole: bool,
 ) -> Result<Command<'a>> {
     reader.structure = "Message";
-    let (message, transaction) = Message::read_start(reader)?;
-    let mut message = Box::new(message);
+    let (mut message, transaction) = Message::read_start(reader)?;
     let flaw = if !is_whole {
         "the message is longer than the queue manager's MAXMSGL"
     } else if !message.read_rest(reader, kind.unwrap_or_default())? {
@@ -381,7 +380,7 @@ fn prefetch<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
 
 fn pull<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
     let consumer = reader.required("consumerId", Member::read_consumer)?;
-    reader.optional("destination", Destination::read)?;
+    reader.optional("destination", Destination::skip)?;
     Ok(Command::Pull {
         consumer,
         timeout: reader.i64("timeout")?,
@@ -390,7 +389,7 @@ fn pull<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
 
 fn ack<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
     use AckKind::*;
-    reader.optional("destination", Destination::read)?;
+    reader.optional("destination", Destination::skip)?;
     let transaction = reader.optional("transactionId", TransactionId::read)?;
     let consumer = reader.required("consumerId", Member::read_consumer)?;
     let kinds = [

@@ -80,12 +80,21 @@ impl Destination {
     }
 
     pub(super) fn read(reader: &mut Reader, field: &'static str) -> Result<Self> {
+        let kind = Self::read_kind(reader, field)?;
+        Ok(Self::new(kind, reader.string(field)?))
+    }
+
+    pub(super) fn skip(reader: &mut Reader, field: &'static str) -> Result<()> {
+        Self::read_kind(reader, field)?;
+        reader.skip_text(field)
+    }
+
+    fn read_kind(reader: &mut Reader, field: &'static str) -> Result<DestinationKind> {
         use DestinationKind::*;
         let code = reader.u8(field)?;
         let kinds = [Queue, Topic, TemporaryQueue, TemporaryTopic];
         let kind = kinds.get(usize::from(code.wrapping_sub(FIRST_DESTINATION_CODE)));
-        let kind = *kind.ok_or_else(|| reader.unexpected(field, code))?;
-        Ok(Self::new(kind, reader.string(field)?))
+        kind.copied().ok_or_else(|| reader.unexpected(field, code))
     }
 
     pub(super) fn put(out: &mut BytesMut, destination: Option<&Self>) {
@@ -161,15 +170,20 @@ impl<'a> MessageId<'a> {
         out.put_i64(self.sequence);
         out.put_i64(self.broker_sequence);
     }
-}
 
-/// As `JMSMessageID`.
-impl fmt::Display for MessageId<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.text {
-            Some(text) => write!(out, "ID:{}", text.strip_prefix("ID:").unwrap_or(text)),
-            None => write!(out, "{}:{}", self.producer, self.sequence),
+    /// As `JMSMessageID`. It is made for every message, and `format!` takes several times as long.
+    pub fn to_text(&self) -> String {
+        if let Some(text) = &self.text {
+            return ["ID:", text.strip_prefix("ID:").unwrap_or(text)].concat();
         }
+        let ProducerId { connection, member } = &self.producer;
+        let mut text = String::with_capacity(connection.len() + 16);
+        text.push_str(connection);
+        for number in [member.session, member.value, self.sequence] {
+            text.push(':');
+            text.push_str(itoa::Buffer::new().format(number));
+        }
+        text
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use mqgate_codecs::mq::{Grouping, MessageFlags};
 
-use super::{Place, Queue, Slot};
+use super::{Place, Places, Queue, Slot};
 use crate::broker::lanes::{Audience, Holder};
 use crate::broker::matching::{
     Matching, Member, Whole, is_whole_group, segments_of, unfinished_members,
@@ -151,7 +151,7 @@ impl Queue {
         grouping: &Grouping,
         whole: Whole,
         unfinished: &mut BTreeSet<Place>,
-    ) -> Option<Vec<Place>> {
+    ) -> Option<Places> {
         const BY_GROUP: usize = 2;
         // A route asks this of every message, and its groups can be long.
         let is_segment = (grouping.flags).contains(MessageFlags::SEGMENT);
@@ -159,7 +159,7 @@ impl Queue {
             || grouping.group_id.is_none()
             || (whole == Whole::Message && !is_segment)
         {
-            return Some(vec![place]);
+            return Some([place].into());
         }
         self.build_index(BY_GROUP);
         let feedback = self.visible(place, Viewer::Browser)?.feedback();

@@ -38,6 +38,9 @@ pub struct Place {
     pub(super) id: EntryId,
 }
 
+/// Of a message's segments. Nearly always one, which needs no allocation.
+pub(super) type Places = smallvec::SmallVec<[Place; 1]>;
+
 impl Place {
     pub(super) const BEFORE_ALL: Self = Self {
         rank: 0,
@@ -255,6 +258,14 @@ impl Queue {
 
     /// For a message that must stay hidden for now.
     pub fn admit_taken(&mut self, place: Place, slot: Slot) {
+        self.count_arrival(place, &slot);
+        self.taken.insert(place, slot);
+        if self.has_new_terms {
+            self.reseat_taken(place);
+        }
+    }
+
+    fn count_arrival(&mut self, place: Place, slot: &Slot) {
         for (index, key) in self.indexes.iter_mut().zip(slot.keys()) {
             index
                 .iter_mut()
@@ -262,22 +273,25 @@ impl Queue {
         }
         self.totals.arrived += 1;
         self.ages.add(slot.due_since);
-        self.taken.insert(place, slot);
-        if self.has_new_terms {
-            self.reseat_taken(place);
-        }
     }
 
     pub fn admit(&mut self, place: Place, slot: Slot) {
-        self.admit_taken(place, slot);
-        self.release(place);
+        if self.has_new_terms {
+            self.admit_taken(place, slot);
+            return self.release(place);
+        }
+        self.count_arrival(place, &slot);
+        self.make_available(place, slot);
     }
 
     /// Puts a taken message in its place.
     pub fn release(&mut self, place: Place) {
-        let Some(slot) = self.taken.remove(&place) else {
-            return;
-        };
+        if let Some(slot) = self.taken.remove(&place) {
+            self.make_available(place, slot);
+        }
+    }
+
+    fn make_available(&mut self, place: Place, slot: Slot) {
         for scan in self.scans.values_mut() {
             scan.reopen(place, slot.is_grouped());
         }
@@ -330,8 +344,8 @@ impl Queue {
 
     /// Takes a message for a getter. On a route, or with no getter, nobody gets more of its lane.
     pub fn hand_out(&mut self, place: Place, taker: Option<(Holder, Holder)>) {
-        self.take(place);
-        if let Some(seat) = self.taken(place).and_then(|slot| slot.seat) {
+        let seat = self.take(place).map(|slot| slot.seat);
+        if let Some(seat) = seat.unwrap_or_else(|| self.taken(place)?.seat) {
             self.lanes.set(seat, place, Standing::Out);
             let is_part = self.lanes.assembly(seat.lane).is_some();
             let holder =

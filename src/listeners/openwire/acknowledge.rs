@@ -1,6 +1,7 @@
 //! What each kind of acknowledgement does to the messages that it covers.
 
 use mqgate_codecs::openwire::{Ack, AckKind, TransactionId};
+use smallvec::{SmallVec, smallvec};
 use tracing::warn;
 
 use super::adapter::return_delay;
@@ -19,16 +20,16 @@ fn means_put_back(cause: &str) -> bool {
 }
 
 /// The dispatches that it covers, and whether they are all that the client means.
-fn covered(window: &Window, ack: &Ack) -> (Vec<i64>, bool) {
+fn covered(window: &Window, ack: &Ack) -> (SmallVec<[i64; 2]>, bool) {
     let Some(last) = window.find(ack.last.as_ref()) else {
-        return (Vec::new(), false);
+        return (SmallVec::new(), false);
     };
     let count = usize::try_from(ack.count).unwrap_or(0);
     if count <= 1 || ack.kind == AckKind::Individual {
-        return (vec![last], true);
+        return (smallvec![last], true);
     }
     let first = window.find(ack.first.as_ref());
-    let range: Vec<_> = window.between(first, last).take(count + 1).collect();
+    let range: SmallVec<_> = window.between(first, last).take(count + 1).collect();
     if range.len() > count {
         // After a failover, the range may hold messages that the application has never had.
         return (first.into_iter().chain([last]).collect(), false);
@@ -80,7 +81,7 @@ impl Connection {
             }
         };
         let (window, session) = (&mut consumer.window, consumer.session);
-        let mut entries = Vec::new();
+        let mut entries = SmallVec::<[_; 1]>::new();
         for dispatch in covered(window, ack).0 {
             if window
                 .get_mut(dispatch)

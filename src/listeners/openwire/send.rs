@@ -172,7 +172,7 @@ impl Connection {
         let converted = Message::from_openwire(message, &self.client.sender, broker.now())
             .map_err(|flaw| Failure::new(Exception::MessageFormat, flaw))?;
         if !std::mem::replace(&mut self.producers.has_sent, true) || message.reply_to.is_some() {
-            broker.remember_id(&message.id.to_string());
+            broker.remember_id(&message.id.to_text());
         }
         Ok(converted)
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use mqgate_codecs::openwire::{Member, MessageId, ProducerId};
 
 use crate::broker::Delivery;
@@ -53,7 +52,7 @@ pub(super) struct Entry {
 #[derive(Default)]
 pub(super) struct Window {
     entries: BTreeMap<i64, Entry>,
-    dispatches: HashMap<DeliveryId, i64>,
+    dispatches: BTreeMap<DeliveryId, i64>,
     unseen: usize,
     seen_through: i64,
     weight: usize,
