@@ -1,10 +1,17 @@
 //! Which messages a get will accept, and how far a search for one has come.
 
+use foldhash::HashSet;
 use mqgate_codecs::mq::{Grouping, Id, MessageFlags};
 
 use super::queue::Place;
 use crate::message::{Envelope, PRIORITY_MAX};
 use crate::store::EntryId;
+
+/// A group may vanish unseen, so a scan forgets them all at this number.
+const ENDLESS_MAX: usize = 1024;
+
+/// A group's id, and the feedback that tells its reports from its messages.
+pub(super) type GroupKey = (Id, u16);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Matching {
@@ -27,6 +34,22 @@ pub enum Whole {
     Message,
     /// All messages of the group.
     Group,
+}
+
+impl Whole {
+    /// Whether such a member is one of those without which nothing in its group is whole.
+    pub(super) fn may_end_with(self, flags: MessageFlags) -> bool {
+        match self {
+            Self::Part => true,
+            Self::Message => {
+                !flags.contains(MessageFlags::SEGMENT) || flags.contains(MessageFlags::LAST_SEGMENT)
+            }
+            Self::Group => {
+                flags.contains(MessageFlags::LAST_IN_GROUP)
+                    || !flags.contains(MessageFlags::IN_GROUP)
+            }
+        }
+    }
 }
 
 impl Matching {
@@ -52,6 +75,8 @@ impl Matching {
 pub(super) struct Scan {
     pub matching: Matching,
     passed: [EntryId; PRIORITY_MAX as usize + 1],
+    /// Groups whose end has not come. Judging one anew at each arrival would be quadratic.
+    endless: HashSet<GroupKey>,
 }
 
 impl Scan {
@@ -59,7 +84,24 @@ impl Scan {
         Self {
             matching,
             passed: [EntryId(0); PRIORITY_MAX as usize + 1],
+            endless: HashSet::default(),
         }
+    }
+
+    pub fn is_endless(&self, group: &GroupKey) -> bool {
+        self.endless.contains(group)
+    }
+
+    pub fn note_endless(&mut self, group: GroupKey) {
+        if self.endless.len() == ENDLESS_MAX {
+            self.endless.clear();
+        }
+        self.endless.insert(group);
+    }
+
+    /// Whether this member's arrival could make anything whole.
+    pub fn may_be_completed_by(&self, group: &GroupKey, flags: MessageFlags) -> bool {
+        self.matching.whole.may_end_with(flags) || !self.is_endless(group)
     }
 
     /// Where to go on from, if this place has been passed.
@@ -76,8 +118,8 @@ impl Scan {
     }
 
     /// A message has become available, perhaps among those passed.
-    pub fn reopen(&mut self, place: Place, is_grouped: bool) {
-        if is_grouped && self.matching.whole != Whole::Part {
+    pub fn reopen(&mut self, place: Place, may_complete: bool) {
+        if may_complete && self.matching.whole != Whole::Part {
             *self = Self::new(self.matching.clone());
         } else if let Some(id) = self.passed.get_mut(usize::from(place.rank)) {
             id.0 = id.0.min(place.id.0.saturating_sub(1));
@@ -110,8 +152,7 @@ pub(super) fn segments_of(members: &[Member], sequence: i32) -> Option<Vec<&Memb
         } = member.grouping;
         if i64::from(member.grouping.offset) == offset {
             segments.push(member);
-            if !flags.contains(MessageFlags::SEGMENT) || flags.contains(MessageFlags::LAST_SEGMENT)
-            {
+            if Whole::Message.may_end_with(flags) {
                 return Some(segments);
             }
             // A report is shorter than the segment that it stands for.
@@ -122,10 +163,7 @@ pub(super) fn segments_of(members: &[Member], sequence: i32) -> Option<Vec<&Memb
 }
 
 pub(super) fn is_whole_group(members: &[Member]) -> bool {
-    let is_last = |member: &&Member| {
-        member.grouping.flags.contains(MessageFlags::LAST_IN_GROUP)
-            || !member.grouping.flags.contains(MessageFlags::IN_GROUP)
-    };
+    let is_last = |member: &&Member| Whole::Group.may_end_with(member.grouping.flags);
     members.iter().find(is_last).is_some_and(|last| {
         (1..=last.grouping.sequence).all(|sequence| segments_of(members, sequence).is_some())
     })

@@ -125,8 +125,9 @@ impl Searcher<'_> {
             && (get.matching.delivery).is_none_or(|number| number == place.id.0)
             && !get.passes_over.contains(&place)
             && !unfinished.contains(&place);
+        let whole = get.matching.whole;
         let segments = is_accepted
-            .then(|| (self.queue).segments(place, &grouping, get.matching.whole, unfinished));
+            .then(|| (self.queue).segments(self.handle, place, &grouping, whole, unfinished));
         let Some(segments) = segments.flatten() else {
             return Ok(Found::Nothing);
         };

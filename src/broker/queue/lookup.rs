@@ -6,6 +6,7 @@ use std::ops::Bound;
 use mqgate_codecs::mq::{Grouping, MessageFlags};
 
 use super::{Place, Places, Queue, Slot};
+use crate::broker::HandleId;
 use crate::broker::lanes::{Audience, Holder};
 use crate::broker::matching::{
     Matching, Member, Whole, is_whole_group, segments_of, unfinished_members,
@@ -147,6 +148,7 @@ impl Queue {
     /// is not, `unfinished` gains the places that need not be asked about, as they would fail too.
     pub fn segments(
         &mut self,
+        handle: HandleId,
         place: Place,
         grouping: &Grouping,
         whole: Whole,
@@ -163,6 +165,10 @@ impl Queue {
         }
         self.build_index(BY_GROUP);
         let feedback = self.visible(place, Viewer::Browser)?.feedback();
+        let group = (grouping.group_id, feedback);
+        if (self.scans.get(&handle)).is_some_and(|scan| scan.is_endless(&group)) {
+            return None;
+        }
         let member = |place| {
             self.visible(place, Viewer::Browser)
                 .filter(|slot| slot.feedback() == feedback)
@@ -178,6 +184,12 @@ impl Queue {
         let mut members: Vec<_> = candidates
             .filter(|member| member.grouping.group_id == grouping.group_id)
             .collect();
+        let is_end = |member: &Member| whole.may_end_with(member.grouping.flags);
+        if let Some(scan) = self.scans.get_mut(&handle)
+            && !members.iter().any(is_end)
+        {
+            scan.note_endless(group);
+        }
         // Of two with the same numbers, the one that was asked about counts.
         members.sort_by_key(|member| {
             (

@@ -293,7 +293,10 @@ impl Queue {
 
     fn make_available(&mut self, place: Place, slot: Slot) {
         for scan in self.scans.values_mut() {
-            scan.reopen(place, slot.is_grouped());
+            let grouping = slot.grouping();
+            let may_complete = slot.is_grouped()
+                && scan.may_be_completed_by(&(grouping.group_id, slot.feedback()), grouping.flags);
+            scan.reopen(place, may_complete);
         }
         match slot.seat {
             Some(seat) => {

@@ -179,3 +179,31 @@ fn a_long_unfinished_group_is_passed_over_until_its_last_message_comes() {
     rig.send(Q, part(LAST, MessageFlags::LAST_IN_GROUP));
     assert_eq!(texts(&rig.answer(user).unwrap()), ["1"]);
 }
+
+/// Judging the group anew at each arrival would take many minutes.
+#[test]
+fn a_waiting_get_has_a_long_group_once_the_last_of_its_messages_has_come() {
+    for (last, order) in [
+        (30_000, Vec::from_iter(1..=30_000)),
+        (5, vec![2, 3, 4, 5, 1]),
+        (5, vec![1, 2, 3, 5, 4]),
+    ] {
+        let mut rig = Rig::with(|setup| setup.queue(Q).depth_max = 30_000);
+        let (user, mut get) = (rig.user(Q), waiting_get());
+        get.matching.whole = Whole::Group;
+        assert_eq!(rig.get(user, get), None);
+        for &sequence in &order {
+            assert_eq!(rig.answer(user), None, "before {sequence}");
+            let mut grouping = Grouping {
+                group_id: id(1),
+                sequence,
+                flags: MessageFlags::IN_GROUP,
+                ..Grouping::default()
+            };
+            (grouping.flags).set(MessageFlags::LAST_IN_GROUP, sequence == last);
+            let part = text(&sequence.to_string()).with(|envelope| envelope.grouping = grouping);
+            rig.send(Q, part);
+        }
+        assert_eq!(texts(&rig.answer(user).unwrap()), [order[0].to_string()]);
+    }
+}
