@@ -14,6 +14,7 @@ mod dense_map;
 mod engine;
 mod errands;
 mod gateway;
+mod json;
 mod listeners;
 mod message;
 mod record;

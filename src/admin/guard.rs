@@ -16,11 +16,13 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::StreamExt;
+use mqgate_codecs::jms::PROPERTIES_MAX;
 use mqgate_codecs::mq::Reason;
 use serde::de::DeserializeOwned;
 
 use super::encryption::Encrypted;
 use super::{Admin, Failure};
+use crate::json;
 
 pub(super) const BODY_TIME_MAX: Duration = Duration::from_secs(30);
 /// For a request's fields other than the message.
@@ -125,7 +127,7 @@ fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     Some(headers.get(name)?.to_str().unwrap_or_default())
 }
 
-/// A request's JSON, bounded in size and time.
+/// A request's JSON, bounded in size, values and time.
 pub(super) struct Call<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequest<Arc<Admin>> for Call<T> {
@@ -142,12 +144,15 @@ impl<T: DeserializeOwned> FromRequest<Arc<Admin>> for Call<T> {
             ));
         }
         let body = read_body(request.into_body(), admin).await?;
+        json::check_values(&body, PROPERTIES_MAX).map_err(malformed)?;
         serde_json::from_slice(body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&body))
             .map(Self)
-            .map_err(|cause| {
-                Failure::bad_request(Reason::OPTIONS_ERROR, format!("bad request: {cause}"))
-            })
+            .map_err(malformed)
     }
+}
+
+fn malformed(cause: impl std::fmt::Display) -> Failure {
+    Failure::bad_request(Reason::OPTIONS_ERROR, format!("bad request: {cause}"))
 }
 
 pub(super) async fn read_body(body: Body, admin: &Admin) -> Result<Vec<u8>, Failure> {

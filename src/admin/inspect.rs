@@ -7,7 +7,7 @@ use mqgate_codecs::mq::Chain;
 
 use super::guard::Call;
 use super::login::Caller;
-use super::{Failure, api, messages, view};
+use super::{Failure, api, messages};
 use crate::broker::Delivery;
 use crate::decode::describe_header;
 use crate::message::{MqView, Properties, Timestamp};
@@ -20,7 +20,7 @@ pub(super) async fn inspect(
 ) -> Result<Json<api::InspectAnswer>, Failure> {
     let (page, cursor) = messages::page(&caller, &call).await?;
     let now = caller.admin.engine.now();
-    let inspected = page.iter().map(|one| inspected(one, &call.queue, now));
+    let inspected = (page.into_iter()).map(|(one, shown)| inspected(&one, shown, &call.queue, now));
     Ok(Json(api::InspectAnswer {
         messages: inspected.collect(),
         cursor,
@@ -28,7 +28,12 @@ pub(super) async fn inspect(
 }
 
 /// Whatever protocol brought the message, its headers are those that an MQ client would get.
-fn inspected(delivery: &Delivery, queue: &str, now: Timestamp) -> api::Inspected {
+fn inspected(
+    delivery: &Delivery,
+    mut message: api::Message,
+    queue: &str,
+    now: Timestamp,
+) -> api::Inspected {
     let (descriptor, data) = delivery.message.to_mq(MqView {
         now,
         queue,
@@ -44,7 +49,6 @@ fn inspected(delivery: &Delivery, queue: &str, now: Timestamp) -> api::Inspected
         damage = damage.or(read.err());
     }
 
-    let mut message = view::message(delivery);
     message.bytes = None;
     if let Some(text) = &mut message.text {
         let end = (0..=BODY_BYTES_MAX).rfind(|&end| text.is_char_boundary(end));

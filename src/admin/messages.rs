@@ -7,7 +7,7 @@ use axum::Json;
 use axum::http::HeaderMap;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine as _};
 use mqgate_codecs::Chars;
-use mqgate_codecs::jms::Value;
+use mqgate_codecs::jms::{PROPERTIES_MAX, Value};
 use mqgate_codecs::mq::{ApplicationType, MessageType, Reason, ReportOptions};
 
 use super::guard::Call;
@@ -108,16 +108,16 @@ pub(super) async fn browse(
 ) -> Answer<api::BrowseAnswer> {
     let (page, cursor) = page(&caller, &call).await?;
     Ok(Json(api::BrowseAnswer {
-        messages: page.iter().map(view::message).collect(),
+        messages: page.into_iter().map(|(_, shown)| shown).collect(),
         cursor,
     }))
 }
 
-/// The messages, and the cursor of the next page.
+/// The messages with their views, and the cursor of the next page.
 pub(super) async fn page(
     caller: &Caller,
     call: &api::Browse,
-) -> Result<(Vec<Delivery>, Option<String>), Failure> {
+) -> Result<(Vec<(Delivery, api::Message)>, Option<String>), Failure> {
     let count_max = call.count.unwrap_or(BROWSE_COUNT_DEFAULT);
     if !(1..=api::BROWSE_COUNT_MAX).contains(&count_max) {
         let words = format!("count is from 1 to {}", api::BROWSE_COUNT_MAX);
@@ -131,8 +131,17 @@ pub(super) async fn page(
         ..Get::one(GetMode::Browse { after })
     };
     let (mut client, handle) = caller.open(&call.queue, Access::BROWSE)?;
-    let page = client.get(handle, get, None).await?;
-    let cursor = page.last().map(|last| cursor_of(last.place));
+    let (mut page, mut values) = (Vec::new(), 0);
+    for delivery in client.get(handle, get, None).await? {
+        let shown = view::message(&delivery);
+        // A value of one byte takes a hundred in a view.
+        values += shown.properties.len() + shown.items.as_ref().map_or(0, Vec::len);
+        page.push((delivery, shown));
+        if values >= PROPERTIES_MAX {
+            break;
+        }
+    }
+    let cursor = page.last().map(|(last, _)| cursor_of(last.place));
     Ok((page, cursor))
 }
 

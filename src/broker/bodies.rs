@@ -140,7 +140,7 @@ struct Shelf {
 
 impl Shelf {
     fn footprint(message: &Message) -> usize {
-        size_of::<Message>() + 128 + message.length()
+        size_of::<Message>() + 128 + message.size()
     }
 
     fn insert(&mut self, id: EntryId, message: Message) {

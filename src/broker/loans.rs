@@ -20,7 +20,7 @@ impl Delivery {
     /// Lets go of the content, for one that is sent and may stay unsettled for long. It can still
     /// be consumed or returned, and as poison or expired it is read again.
     pub fn lighten(&mut self) {
-        if self.message.length() > LIGHT_LENGTH {
+        if self.message.size() > LIGHT_LENGTH {
             self.message = Arc::new(self.message.reduced_for_delivery());
             self.is_light = true;
         }

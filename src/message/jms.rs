@@ -121,10 +121,20 @@ impl JmsContent {
         self.jms_type.is_none() && self.properties.iter().all(is_group)
     }
 
+    pub(super) fn size(&self) -> usize {
+        let items = match &self.body {
+            Body::Map(entries) => size_of_val(&entries[..]),
+            Body::Stream(items) => size_of_val(&items[..]),
+            _ => 0,
+        };
+        self.length() + size_of_val(&self.properties[..]) + items
+    }
+
     pub(super) fn length(&self) -> usize {
+        // No value is free, or a batch that is bounded by length could hold any number of them.
         let value = |value: &Value| match value {
-            Value::String(text) => text.len(),
-            Value::Bytes(bytes) => bytes.len(),
+            Value::String(text) => text.len().max(1),
+            Value::Bytes(bytes) => bytes.len().max(1),
             _ => size_of::<i64>(),
         };
         let pairs = |pairs: &[(String, Value)]| {

@@ -160,6 +160,15 @@ impl Message {
         }
     }
 
+    /// About what its content takes in memory.
+    pub fn size(&self) -> usize {
+        match &self.content {
+            Content::Mq { data, .. } => data.len(),
+            Content::Jms(content) => content.size(),
+            Content::OpenWire(content) => content.size(),
+        }
+    }
+
     /// Whether an MQ client put it without an RFH2.
     pub fn is_plain_mq(&self) -> bool {
         matches!(&self.content, Content::Mq { coding, .. } if coding.format.normalised() != Format::RFH2)

@@ -45,9 +45,9 @@ pub(super) fn read(
         coding,
         ..JmsContent::new(Body::Empty)
     };
-    let mut domain = None;
+    let (mut domain, allowance) = (None, Folder::allowance());
     for folder in folders.iter().filter(|folder| is_property_folder(folder)) {
-        let folder = folder.parse()?;
+        let folder = folder.parse_within(&allowance)?;
         let text = |name| folder.child_value(name).map(Value::to_text);
         let number = |name| folder.child_value(name).and_then(Value::to_i64);
         match folder.name.as_str() {
@@ -132,7 +132,6 @@ fn flatten(prefix: &str, elements: &[Element], properties: &mut Vec<(String, Val
 
 /// The message as a JMS client would have put it on `queue`.
 pub(super) fn write(envelope: &Envelope, content: &JmsContent, queue: &str) -> Chain {
-    let markup = |name, children| Bytes::from(Element::group(name, children).to_text());
     let item = |value: &Value| Element::leaf("elt", value.clone());
     let entry = |(key, value): &(String, Value)| Element {
         attributes: vec![("name".into(), key.clone())],
@@ -145,11 +144,11 @@ pub(super) fn write(envelope: &Envelope, content: &JmsContent, queue: &str) -> C
         }
         Body::Map(entries) => (
             Coding::utf8(Format::STRING),
-            markup("map", entries.iter().map(entry).collect()),
+            Element::text_of_group("map", entries.iter().map(entry)).into(),
         ),
         Body::Stream(items) => (
             Coding::utf8(Format::STRING),
-            markup("stream", items.iter().map(item).collect()),
+            Element::text_of_group("stream", items.iter().map(item)).into(),
         ),
     };
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::Bytes;
-use mqgate_codecs::jms::{GROUP_ID, GROUP_SEQUENCE, Value};
+use mqgate_codecs::jms::{GROUP_ID, GROUP_SEQUENCE, PROPERTIES_MAX, Value};
 use mqgate_codecs::mq::{ApplicationType, Feedback, Id, MessageFlags, MessageType, ReportOptions};
 use mqgate_codecs::openwire::{
     self as wire, BodyKind, Destination, DestinationKind, MessageId, primitive,
@@ -46,6 +46,9 @@ pub struct OpenWireContent {
     pub sender: i64,
     pub properties: Bytes,
     pub body: wire::Body,
+    /// Of a compressed body, or else 0. It is measured again when the message is read from a store.
+    #[serde(skip)]
+    pub inflated_length: usize,
 }
 
 /// The connection that a message comes from.
@@ -54,6 +57,7 @@ pub struct Sender {
     user: Chars<12>,
     application: Chars<28>,
     key: i64,
+    inflated_max: Option<usize>,
 }
 
 /// What a dispatch adds to a stored message.
@@ -68,11 +72,15 @@ pub struct OpenWireView<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum BadProperties {
+pub enum Unsendable {
     #[error("the properties are malformed: {0}")]
     Malformed(#[from] DecodeError),
     #[error("property {0:?} does not hold one of its values")]
     Value(String),
+    #[error("the message has over {PROPERTIES_MAX} properties")]
+    TooManyProperties,
+    #[error("the compressed body inflates to over the {0} bytes that the queue manager allows")]
+    Inflates(usize),
 }
 
 impl Sender {
@@ -81,6 +89,15 @@ impl Sender {
             user: Chars::new(user),
             application: Chars::new(client_id),
             key: i64::from_be_bytes(long_id::hash(client_id)) & i64::MAX,
+            inflated_max: None,
+        }
+    }
+
+    /// A compressed body is measured no further than this, so that its refusal is quick.
+    pub fn limited_to(self, length_max: usize) -> Self {
+        Self {
+            inflated_max: Some(length_max),
+            ..self
         }
     }
 
@@ -137,12 +154,25 @@ fn milliseconds(time: Option<Timestamp>) -> i64 {
 }
 
 impl OpenWireContent {
+    /// A compressed body counts as inflated, since any other protocol, and a report, gets it so.
     pub(super) fn length(&self) -> usize {
+        self.size() + self.inflated_length.saturating_sub(self.body_size())
+    }
+
+    pub(super) fn measure(&mut self) {
+        self.inflated_length = (self.body.inflated_length(INFLATED_MAX)).unwrap_or(INFLATED_MAX);
+    }
+
+    fn body_size(&self) -> usize {
+        self.body.content.as_ref().map_or(0, Bytes::len)
+    }
+
+    pub(super) fn size(&self) -> usize {
         let texts = [&self.correlation_id, &self.jms_type, &self.group_id];
         let texts = texts.map(|text| text.as_ref().map_or(0, String::len));
         let reply_to = self.reply_to.as_ref().map_or(0, |it| it.name.len());
         let headers = texts.iter().sum::<usize>() + reply_to + self.message_id.len();
-        headers + self.properties.len() + self.body.content.as_ref().map_or(0, Bytes::len)
+        headers + self.properties.len() + self.body_size()
     }
 
     /// The body is left empty, but is of the right kind.
@@ -243,7 +273,12 @@ impl Message {
         message: &wire::Message,
         sender: &Sender,
         now: Timestamp,
-    ) -> Result<Self, BadProperties> {
+    ) -> Result<Self, Unsendable> {
+        if primitive::count(&message.properties) > PROPERTIES_MAX {
+            return Err(Unsendable::TooManyProperties);
+        }
+        let inflated_max = sender.inflated_max.unwrap_or(INFLATED_MAX);
+        let inflated_length = message.body.inflated_length(inflated_max);
         let owned = |text: &Option<Cow<str>>| text.as_deref().map(str::to_owned);
         let content = OpenWireContent {
             message_id: message.id.to_text(),
@@ -256,6 +291,7 @@ impl Message {
             sender: sender.key,
             properties: message.properties.clone(),
             body: message.body.clone(),
+            inflated_length: inflated_length.ok_or(Unsendable::Inflates(inflated_max))?,
         };
         let mut envelope = Envelope {
             message_id: parse_id(&content.message_id).unwrap_or(Id::NONE),
@@ -280,8 +316,7 @@ impl Message {
         }
         for (name, value) in primitive::read_map(&content.properties, is_for_envelope)? {
             if value != Value::Null {
-                apply_property(&mut envelope, &name, &value, now)
-                    .ok_or(BadProperties::Value(name))?;
+                apply_property(&mut envelope, &name, &value, now).ok_or(Unsendable::Value(name))?;
             }
         }
         Ok(Self {

@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 
 use bytes::Bytes;
 use mqgate_codecs::jms::{GROUP_ID, GROUP_SEQUENCE, Selector, Value};
-use mqgate_codecs::mq::markup::Element;
+use mqgate_codecs::mq::markup::{Allowance, Element};
 use mqgate_codecs::mq::{Chain, Coding, Folder, Format, MessageFlags, ReportOptions, Rfh2};
 use mqgate_codecs::{Chars, length_field};
 
@@ -218,6 +218,7 @@ fn jms_property(content: &JmsContent, name: &str) -> Option<Value> {
 struct Headers {
     /// Each with its markup, once that has been parsed.
     folders: Vec<(Folder, OnceCell<Option<Element>>)>,
+    allowance: Allowance,
     data_coding: Coding,
 }
 
@@ -236,6 +237,7 @@ impl Headers {
         let other = chain.headers.iter().find(|header| !header.is(Format::RFH2));
         Self {
             folders: folders.map(|folder| (folder, OnceCell::new())).collect(),
+            allowance: Folder::allowance(),
             data_coding: other.map_or(chain.body_coding, |header| header.coding),
         }
     }
@@ -254,10 +256,11 @@ impl Headers {
 
     fn find(&self, folder_name: &str, path: &str) -> Option<&Value> {
         let last_tag = path.rsplit('.').next()?;
+        let parse = |folder: &Folder| folder.parse_within(&self.allowance).ok();
         self.folders
             .iter()
             .filter(|(folder, _)| folder.name() == folder_name && folder.0.contains(last_tag))
-            .filter_map(|(folder, parsed)| parsed.get_or_init(|| folder.parse().ok()).as_ref())
+            .filter_map(|(folder, parsed)| parsed.get_or_init(|| parse(folder)).as_ref())
             .find_map(|folder| descend(folder, path))
     }
 }

@@ -5,7 +5,7 @@
 
 use bytes::Bytes;
 
-use super::Message;
+use super::{Content, Message};
 
 const FORMAT: u8 = 1;
 
@@ -19,7 +19,7 @@ pub enum StoredMessageError {
 
 impl Message {
     pub fn to_stored(&self) -> Bytes {
-        let buffer = Vec::with_capacity(self.length() + 512);
+        let buffer = Vec::with_capacity(self.size() + 512);
         // It fails only for sequences of unknown length, which a message does not have.
         postcard::to_io(&(FORMAT, self), buffer)
             .unwrap_or_default()
@@ -27,9 +27,13 @@ impl Message {
     }
 
     pub fn from_stored(stored: &[u8]) -> Result<Self, StoredMessageError> {
-        match postcard::take_from_bytes(stored)? {
-            (FORMAT, message) => Ok(postcard::from_bytes(message)?),
-            (other, _) => Err(StoredMessageError::Format(other)),
+        let mut message: Self = match postcard::take_from_bytes(stored)? {
+            (FORMAT, message) => postcard::from_bytes(message)?,
+            (other, _) => return Err(StoredMessageError::Format(other)),
+        };
+        if let Content::OpenWire(content) = &mut message.content {
+            content.measure();
         }
+        Ok(message)
     }
 }

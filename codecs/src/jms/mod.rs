@@ -8,6 +8,11 @@ pub use selector::{Selector, SelectorError};
 pub use value::Value;
 pub use xid::Xid;
 
+/// Of a body that is decoded, on any protocol: a value takes far more room in memory than on a wire.
+pub const ITEMS_MAX: usize = 1 << 18;
+/// Likewise, of one message.
+pub const PROPERTIES_MAX: usize = 1 << 16;
+
 pub const GROUP_ID: &str = "JMSXGroupID";
 pub const GROUP_SEQUENCE: &str = "JMSXGroupSeq";
 pub const UNIT_OF_ORDER: &str = "JMS_BEA_UnitOfOrder";

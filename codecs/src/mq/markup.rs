@@ -3,17 +3,23 @@
 //! It looks like XML, but XML parsers refuse or alter it: prefixes are undeclared, control
 //! characters appear raw, and every blank and line end in a value counts.
 
+use std::cell::Cell;
+
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take_till, take_till1};
 use nom::character::complete::{char, multispace0, multispace1};
-use nom::multi::many0;
+use nom::multi::many_m_n;
 use nom::sequence::{delimited, preceded, separated_pair};
 use nom::{IResult, Parser};
 
-use crate::jms::Value;
+use crate::jms::{ITEMS_MAX, Value};
 use crate::{DecodeError, Problem};
 
 const DEPTH_MAX: usize = 32;
+/// Of the names of the groups around an element, which are repeated in each property's name.
+const PATH_LENGTH_MAX: usize = 512;
+/// A name and a type. Any further attribute counts as an element does.
+const FREE_ATTRIBUTES: usize = 2;
 
 /// The `dt` attribute of each type, beside its name in JMS. The first match is the one written.
 const TYPES: [(&str, &str); 11] = [
@@ -42,6 +48,32 @@ pub struct Element {
 pub enum Content {
     Value(Value),
     Group(Vec<Element>),
+}
+
+/// How many more elements may be read, in one text or in several.
+#[derive(Debug)]
+pub struct Allowance {
+    max: usize,
+    used: Cell<usize>,
+}
+
+impl Allowance {
+    pub(super) fn new(max: usize) -> Self {
+        let used = Cell::new(0);
+        Self { max, used }
+    }
+
+    fn left(&self) -> usize {
+        self.max - self.used.get()
+    }
+
+    fn take<'a>(&self, count: usize, input: &'a str) -> Result<(), Fault<'a>> {
+        if count > self.left() {
+            return Err((input, format!("there are over {} elements", self.max)));
+        }
+        self.used.set(self.used.get() + count);
+        Ok(())
+    }
 }
 
 /// The input left at a fault, and what is wrong there.
@@ -94,10 +126,18 @@ impl Element {
 
     /// Parses one element. Blanks may surround it, and a NUL after it ends the text.
     pub fn parse(structure: &'static str, text: &str) -> Result<Self, DecodeError> {
+        Self::parse_within(structure, text, &Allowance::new(ITEMS_MAX))
+    }
+
+    pub(super) fn parse_within(
+        structure: &'static str,
+        text: &str,
+        allowance: &Allowance,
+    ) -> Result<Self, DecodeError> {
         let fault = |(rest, what): Fault| {
             Problem::Invalid(what).at(structure, "markup", text.len() - rest.len())
         };
-        let (rest, element) = element(text.trim_start(), 0).map_err(fault)?;
+        let (rest, element) = element(text.trim_start(), 0, 0, allowance).map_err(fault)?;
         let rest = rest.trim_start();
         if rest.is_empty() || rest.starts_with('\0') {
             Ok(element)
@@ -113,6 +153,14 @@ impl Element {
     pub fn to_text(&self) -> String {
         let mut text = String::new();
         self.write(&mut text);
+        text
+    }
+
+    /// As a group's text, without all of its children in memory at once.
+    pub fn text_of_group(name: &str, children: impl Iterator<Item = Self>) -> String {
+        let mut text = format!("<{name}>");
+        children.for_each(|child| child.write(&mut text));
+        text.extend(["</", name, ">"]);
         text
     }
 
@@ -162,19 +210,27 @@ fn attribute(input: &str) -> IResult<&str, (&str, &str)> {
     .parse(input)
 }
 
-fn element(input: &str, depth: usize) -> Result<(&str, Element), Fault<'_>> {
+fn element<'a>(
+    input: &'a str,
+    depth: usize,
+    path_length: usize,
+    allowance: &Allowance,
+) -> Result<(&'a str, Element), Fault<'a>> {
     if depth == DEPTH_MAX {
         return Err((input, format!("elements nest more than {DEPTH_MAX} deep")));
     }
-    let (mut rest, (_, tag_name, attributes, _, ending)) = (
-        char('<'),
-        name,
-        many0(attribute),
-        multispace0,
-        alt((tag("/>"), tag(">"))),
-    )
-        .parse(input)
-        .map_err(|_| (input, "expected a start tag".to_owned()))?;
+    if path_length > PATH_LENGTH_MAX {
+        let what = format!("the names of the groups around it have over {PATH_LENGTH_MAX} bytes");
+        return Err((input, what));
+    }
+    let no_tag = |_: nom::Err<nom::error::Error<&str>>| (input, "expected a start tag".to_owned());
+    let attributes = many_m_n(0, FREE_ATTRIBUTES + allowance.left() + 1, attribute);
+    let (rest, (_, tag_name, attributes)) =
+        (char('<'), name, attributes).parse(input).map_err(no_tag)?;
+    allowance.take(attributes.len().saturating_sub(FREE_ATTRIBUTES), input)?;
+    let (mut rest, ending) = preceded(multispace0, alt((tag("/>"), tag(">"))))
+        .parse(rest)
+        .map_err(no_tag)?;
 
     let mut text = "";
     let mut children = Vec::new();
@@ -194,7 +250,9 @@ fn element(input: &str, depth: usize) -> Result<(&str, Element), Fault<'_>> {
                 .map_err(|_| (next_tag, format!("expected the end of {tag_name:?}")))?
                 .0;
         } else {
-            let (after, child) = element(next_tag, depth + 1)?;
+            allowance.take(1, next_tag)?;
+            let path_length = path_length + tag_name.len();
+            let (after, child) = element(next_tag, depth + 1, path_length, allowance)?;
             children.push(child);
             rest = after;
         }

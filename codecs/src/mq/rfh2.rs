@@ -2,9 +2,10 @@
 
 use bytes::BytesMut;
 
-use super::markup::Element;
+use super::markup::{Allowance, Element};
 use super::{Coding, Format, Header};
 use crate::ccsid::Ccsid;
+use crate::jms::PROPERTIES_MAX;
 use crate::wire::{Reader, Version, Wire, layout, length_field, pad};
 use crate::{DecodeError, Problem};
 
@@ -19,6 +20,8 @@ layout! {
 }
 
 const START_LENGTH: usize = 36;
+/// In one header. An empty one takes only four bytes of it.
+const FOLDERS_MAX: usize = 1024;
 
 /// Folders stay text until they are asked for: most messages pass through unread, and a folder
 /// that nobody reads need not be valid markup.
@@ -46,8 +49,17 @@ impl Folder {
             || start_tag.contains("content=\"properties\"")
     }
 
+    /// For all the folders of one message.
+    pub fn allowance() -> Allowance {
+        Allowance::new(PROPERTIES_MAX)
+    }
+
     pub fn parse(&self) -> Result<Element, DecodeError> {
-        Element::parse("MQRFH2 folder", &self.0)
+        self.parse_within(&Self::allowance())
+    }
+
+    pub fn parse_within(&self, allowance: &Allowance) -> Result<Element, DecodeError> {
+        Element::parse_within("MQRFH2 folder", &self.0, allowance)
     }
 }
 
@@ -80,6 +92,10 @@ impl Rfh2 {
         let mut outcome = Ok(());
         while let Some(length) = reader.read_if_any::<i32>("folder_length")? {
             let offset = reader.offset();
+            if self.folders.len() == FOLDERS_MAX {
+                let problem = Problem::Invalid(format!("there are over {FOLDERS_MAX} folders"));
+                return Err(problem.at("MQRFH2", "folder", offset));
+            }
             let bytes = reader.take("folder", length)?;
             match start.folder_ccsid.decode(&bytes, reader.order) {
                 Ok(text) => {

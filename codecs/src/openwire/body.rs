@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use miniz_oxide::inflate::stream::{InflateState, inflate};
 use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_zlib_with_limit};
+use miniz_oxide::{DataFormat, MZFlush, MZStatus};
 use serde::{Deserialize, Serialize};
 
 use super::fields::{Put, Reader, Result};
@@ -75,6 +77,30 @@ impl Body {
 
     pub fn of_stream(items: &[Value]) -> Self {
         Self::new(BodyKind::Stream, primitive::write_stream(items))
+    }
+
+    /// How much [`Self::inflated`] would have to make, found without keeping any of it: 0 if the
+    /// content is not compressed, and `None` if it is more than `length_max`.
+    pub fn inflated_length(&self, length_max: usize) -> Option<usize> {
+        let mut stream = match &self.content {
+            Some(content) if self.is_compressed => &content[..],
+            _ => return Some(0),
+        };
+        if self.kind == BodyKind::Bytes {
+            let declared = stream.first_chunk().map_or(0, |it| i32::from_be_bytes(*it));
+            return Some(declared.try_into().unwrap_or(0)).filter(|length| *length <= length_max);
+        }
+        let mut state = InflateState::new_boxed(DataFormat::Zlib);
+        let (mut scratch, mut length) = ([0; 8192], 0);
+        while length <= length_max {
+            let step = inflate(&mut state, stream, &mut scratch, MZFlush::None);
+            length += step.bytes_written;
+            stream = stream.get(step.bytes_consumed..).unwrap_or_default();
+            if step.status != Ok(MZStatus::Ok) || step.bytes_consumed + step.bytes_written == 0 {
+                break;
+            }
+        }
+        (length <= length_max).then_some(length)
     }
 
     /// The content, which is refused if it inflates to more than `length_max`.

@@ -6,12 +6,10 @@ use bytes::BufMut;
 
 use super::fields::{Put, Reader, Result};
 use super::text;
-use crate::jms::Value;
+use crate::jms::{ITEMS_MAX, Value};
 use crate::length_field;
 
 const NESTING_MAX: usize = 32;
-/// Of a map or stream that is decoded, since a value takes far more room than its tag.
-const ITEMS_MAX: usize = 1 << 20;
 /// Longer strings have the other tag.
 const SHORT_STRING_MAX: usize = i16::MAX as usize / 4;
 
@@ -49,6 +47,12 @@ pub fn read_map(bytes: &[u8], wants: impl Fn(&str) -> bool) -> Result<Vec<(Strin
         }
     }
     Ok(entries)
+}
+
+/// How many entries a map says that it has.
+pub fn count(map: &[u8]) -> usize {
+    let count = map.first_chunk().map_or(0, |it| i32::from_be_bytes(*it));
+    count.try_into().unwrap_or(0)
 }
 
 /// One value of a map, if that is sound.
@@ -142,7 +146,6 @@ fn append_json(reader: &mut Reader, tag: u8, depth: usize, out: &mut String) -> 
     };
     out.push(opening);
     for index in 0..nested_count(reader, depth)? {
-        check_count(reader, index as usize)?;
         out.extend((index > 0).then_some(','));
         if tag == MAP {
             append_quoted(&text::decode(reader.short_run("name")?), out);

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use mqgate_codecs::jms::Value;
+use mqgate_codecs::jms::{ITEMS_MAX, Value};
 use mqgate_codecs::mq::Reason;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::Unfit;
+use crate::json::check_values;
 
 const LETTERS: [(char, &str); 11] = [
     ('N', "null"),
@@ -60,6 +61,7 @@ fn quote(text: &str) -> String {
 }
 
 pub fn read_map(body: &[u8], letters: &str) -> Result<Vec<(String, Value)>, Unfit> {
+    check_values(body, ITEMS_MAX).map_err(unfit)?;
     let mut reader = serde_json::Deserializer::from_slice(body);
     let entries = reader.deserialize_map(InOrder).map_err(unfit)?;
     reader.end().map_err(unfit)?;
@@ -69,6 +71,7 @@ pub fn read_map(body: &[u8], letters: &str) -> Result<Vec<(String, Value)>, Unfi
 }
 
 pub fn read_stream(body: &[u8], letters: &str) -> Result<Vec<Value>, Unfit> {
+    check_values(body, ITEMS_MAX).map_err(unfit)?;
     let items: Vec<&RawValue> = serde_json::from_slice(body).map_err(unfit)?;
     let mut letters = letters.chars();
     let item = |raw| read_value(raw, letters.next());

@@ -3,9 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use mqgate_codecs::jms::Value;
+use mqgate_codecs::jms::{PROPERTIES_MAX, Value};
 
 use super::{Unfit, escape};
+use crate::json::check_values;
 
 const TYPES: &str = "mq_types";
 const STRING: &str = "string";
@@ -45,7 +46,10 @@ pub fn read(headers: &mut Headers) -> Result<(), Unfit> {
     let Some(position) = headers.iter().position(|(name, _)| name == TYPES) else {
         return Ok(());
     };
-    let types: Types = serde_json::from_str(&headers.remove(position).1.to_text())
+    let json = headers.remove(position).1.to_text();
+    check_values(json.as_bytes(), PROPERTIES_MAX)
+        .map_err(|cause| Unfit::header(format!("{TYPES}: {cause}")))?;
+    let types: Types = serde_json::from_str(&json)
         .map_err(|_| Unfit::header(format!("{TYPES} is not a JSON object of strings")))?;
     for (name, value) in headers {
         let (Some(kind), Some(text)) = (types.get(name), value.as_str()) else {

@@ -8,13 +8,17 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use mqgate_codecs::jms::PROPERTIES_MAX;
 use rumqttc::v5::mqttbytes::v5::{Publish, PublishProperties};
 use serde::{Deserialize, Serialize};
 
 use crate::bridges::mapping::Unfit;
+use crate::json::check_values;
 use crate::message::Timestamp;
 
 const PAYLOAD_IS_UTF_8: u8 = 1;
+/// Each value in a list gets a copy of the list's name.
+const REPEATED_NAME_BYTES_MAX: usize = 1024 * 1024;
 
 /// An unknown key is refused, so that a bare JSON body is not taken for an empty envelope.
 #[derive(Default, Serialize, Deserialize)]
@@ -90,8 +94,21 @@ pub fn unwrap(publish: &mut Publish, now: Timestamp) -> Result<(), Unfit> {
     if !json.trim_ascii_start().starts_with(b"{") {
         return Err(flaw("it is not an object".to_owned()));
     }
+    check_values(json, PROPERTIES_MAX).map_err(|cause| flaw(cause.to_string()))?;
     let envelope: Envelope =
         serde_json::from_slice(json).map_err(|cause| flaw(cause.to_string()))?;
+    let repeated = envelope
+        .properties
+        .iter()
+        .map(|(name, values)| match values {
+            Values::One(_) => 0,
+            Values::Repeated(values) => name.len().saturating_mul(values.len()),
+        });
+    if repeated.fold(0, usize::saturating_add) > REPEATED_NAME_BYTES_MAX {
+        return Err(flaw(format!(
+            "its lists repeat over {REPEATED_NAME_BYTES_MAX} bytes of names"
+        )));
+    }
     let is_text = envelope.text.is_some();
     let payload = join(envelope.text, envelope.base64).map_err(flaw)?;
     let correlation_data =
@@ -183,7 +200,15 @@ mod tests {
 
     #[test]
     fn what_is_not_an_envelope_is_named_and_left_whole() {
+        let list = |name: &str, count| {
+            let values = vec![r#""""#; count].join(",");
+            format!(r#"{{"properties": {{"{name}": [{values}]}}}}"#)
+        };
+        let deep = format!(r#"{{"properties": {{"n": {}"#, "[".repeat(10_000));
         for (payload, cause) in [
+            (&*list("n", PROPERTIES_MAX), "over 65536 values"),
+            (&list(&"n".repeat(2000), 1000), "repeat over 1048576 bytes"),
+            (&deep, "recursion limit"),
             ("21.5", "not an object"),
             ("[]", "not an object"),
             (r#"{"temperature": 21.5}"#, "temperature"),

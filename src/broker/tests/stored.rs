@@ -143,6 +143,7 @@ fn openwire_message() -> Message {
         sender: 3,
         properties: primitive::write_map(&[("key".into(), Value::Int(4))]).into(),
         body: openwire::Body::of_text("text"),
+        inflated_length: 0,
     };
     named(
         "openwire",

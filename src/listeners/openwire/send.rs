@@ -169,7 +169,8 @@ impl Connection {
         broker: &mut Broker,
         message: &wire::Message,
     ) -> Result<Message, Failure> {
-        let converted = Message::from_openwire(message, &self.client.sender, broker.now())
+        let sender = (self.client.sender).limited_to(broker.manager().message_length_max as usize);
+        let converted = Message::from_openwire(message, &sender, broker.now())
             .map_err(|flaw| Failure::new(Exception::MessageFormat, flaw))?;
         if !std::mem::replace(&mut self.producers.has_sent, true) || message.reply_to.is_some() {
             broker.remember_id(&message.id.to_text());

@@ -309,3 +309,11 @@ fn damaged_data_converts_or_is_refused_and_still_leaves_on_mq() {
     }
     assert!((1..2000).contains(&refused), "{refused}");
 }
+
+#[test]
+fn empty_values_have_a_length_and_a_size() {
+    let content = JmsContent::new(Body::Stream(vec!["".into(); 1000]));
+    let message = Message::from_jms(Envelope::default(), content);
+    assert_eq!(message.length(), 1000);
+    assert!(message.size() >= 1000 * size_of::<Value>());
+}

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use mqgate_codecs::jms::{Selector, Value};
+use mqgate_codecs::jms::{PROPERTIES_MAX, Selector, Value};
 use mqgate_codecs::mq::ReportOptions;
 use mqgate_codecs::openwire::{self as wire, Destination, DestinationKind, MessageId, primitive};
 
@@ -55,6 +55,33 @@ fn content_leaves_on_openwire_as_it_arrived_even_if_its_body_is_malformed() {
     let for_mq = through_mq(&message, Properties::All).to_jms().unwrap();
     assert_eq!(for_mq.body, Body::Bytes(sent.body.content.unwrap()));
     assert_eq!(for_mq.properties, [("k".to_owned(), "v".into())]);
+}
+
+#[test]
+fn a_compressed_body_counts_as_inflated_also_when_it_is_read_from_a_store() {
+    let thousand_zeros = hex::decode("789c63601805a360140c77000003e80001").unwrap();
+    let mut sent = sent(&[]);
+    sent.body = wire::Body::new(wire::BodyKind::Object, vec![0; 1000]);
+    let plain = stored(&sent);
+    sent.body.content = Some(thousand_zeros.into());
+    sent.body.is_compressed = true;
+    let send = |max| Message::from_openwire(&sent, &Sender::default().limited_to(max), NOON);
+    for message in [send(1000).unwrap(), stored(&sent)] {
+        assert_eq!(message.length(), plain.length());
+        assert!(message.size() < 100);
+    }
+    assert!(send(999).unwrap_err().to_string().contains("inflates"));
+}
+
+#[test]
+fn properties_that_a_conversion_could_not_keep_are_refused() {
+    let send = |count| {
+        let sent = sent(&vec![("p", Value::Null); count]);
+        Message::from_openwire(&sent, &Sender::default(), NOON)
+    };
+    let kept = send(PROPERTIES_MAX).unwrap().to_jms().unwrap().properties;
+    assert_eq!(kept.len(), PROPERTIES_MAX);
+    assert!(send(PROPERTIES_MAX + 1).is_err());
 }
 
 #[test]

@@ -6,6 +6,7 @@ use bytes::{BufMut, Bytes, BytesMut};
 
 use super::{CompletionCode, Format, Reason};
 use crate::ccsid::{Ccsid, TextError};
+use crate::jms::ITEMS_MAX;
 use crate::wire::{ByteOrder, Reader, Wire, layout, length_field, pad};
 use crate::{DecodeError, Problem};
 pub use names::*;
@@ -135,8 +136,8 @@ impl Pcf {
         )
         .map_err(|problem| problem.at("MQCFH", "length", 4))?;
         let count = reader.read("parameter_count")?;
-        let mut parameters = Vec::new();
-        let fault = read_parameters(&mut reader, count, 0, &mut parameters).err();
+        let (mut parameters, mut values) = (Vec::new(), 0);
+        let fault = read_parameters(&mut reader, count, 0, &mut values, &mut parameters).err();
         let excess = (!reader.peek().is_empty()).then(|| {
             let problem = Problem::Invalid("there is more than the header counts".to_owned());
             reader.error("parameters", problem)
@@ -160,11 +161,13 @@ fn read_parameters(
     reader: &mut Reader,
     count: i32,
     depth: usize,
+    values: &mut usize,
     found: &mut Vec<Parameter>,
 ) -> Result<(), DecodeError> {
     Problem::check_length(count, 0, usize::MAX)
         .map_err(|problem| reader.error("count", problem))?;
     for _ in 0..count {
+        count_values(reader, values, 1)?;
         let kind = reader.read("type")?;
         let length = Problem::check_length(reader.read::<i32>("length")?, START_LENGTH, usize::MAX)
             .map_err(|problem| reader.error("length", problem))?;
@@ -174,7 +177,7 @@ fn read_parameters(
         let mut fields = Reader::new("PCF", fields, reader.order);
         let placed = |error: DecodeError| error.within("PCF", "parameter", offset);
         if kind != GROUP {
-            let value = read_value(kind, &mut fields).map_err(placed)?;
+            let value = read_value(kind, &mut fields, values).map_err(placed)?;
             found.push(Parameter { id, value });
             continue;
         }
@@ -183,7 +186,7 @@ fn read_parameters(
             return Err(reader.error("group", problem));
         }
         let (count, mut members) = (fields.read("count").map_err(placed)?, Vec::new());
-        let outcome = read_parameters(reader, count, depth + 1, &mut members);
+        let outcome = read_parameters(reader, count, depth + 1, values, &mut members);
         let value = Value::Group(members);
         found.push(Parameter { id, value });
         outcome?;
@@ -191,7 +194,17 @@ fn read_parameters(
     Ok(())
 }
 
-fn read_value(kind: i32, fields: &mut Reader) -> Result<Value, DecodeError> {
+/// Parameters and the texts of lists, which take far more room in memory than in the message.
+fn count_values(reader: &Reader, values: &mut usize, more: usize) -> Result<(), DecodeError> {
+    *values += more;
+    if *values > ITEMS_MAX {
+        let problem = Problem::Invalid(format!("there are over {ITEMS_MAX} values"));
+        return Err(reader.error("count", problem));
+    }
+    Ok(())
+}
+
+fn read_value(kind: i32, fields: &mut Reader, values: &mut usize) -> Result<Value, DecodeError> {
     fn bytes(fields: &mut Reader) -> Result<Bytes, DecodeError> {
         let length: i32 = fields.read("length")?;
         fields.take("string", length)
@@ -228,12 +241,13 @@ fn read_value(kind: i32, fields: &mut Reader) -> Result<Value, DecodeError> {
             let (ccsid, given) = (fields.read("ccsid")?, fields.read("count")?);
             let length: i32 = fields.read("length")?;
             // Empty texts take no room, so the structure's own length bounds their number.
-            let texts =
-                (0..count(fields, given, fields.offset() + fields.peek().len())?).map(|_| {
-                    fields
-                        .take("string", length)
-                        .map(|bytes| Text { ccsid, bytes })
-                });
+            let count = count(fields, given, fields.offset() + fields.peek().len())?;
+            count_values(fields, values, count)?;
+            let texts = (0..count).map(|_| {
+                fields
+                    .take("string", length)
+                    .map(|bytes| Text { ccsid, bytes })
+            });
             Value::Texts(texts.collect::<Result<_, _>>()?)
         }
         _ => {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::super::fields::{Reader, Result};
-use super::super::{Body, BodyKind, code, primitive, text};
+use super::super::{Body, BodyKind, code, text};
 use super::layouts::{self, Kind};
 use super::{Cache, Command, MAGIC, Terms};
 use crate::describe::{Describe, Item, MASK, Record};
@@ -13,6 +13,7 @@ const DEPTH_MAX: usize = 32;
 /// What a frame's structures may grow to: one bit can stand for a field, and two bytes for a name.
 const BUDGET: usize = 32 << 20;
 const FIELD_COST: usize = 128;
+/// Of all the bodies in a frame together.
 const INFLATED_LENGTH_MAX: usize = 100 << 20;
 /// Types from here on name things, and are shown as one text.
 const FIRST_NAME_CODE: u8 = 100;
@@ -26,6 +27,7 @@ pub(super) struct Walk<'a> {
     bits_used: usize,
     depth: usize,
     budget: usize,
+    inflatable: usize,
 }
 
 impl<'a> Walk<'a> {
@@ -40,6 +42,7 @@ impl<'a> Walk<'a> {
             bits_used: 0,
             depth: 0,
             budget: BUDGET,
+            inflatable: INFLATED_LENGTH_MAX,
         };
         let mut fields = Record::default();
         let outcome = walk.whole(&mut fields);
@@ -127,15 +130,17 @@ impl<'a> Walk<'a> {
             content: Some(Bytes::copy_from_slice(content)),
             is_compressed: find(record, "compressed") == Some(&Item::Boolean(true)),
         };
-        let content = body.inflated(INFLATED_LENGTH_MAX)?;
+        let content = body.inflated(self.inflatable)?;
+        self.inflatable = self.inflatable.saturating_sub(content.len());
         let (name, item) = match body.kind {
             BodyKind::Text => (
                 "text",
                 Item::text(String::from_utf8_lossy(&Body::read_text(&content)?)),
             ),
-            BodyKind::Map => ("items", entries(&Body::read_map(&content)?)),
+            BodyKind::Map => ("items", self.entries("items", &content)?),
             BodyKind::Stream => {
                 let items = Body::read_stream(&content)?;
+                self.spend("items", items.len() * FIELD_COST)?;
                 (
                     "items",
                     Item::List(items.iter().map(|it| Item::typed(None, it)).collect()),
@@ -145,6 +150,13 @@ impl<'a> Walk<'a> {
         };
         record.add(name, item);
         Ok(())
+    }
+
+    fn entries(&mut self, field: &'static str, map: &[u8]) -> Result<Item> {
+        let entries = Body::read_map(map)?;
+        self.spend(field, entries.len() * FIELD_COST)?;
+        let typed = |(name, value): &(String, Value)| Item::typed(Some(name), value);
+        Ok(Item::List(entries.iter().map(typed).collect()))
     }
 
     /// Nothing for a null.
@@ -165,7 +177,7 @@ impl<'a> Walk<'a> {
             Kind::Secret => self.text(name)?.map(|_| Item::text(MASK)),
             Kind::Bytes | Kind::Content => self.bytes(name)?.map(Item::hex),
             Kind::Map => match self.bytes(name)? {
-                Some(map) => Some(entries(&primitive::read_map(map, |_| true)?)),
+                Some(map) => Some(self.entries(name, map)?),
                 None => None,
             },
             Kind::Magic => self.reader.take(name, MAGIC.len()).map(|_| None)?,
@@ -282,11 +294,6 @@ fn plain(item: &Item) -> String {
         Item::Number(number) => number.to_string(),
         _ => String::new(),
     }
-}
-
-fn entries(entries: &[(String, Value)]) -> Item {
-    let typed = |(name, value): &(String, Value)| Item::typed(Some(name), value);
-    Item::List(entries.iter().map(typed).collect())
 }
 
 /// An id or a destination, as ActiveMQ's own logs write it.

@@ -272,6 +272,32 @@ fn json_without_types_becomes_a_map_of_the_widest_ones() {
 }
 
 #[test]
+fn json_with_too_many_values_or_levels_is_refused() {
+    let count = mqgate_codecs::jms::ITEMS_MAX;
+    for (kind, body, words) in [
+        ("stream", format!("[{}0]", "0,".repeat(count)), "values"),
+        (
+            "map",
+            format!("{{{}\"\":0}}", "\"\":0,".repeat(count)),
+            "values",
+        ),
+        (
+            "stream",
+            "[".repeat(100_000) + &"]".repeat(100_000),
+            "nested",
+        ),
+    ] {
+        let mut parcel = with_headers(&[(BODY, kind.into())], b"");
+        parcel.body = body.into();
+        let unfit = parcel.unpack(Setting::Auto, NOW).unwrap_err();
+        assert!(unfit.cause.contains(words), "{unfit:?}");
+    }
+    let types = format!("{{{}", "\"a\":\"int\",".repeat(count));
+    let unfit = types::read(&mut vec![("mq_types".into(), Value::String(types))]).unwrap_err();
+    assert!(unfit.cause.contains("values"), "{unfit:?}");
+}
+
+#[test]
 fn headers_that_were_copied_to_another_body_are_not_believed() {
     let mut parcel = with_property("mq_mine", Value::Int(1));
     parcel.drop_stale_headers();
