@@ -4,14 +4,18 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use argon2::{Algorithm, Argon2, Params, PasswordHash, PasswordVerifier, Version};
+use argon2::{Algorithm, Argon2, Block, Params, PasswordHash, Version};
 use ring::digest::{Context, SHA256};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
+use tracing::error;
 
 const CONCURRENT_HASHES_MAX: usize = 2;
 const HASH_KIB_MAX: u32 = 256 * 1024;
 const HASH_PASSES_MAX: u32 = 16;
+/// glibc gives a freed allocation back to the system for certain only above 32 MiB. Smaller ones
+/// pile up in its arenas during a burst of logins. What a hash does not touch takes no memory.
+const RESERVED_BLOCKS_MIN: usize = 32 * 1024 + 1;
 
 /// What a password is checked against. `Debug` shows none of it.
 #[derive(Clone)]
@@ -124,12 +128,31 @@ impl Verifier {
         let hashing = tokio::task::spawn_blocking(move || {
             // The turn lasts as long as the work, even if the client has gone.
             let _turn = turn;
-            Argon2::default()
-                .verify_password(password.as_bytes(), &*hash)
-                .is_ok()
+            compute(&password, &hash).unwrap_or_else(|cause| {
+                error!("a password cannot be checked, and counts as wrong: {cause}");
+                false
+            })
         });
         hashing.await.unwrap_or(false)
     }
+}
+
+fn compute(password: &str, hash: &PasswordHash) -> Result<bool, Box<dyn std::error::Error>> {
+    let algorithm = Algorithm::try_from(hash.algorithm.as_str())?;
+    let version = hash.version.map(Version::try_from).transpose()?;
+    let params = Params::try_from(hash)?;
+    let (salt, wanted) = hash.salt.zip(hash.hash).ok_or("the hash is incomplete")?;
+    let mut memory = Vec::new();
+    memory.try_reserve_exact(params.block_count().max(RESERVED_BLOCKS_MIN))?;
+    memory.resize(params.block_count(), Block::new());
+    let mut found = vec![0; wanted.as_bytes().len()];
+    Argon2::new(algorithm, version.unwrap_or_default(), params).hash_password_into_with_memory(
+        password.as_bytes(),
+        &salt,
+        &mut found,
+        memory.as_mut_slice(),
+    )?;
+    Ok(found.ct_eq(wanted.as_bytes()).into())
 }
 
 #[cfg(test)]
