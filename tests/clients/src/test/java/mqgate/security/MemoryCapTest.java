@@ -193,12 +193,13 @@ class MemoryCapTest {
                 }
             }));
         }
-        Clients.assertNotAuthorized(gateway, () -> gateway.connectionFactory().createConnection("eve", "wrong"), "eve");
         attempts.forEach(Await::result);
+        Clients.assertNotAuthorized(gateway, () -> gateway.connectionFactory().createConnection("eve", "wrong"), "eve");
+        assertEquals(List.of(), gateway.logLines("cannot be checked"));
         assertEquals("alice", Clients.effectiveUser(gateway.connectionFactory().createConnection("alice", PASSWORD)));
     }
 
-    /** The folder is put by IBM's client, which reads no folder that it is given as data. */
+    /** IBM's client passes on a folder that it is given as data. */
     private void assertUnconvertible(String words, String folder) throws Exception {
         byte[] text = (folder + " ".repeat(-folder.length() & 3)).getBytes(UTF_8);
         MQMessage message = new MQMessage();
@@ -235,8 +236,9 @@ class MemoryCapTest {
     }
 
     private String post(String path, String json) throws Exception {
-        HttpRequest request = HttpRequest.newBuilder(URI.create("http://" + Ports.HOST + ":" + gateway.httpPort() + path))
-                .header("Content-Type", "application/json").POST(HttpRequest.BodyPublishers.ofString(json)).build();
+        URI uri = URI.create("http://" + Ports.HOST + ":" + gateway.httpPort() + path);
+        HttpRequest request = HttpRequest.newBuilder(uri).header("Content-Type", "application/json")
+                .POST(HttpRequest.BodyPublishers.ofString(json)).build();
         return HTTP.send(request, HttpResponse.BodyHandlers.ofString()).body();
     }
 
