@@ -63,7 +63,9 @@ impl Journal {
         let (commit, added) = self.unsynced.pop_front()?;
         self.durable
             .extend(added.into_iter().map(|entry| (entry.id, entry)));
-        self.durable.retain(|id, _| !commit.remove.contains(id));
+        for id in &commit.remove {
+            self.durable.remove(id);
+        }
         Some(Completion::Synced(commit.id))
     }
 
