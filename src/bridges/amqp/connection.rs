@@ -18,7 +18,7 @@ use futures_io::{AsyncRead, AsyncWrite};
 use lapin::uri::{AMQPUri, SASLMechanism};
 use lapin::{AsyncTcpStream, ConnectionProperties};
 use parking_lot::Mutex;
-use tokio::io::{AsyncWriteExt, DuplexStream, copy, duplex, split};
+use tokio::io::{AsyncWriteExt, BufReader, DuplexStream, copy_buf, duplex, split};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -31,6 +31,7 @@ use crate::config::Endpoint;
 use crate::security::{Connector, Stream};
 
 const PIPE_BYTES: usize = 256 * 1024;
+const WRITE_BYTES: usize = 64 * 1024;
 
 pub struct Connection {
     pub product: Product,
@@ -108,10 +109,11 @@ async fn copy_both_ways(
     screen: Screen,
 ) -> io::Result<()> {
     let (from_peer, mut to_peer) = split(socket);
-    let (mut from_lapin, to_lapin) = split(pipe);
+    let (from_lapin, to_lapin) = split(pipe);
+    let mut from_lapin = BufReader::with_capacity(WRITE_BYTES, from_lapin);
     // After a failed write, what the peer has already sent may say why.
     let sending = async {
-        _ = copy(&mut from_lapin, &mut to_peer).await;
+        _ = copy_buf(&mut from_lapin, &mut to_peer).await;
         _ = to_peer.shutdown().await;
         std::future::pending().await
     };

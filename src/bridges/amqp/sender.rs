@@ -1,13 +1,15 @@
 //! Publishes to an exchange, with confirms.
 
+use std::future::ready;
 use std::pin::Pin;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
 use lapin::protocol::{AMQPErrorKind, AMQPHardError};
-use lapin::types::ShortString;
-use lapin::{BasicProperties, Channel, Event};
+use lapin::types::{AMQPValue, ShortString};
+use lapin::{BasicProperties, Channel, Event, PublisherConfirm};
 
 use super::{Connection, Object, properties, protocol_error, require, short_name};
 use crate::bridges::Remote;
@@ -19,8 +21,13 @@ use crate::config::{AmqpTarget, OutboundRoute, template};
 /// RabbitMQ returns a mandatory message for such an address even when it has delivered it.
 const DIRECT_REPLY: &str = "amq.rabbitmq.reply-to.";
 
+/// With its routing key.
+type Packet = (ShortString, BasicProperties, Bytes);
+/// With the delivery id of its message.
+type Confirm = (Option<AMQPValue>, PublisherConfirm);
+
 pub struct Sender {
-    channel: Channel,
+    channel: Arc<Channel>,
     events: Pin<Box<dyn Stream<Item = Event> + Send>>,
     connection: Connection,
     exchange: ShortString,
@@ -30,11 +37,52 @@ impl Sender {
     fn is_direct_reply(&self, routing_key: &ShortString) -> bool {
         self.exchange.is_empty() && routing_key.as_str().starts_with(DIRECT_REPLY)
     }
+
+    /// Gives a confirm for each packet before the first that fails.
+    ///
+    /// lapin queues a publish when it is first polled, and ends it when its thread has written it.
+    /// To await each in turn would cost two changes of thread and a write for every message.
+    fn send(
+        &self,
+        packets: Vec<Packet>,
+    ) -> impl Future<Output = (Vec<Confirm>, lapin::Result<()>)> + use<> {
+        let mut publishes = Vec::new();
+        for (routing_key, properties, body) in packets {
+            let id = properties::delivery_id(&properties);
+            let (channel, exchange) = (Arc::clone(&self.channel), self.exchange.clone());
+            let options = BasicPublishOptions {
+                mandatory: !self.is_direct_reply(&routing_key),
+                immediate: false,
+            };
+            let mut publish = async move {
+                let publish =
+                    channel.basic_publish(exchange, routing_key, options, &body, properties);
+                Ok((id, publish.await?))
+            }
+            .boxed();
+            let outcome = (&mut publish).now_or_never();
+            let has_failed = matches!(outcome, Some(Err(_)));
+            publishes.push(outcome.map_or(publish, |outcome| ready(outcome).boxed()));
+            if has_failed {
+                break;
+            }
+        }
+        async move {
+            let mut confirms = Vec::new();
+            for publish in publishes {
+                match publish.await {
+                    Ok(confirm) => confirms.push(confirm),
+                    Err(error) => return (confirms, Err(error)),
+                }
+            }
+            (confirms, Ok(()))
+        }
+    }
 }
 
 impl Publisher for Sender {
     type Target = AmqpTarget;
-    type Packet = (ShortString, BasicProperties, Bytes);
+    type Packet = Packet;
 
     async fn connect(remote: &Remote, route: &OutboundRoute<AmqpTarget>) -> Result<Self, Fault> {
         let target = &route.target;
@@ -53,7 +101,7 @@ impl Publisher for Sender {
             .confirm_select(ConfirmSelectOptions::default())
             .await?;
         Ok(Self {
-            channel,
+            channel: Arc::new(channel),
             events,
             connection,
             exchange,
@@ -85,8 +133,6 @@ impl Publisher for Sender {
         packets: Vec<Self::Packet>,
         answers: &mut [Option<Answer>],
     ) -> Result<(), Fault> {
-        let mut confirms = Vec::new();
-        let mut sending = Ok(());
         // A sender chooses such an address, and RabbitMQ 3 crashes on one that is malformed.
         let has_direct_reply = packets.iter().any(|(key, ..)| self.is_direct_reply(key));
         let crash = AMQPErrorKind::Hard(AMQPHardError::INTERNALERROR);
@@ -94,24 +140,7 @@ impl Publisher for Sender {
             Some(kind) if has_direct_reply && *kind == crash => Fault::Objection(error.to_string()),
             _ => error.into(),
         };
-        for (routing_key, properties, body) in packets {
-            let id = properties::delivery_id(&properties);
-            let exchange = self.exchange.clone();
-            let options = BasicPublishOptions {
-                mandatory: !self.is_direct_reply(&routing_key),
-                immediate: false,
-            };
-            let publish =
-                self.channel
-                    .basic_publish(exchange, routing_key, options, &body, properties);
-            match publish.await {
-                Ok(confirm) => confirms.push((id, confirm)),
-                Err(error) => {
-                    sending = Err(error);
-                    break;
-                }
-            }
-        }
+        let (confirms, sending) = self.send(packets).await;
         // If the channel has closed, an earlier confirm knows why.
         let (mut confirmed, mut returned) = (Vec::new(), Vec::new());
         for (id, confirm) in confirms {

@@ -62,14 +62,15 @@ final class Routes {
         Table.row("mqgate", backlog(MESSAGES_A_SECOND), own, Figures.of(measured(routed), Window::serverCpu), "", "");
         row("Direct, " + peer.inFlight() + " in flight", MESSAGES_A_SECOND, direct, own, Target.atLeast(0.8));
         camel.forEach((consumers, windows) -> row("Camel, " + consumers + (consumers > 1 ? " consumers" : " consumer"),
-                CAMEL_MESSAGES_A_SECOND, windows, own, Target.atLeast(3)));
+                CAMEL_MESSAGES_A_SECOND, windows, own, consumers > 1 ? null : Target.atLeast(3)));
         peer.stop();
     }
 
+    /** Several consumers lose the queue's order, so Camel with them gets no target. */
     private void row(String title, int rate, List<Window> windows, Figures own, Target target) {
         Figures other = Figures.of(measured(windows), Window::rate);
         Table.row(title, backlog(rate), other, Figures.of(measured(windows), Window::serverCpu),
-                target.show(own.over(other)), target.verdict(own.over(other)));
+                Figures.format(own.over(other)) + "x", target == null ? "" : target.verdict(own.over(other)));
     }
 
     private List<Window> measured(List<Window> windows) {
