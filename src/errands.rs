@@ -27,6 +27,7 @@ pub struct Errands(Arc<Shared>);
 struct Shared {
     state: Mutex<State>,
     stirred: Condvar,
+    relieved: Condvar,
 }
 
 #[derive(Default)]
@@ -38,6 +39,7 @@ struct State {
     is_stand_in_asleep: bool,
     /// Dropping it sends the stand-in back.
     recall: Option<oneshot::Sender<()>>,
+    is_standing_in: bool,
     is_over: bool,
 }
 
@@ -102,6 +104,8 @@ impl Shared {
         MutexGuard::unlocked(&mut state, job);
         state.progress += 1;
         state.recall = None;
+        // The gateway counts on nothing else running between two awaits.
+        (self.relieved).wait_while(&mut state, |state| state.is_standing_in);
     }
 
     fn stand_in(&self, runtime: &Runtime) {
@@ -115,8 +119,10 @@ impl Shared {
                 self.stirred.wait(&mut state);
             } else {
                 let (recall, recalled) = oneshot::channel();
-                state.recall = Some(recall);
+                (state.recall, state.is_standing_in) = (Some(recall), true);
                 _ = MutexGuard::unlocked(&mut state, || runtime.block_on(recalled));
+                state.is_standing_in = false;
+                self.relieved.notify_one();
             }
         }
     }
@@ -163,8 +169,8 @@ mod tests {
                 assert!(errands.offer(move || released.recv_timeout(patience).unwrap()));
                 task.await.unwrap();
             }
-            let own = current().id();
-            while tokio::spawn(async { current().id() }).await.unwrap() != own {}
+            let thread = tokio::spawn(async { current().id() }).await.unwrap();
+            assert_eq!(thread, current().id());
         };
         errands.block_on(&runtime(), main).unwrap();
     }

@@ -1,7 +1,7 @@
 //! Drives the broker core: it gives it the clock and the journal, and carries its events to the
 //! tasks that wait for them. Listeners, bridges and the HTTP API all reach the broker through it.
 //!
-//! Everything here runs on one thread, so the lock is never contended. It is there because tasks
+//! Only one thread runs here at a time, so the lock is never contended. It is there because tasks
 //! must be `Send`.
 
 mod client;

@@ -3,7 +3,7 @@
 //! This file and `cluster` are the whole interface, and are free of I/O so that the broker can name
 //! their types.
 //! The journal does not know what an entry means. Requests are submitted now and complete later,
-//! so a slow disk never stalls the caller.
+//! so a slow disk stalls no connection.
 
 pub mod cluster;
 pub mod file;

@@ -1,7 +1,7 @@
 //! The journal in local files: a segmented append-only log with group commit.
 //!
-//! A commit is answered only after it is synced, reads never wait for a sync, and damage is refused
-//! rather than skipped. `docs/storage.md` gives the format and the recovery rules.
+//! A commit is answered only after it is synced, reads have a thread of their own, and damage is
+//! refused rather than skipped. `docs/storage.md` gives the format and the recovery rules.
 
 mod chain;
 mod compaction;

@@ -62,9 +62,13 @@ impl Writer {
     }
 
     pub fn submit(self: &Arc<Self>, mut requests: Vec<Request>, errands: &Errands) {
+        let mut submitted = self.submitted.lock();
+        let is_behind = !submitted.is_empty();
         let bytes = requests.iter().map(Request::staged_bytes).sum::<usize>();
-        self.submitted.lock().append(&mut requests);
-        let is_quick = bytes <= QUICK_BYTES_MAX && self.points.load(Relaxed) >= POINTS_NEEDED;
+        submitted.append(&mut requests);
+        drop(submitted);
+        let is_quick =
+            !is_behind && bytes <= QUICK_BYTES_MAX && self.points.load(Relaxed) >= POINTS_NEEDED;
         let writer = Arc::clone(self);
         if !(is_quick && errands.offer(move || writer.run_errand())) {
             self.wake();
@@ -78,7 +82,8 @@ impl Writer {
 
     fn run_errand(&self) {
         let next = self.desk.try_lock().and_then(|mut desk| {
-            let outcome = self.turn(desk.as_mut().filter(|_| !self.outlet.has_failed())?);
+            let is_free = |desk: &&mut Desk| !desk.log.has_requests() && !self.outlet.has_failed();
+            let outcome = self.turn(desk.as_mut().filter(is_free)?);
             self.unless_failed(&mut desk, outcome)
         });
         if next != Some(Next::Idle) {

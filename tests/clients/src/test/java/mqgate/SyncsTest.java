@@ -9,6 +9,8 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntSupplier;
@@ -25,7 +27,9 @@ import mqgate.support.Relay;
 import mqgate.support.Relay.Direction;
 import mqgate.support.Segment;
 import mqgate.support.Threads;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The gateway on a slow or failing disk, which strace imitates beneath the real journal. */
@@ -73,14 +77,40 @@ class SyncsTest {
         }
     }
 
+    /** After some quick syncs, the gateway makes them on the thread that serves its sockets. */
+    @Test
+    void aQuickDiskThatSuddenlyHangsDelaysNoOtherTraffic() throws Exception {
+        try (Gateway gateway = Gateway.start("", "", Syncs.heldFor(HOLD).oneIn(60));
+                Connection waiting = gateway.connect(); Connection other = gateway.connect()) {
+            Session slow = waiting.createSession();
+            Session fast = other.createSession();
+            Await.until("a non-persistent message has passed during a hold", () -> {
+                Future<?> sending = Threads.inBackground(() -> {
+                    sendDurably(slow, "durable");
+                    return null;
+                });
+                try {
+                    sending.get(HOLD.toMillis() / 4, TimeUnit.MILLISECONDS);
+                    return false;
+                } catch (TimeoutException held) {
+                    passNonPersistentMessage(fast);
+                    boolean isStillHeld = !sending.isDone();
+                    Await.result(sending);
+                    return isStillHeld;
+                }
+            });
+        }
+    }
+
     @ParameterizedTest
-    @ValueSource(ints = {Session.AUTO_ACKNOWLEDGE, Session.SESSION_TRANSACTED})
-    void aFailedSyncStopsTheGatewayWithoutAnAcknowledgement(int mode) throws Exception {
-        try (Gateway gateway = Gateway.start("", "", Syncs.failingFrom(10))) {
+    @CsvSource({Session.AUTO_ACKNOWLEDGE + ", 10", Session.SESSION_TRANSACTED + ", 10",
+        Session.AUTO_ACKNOWLEDGE + ", 60"})
+    void aFailedSyncStopsTheGatewayWithoutAnAcknowledgement(int mode, int firstFailure) throws Exception {
+        try (Gateway gateway = Gateway.start("", "", Syncs.failingFrom(firstFailure))) {
             Connection doomed = gateway.connect();
             Session session = doomed.createSession(mode);
             long syncsBefore = gateway.completedSyncs();
-            List<String> texts = WithGateway.numbered(20);
+            List<String> texts = WithGateway.numbered(2 * firstFailure);
             List<String> acknowledged = new ArrayList<>();
             assertThrows(JMSException.class, () -> {
                 for (String text : texts) {

@@ -31,7 +31,12 @@ public final class Gateway implements Endpoint, AutoCloseable {
             return new Syncs("delay_enter=" + delay.toMillis() + "ms");
         }
 
-        /** The journal thread's syncs are numbered from 1. */
+        /** Holds one in so many of each thread's syncs, so that the disk first seems quick. */
+        public Syncs oneIn(int count) {
+            return new Syncs(injection + ":when=" + count + "+" + count);
+        }
+
+        /** Each thread's syncs are numbered from 1. */
         public static Syncs failingFrom(int number) {
             return new Syncs("error=EIO:when=" + number + "+");
         }
