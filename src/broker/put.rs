@@ -10,6 +10,7 @@ use super::resolve::Resolved;
 use super::work::Work;
 use super::{BadPart, Broker, HandleId, Mark, Progress, Publish, Refusal, Scope, SessionId};
 use crate::message::{Address, Message, Report, Timestamp, Units};
+use crate::store::Space;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Accepted {
@@ -72,6 +73,7 @@ impl Broker {
         self.check_length(length)?;
         queue.check_room(cuts.len() as u32 + 1, length, message.envelope.persistent)?;
         let mut part = check_part(queue, &message, !cuts.is_empty())?;
+        self.check_spread(queue, &message, !cuts.is_empty())?;
         self.check_space_on(queue, session, &message, part.is_some())?;
 
         let message_id = self.complete(&mut message);
@@ -164,6 +166,22 @@ impl Broker {
         self.check_space(Some(session), message)?;
         self.perform(session, scope, |broker, work| {
             broker.give_up(work, message, destination, reason, Some(session))
+        })
+    }
+
+    /// As [`Self::give_up_on`], for a message that would otherwise be lost, since its sender takes
+    /// it for sent. So it may use the consumers' reserve.
+    pub fn rescue(
+        &mut self,
+        session: SessionId,
+        message: &Message,
+        destination: Address,
+    ) -> Result<Progress, Refusal> {
+        if self.space == Space::Full {
+            self.check_space(None, message)?;
+        }
+        self.perform(session, Scope::Alone, |broker, work| {
+            broker.give_up(work, message, destination, Reason::Q_FULL, Some(session))
         })
     }
 

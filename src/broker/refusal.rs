@@ -132,6 +132,8 @@ pub enum Refusal {
     SelectorNotAlterable,
     #[error("unit of work {0:?} cannot take the message: {1}")]
     BadPart(String, super::BadPart),
+    #[error("queue {0:?} is distributed, so a message in a unit of order cannot be in segments")]
+    SegmentedUnit(String),
 }
 
 impl Refusal {
@@ -194,6 +196,7 @@ impl Refusal {
             Self::TopicNotAlterable => Reason::TOPIC_NOT_ALTERABLE,
             Self::SelectorNotAlterable => Reason::SELECTOR_NOT_ALTERABLE,
             Self::BadPart(_, fault) => fault.reason(),
+            Self::SegmentedUnit(_) => Reason::MSG_FLAGS_ERROR,
         }
     }
 

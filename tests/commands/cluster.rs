@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::gateway::{Gateway, stdout_of};
+use crate::gateway::{Gateway, await_that, stdout_of};
 use crate::postgres::SERVER;
 
 pub const QUEUES: &str = "queues.JOBS.distributed = true
@@ -90,4 +90,19 @@ fn a_reload_keeps_the_cluster_and_what_is_distributed() {
     assert!(log.contains("not reloaded"), "{log}");
     member.run("put JOBS still");
     assert_eq!(member.texts("get JOBS"), ["still"]);
+}
+
+#[test]
+fn status_lists_the_members_and_where_messages_lie() {
+    let cluster = Cluster(SERVER.new_database());
+    let (first, second) = (cluster.member("a"), cluster.member("b"));
+    let has_rows = |gateway: &Gateway, rows: &[&str]| {
+        let status = gateway.run("status");
+        let words = |line: &str| Vec::from_iter(line.split_whitespace()).join(" ");
+        rows.iter()
+            .all(|row| status.lines().any(|line| words(line) == *row))
+    };
+    await_that(|| has_rows(&first, &["a alive 0 yes yes", "b alive 0"]));
+    (0..4).for_each(|_| _ = first.run("put JOBS text"));
+    await_that(|| has_rows(&second, &["b alive 2 yes", "JOBS a 2", "JOBS b 2"]));
 }

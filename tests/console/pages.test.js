@@ -58,6 +58,23 @@ test("the overview draws clients, queues, routes and peers, with their state and
   await sees(page, ".column .note", /and \d{3} more/);
 }));
 
+// The commands' tests have these figures from a real cluster.
+test("the overview shows a cluster's members, and where messages lie", () => inConsole(async (page) => {
+  const member = (name, late, depths) => ({ name, late, depths, bridges: !late, this_one: !late, consumed: [] });
+  const members = [member("east", false, { JOBS: 3 }), member(SCRIPT, true, { JOBS: 4, LEDGER: 1 })];
+  await page.route("**/api/v1/status", async (route) => {
+    await route.fulfill({ json: { ...(await (await route.fetch()).json()), members } });
+  });
+  await row(page, "east (this one)").waitFor();
+  const cells = (hasText) => row(page, hasText).locator("td, th").allTextContents();
+  assert.deepEqual(await cells("east"), ["east (this one)", "alive", "Runs them", "3"]);
+  assert.deepEqual((await cells("Stands by")).slice(1), ["late", "Stands by", "5"]);
+  assert.deepEqual(await cells("JOBS"), ["JOBS", "3", "4", "7"]);
+  await assertInert(page);
+  await picture(page, "cluster");
+  await page.unrouteAll({ behavior: "wait" });
+}));
+
 test("the keyboard reaches a queue, and a refresh keeps the focus", () => inConsole(async (page) => {
   await page.getByLabel("Find queues").fill("LEDGER");
   await until("a queue has the focus", async () => {

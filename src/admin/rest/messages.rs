@@ -164,10 +164,11 @@ async fn get(
         wait: patience.is_some(),
         ..Get::one(mode)
     };
-    drop(caller.admin.begin_work()?);
+    let work = caller.admin.begin_work()?;
     let _turn = caller.admin.holds.take_turn()?;
     let (mut client, handle) = caller.open(&resource.queue, access)?;
-    let Some(delivery) = client.get(handle, get, patience).await?.pop() else {
+    let taking = work.unless_stopped(client.get(handle, get, patience));
+    let Some(delivery) = taking.await?.pop() else {
         return Ok(StatusCode::NO_CONTENT.into_response());
     };
     let response = show(&delivery, resource, client.now())?;
@@ -175,7 +176,7 @@ async fn get(
         client,
         delivery,
         _turn,
-        _work: caller.admin.begin_work()?,
+        _work: work,
     }
     .consume()
     .await?;

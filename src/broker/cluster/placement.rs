@@ -9,6 +9,7 @@ use ring::digest::{Context, SHA256};
 use super::Cluster;
 use super::presence::{Fellow, Interest};
 use crate::broker::Broker;
+use crate::broker::Refusal;
 use crate::broker::definitions::{Balance, QueueDefinition};
 use crate::broker::queue::{Queue, QueueId};
 use crate::broker::records::Summary;
@@ -102,6 +103,24 @@ pub(super) fn next_turn(turn: &mut usize, count: usize) -> usize {
 }
 
 impl Broker {
+    /// Segments follow their group, so on a distributed queue they would leave their unit behind.
+    pub(in crate::broker) fn check_spread(
+        &self,
+        queue: &Queue,
+        message: &Message,
+        is_cut: bool,
+    ) -> Result<(), Refusal> {
+        let rules = &queue.definition.rules;
+        let is_spread =
+            self.cluster.is_some() && !queue.is_undivided() && !rules.default_unit_of_order;
+        let is_segmented =
+            is_cut || (message.envelope.grouping.flags).contains(MessageFlags::SEGMENT);
+        if is_spread && is_segmented && message.units(rules.order_by.as_deref()).order.is_some() {
+            return Err(Refusal::SegmentedUnit(queue.name.clone()));
+        }
+        Ok(())
+    }
+
     /// `None` if the message is to be queued here at once.
     pub(in crate::broker) fn destination_for(
         &mut self,

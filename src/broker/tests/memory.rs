@@ -212,3 +212,17 @@ fn a_consumer_that_must_reply_goes_on_where_producers_are_turned_away() {
         assert!(puts.any(|put| put.is_err()), "the reserve has no end");
     }
 }
+
+#[test]
+fn a_message_that_would_be_lost_may_use_the_consumers_reserve() {
+    let mut rig = Rig::new();
+    let session = rig.user(Q).session;
+    for (space, is_kept) in [(Space::Reserved, true), (Space::Full, false)] {
+        rig.complete(Completion::Space(space));
+        let bound_for = crate::message::Address::local(Q);
+        let outcome = rig.step(|broker| broker.rescue(session, &text("a"), bound_for));
+        assert_eq!(outcome.is_ok(), is_kept);
+    }
+    rig.crash();
+    assert_eq!(rig.consume(DEAD), ["a"]);
+}

@@ -51,7 +51,7 @@ impl Connection {
             return;
         };
         self.hungry.insert(ack.consumer);
-        consumer.is_transacted = ack.transaction.is_some();
+        consumer.is_transacted |= ack.transaction.is_some();
         let last = ack.last.as_ref().map_or(0, |id| id.broker_sequence);
         let delay = return_delay(&ack.cause);
         let settlement = match (ack.kind, &ack.transaction) {

@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use mqgate_codecs::mq::Reason;
 use mqgate_codecs::openwire::reply::{self, Exception};
 use mqgate_codecs::openwire::{
     self as wire, Destination, Header, Member, ProducerId, TransactionId,
@@ -30,7 +29,8 @@ const REPEAT_WINDOW: u32 = 2048;
 pub(super) struct Producers {
     /// Those that wait for a `ProducerAck` once they have sent so much.
     windowed: BTreeSet<Member>,
-    parked: HashMap<Destination, VecDeque<(Send, Message)>>,
+    /// For each session, so that a consumer's reply does not wait behind a mere producer.
+    parked: HashMap<(i64, Destination), VecDeque<(Send, Message)>>,
     parked_bytes: usize,
     /// Set while any message is parked.
     pub next_attempt: Option<Instant>,
@@ -209,7 +209,8 @@ impl Connection {
             let handle = self.open_for_sending(broker, session, destination)?;
             (self.output).meet_fault(broker, FaultCall::Put, CallOn::Handle(handle))?;
         }
-        if !self.producers.parked.contains_key(destination) {
+        let line = || (send.producer.session, destination.clone());
+        if self.producers.parked.is_empty() || !self.producers.parked.contains_key(&line()) {
             let converted = self.convert(broker, message)?;
             match self.put(broker, session, destination, send, converted)? {
                 None => return Ok(Answer::Done),
@@ -220,7 +221,7 @@ impl Connection {
         let producers = &mut self.producers;
         producers
             .parked
-            .entry(destination.clone())
+            .entry(line())
             .or_default()
             .push_back((send, converted));
         producers.parked_bytes += send.size;
@@ -276,7 +277,7 @@ impl Connection {
             return;
         }
         let mut parked = std::mem::take(&mut self.producers.parked);
-        parked.retain(|destination, line| {
+        parked.retain(|(_, destination), line| {
             while let Some((send, message)) = line.front() {
                 let session = self
                     .sessions
@@ -299,10 +300,10 @@ impl Connection {
 
     /// A sender that waited for no answer believes its message sent, so that one is dead-lettered.
     pub fn abandon_parked(&mut self, broker: &mut Broker) {
-        for (destination, line) in std::mem::take(&mut self.producers).parked {
+        for ((_, destination), line) in std::mem::take(&mut self.producers).parked {
             for (_, message) in line.iter().filter(|(send, _)| !send.header.wants_response) {
                 let (session, address) = (self.sessions.control, queue_address(&destination));
-                match broker.give_up_on(session, message, address, Reason::Q_FULL, Scope::Alone) {
+                match broker.rescue(session, message, address) {
                     Ok(progress) => self.output.wait_for(progress, 0),
                     Err(refusal) => {
                         error!(destination = ?destination.name, "a message that found no room is lost: {refusal}")

@@ -316,3 +316,22 @@ fn a_member_that_is_cut_off_acknowledges_nothing() {
     assert_eq!(accepted.unwrap().progress, Progress::Pending);
     assert!(cluster.broker(client.member).check_store().is_err());
 }
+
+#[test]
+fn a_segment_is_refused_where_it_would_leave_its_unit_of_order() {
+    let mut cluster = spread(|_| {});
+    let handle = cluster.open(A, SPREAD, Access::OUTPUT).user.handle;
+    let mut put = |message: crate::message::Message| {
+        let segment = message.with(|it| {
+            (it.grouping.group_id, it.grouping.flags) = (Id::new(b"g"), MessageFlags::SEGMENT);
+        });
+        cluster.step(A, |broker| {
+            broker.put(handle, segment, Scope::Alone).map(drop)
+        })
+    };
+    assert_eq!(
+        put(text("s").keyed("o")),
+        Err(Refusal::SegmentedUnit(SPREAD.into()))
+    );
+    assert_eq!(put(text("s")), Ok(()));
+}
