@@ -1,5 +1,7 @@
 //! Queues that are made, changed and deleted while the broker runs.
 
+use mqgate_codecs::mq::NAME_LENGTH_MAX;
+
 use super::definitions::{QueueDefinition, SYSTEM_AUTO_MODEL, SYSTEM_MODEL};
 use super::queue::{QueueId, QueueKind};
 use super::records::Head;
@@ -9,7 +11,6 @@ use super::{Access, Broker, Family, HandleId, Progress, Refusal, SessionId};
 use crate::message::Address;
 use crate::store::EntryId;
 
-const NAME_LENGTH_MAX: usize = 48;
 /// What takes the place of the `*` in a dynamic queue's name.
 const UNIQUE_LENGTH: usize = 16;
 /// Of all kinds together.

@@ -23,6 +23,7 @@ mod evictions;
 mod expiry;
 mod faults;
 mod feeds;
+pub mod generic_names;
 mod get;
 mod history;
 mod history_records;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mqgate_codecs::mq::{Id, Reason};
+use mqgate_codecs::mq::{Id, LONG_STRING_LENGTH_MAX, Reason};
 use tracing::warn;
 
 use super::definitions::TopicDefinition;
@@ -16,8 +16,6 @@ use super::{Accepted, Access, Broker, HandleId, Mark, Refusal, Scope, SessionId,
 use crate::message::{Address, Message, Publication, Report};
 use crate::store::{EntryId, Space};
 
-/// MQ's own limit.
-const TOPIC_LENGTH_MAX: usize = 10_240;
 /// What a retained publication costs beside its content.
 const RETAINED_OVERHEAD: usize = 1024;
 
@@ -100,7 +98,7 @@ impl Topics {
             "/"
         };
         let full = [base, &name.string].join(joint);
-        if full.is_empty() || full.len() > TOPIC_LENGTH_MAX {
+        if full.is_empty() || full.len() > LONG_STRING_LENGTH_MAX {
             Err(Refusal::BadTopicString)
         } else {
             Ok(full)

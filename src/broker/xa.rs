@@ -88,6 +88,13 @@ pub(super) struct PreparedBranch {
 pub(super) type Branches = BTreeMap<Xid, Branch>;
 
 impl Broker {
+    pub(super) fn branch_work(&self, xid: &Xid) -> Option<&Work> {
+        match self.branches.get(xid)? {
+            Branch::Open(branch) => Some(&branch.work),
+            Branch::Prepared(_) => None,
+        }
+    }
+
     /// From here to [`Self::xa_end`], the session's transaction is the branch.
     pub fn xa_start(&mut self, id: SessionId, xid: &Xid, joins: bool) -> Result<(), XaRefusal> {
         let holder = Holder(self.next_serial());
@@ -357,15 +364,6 @@ impl Broker {
                 self.branches.insert(xid, open);
                 Err(XaRefusal::OutOfOrder)
             }
-        }
-    }
-}
-
-impl Broker {
-    pub(super) fn branch_work(&self, xid: &Xid) -> Option<&Work> {
-        match self.branches.get(xid)? {
-            Branch::Open(branch) => Some(&branch.work),
-            Branch::Prepared(_) => None,
         }
     }
 }

@@ -9,7 +9,7 @@ use super::values;
 use crate::broker::definitions::{
     ChannelDefinition, ChannelEnd, Definitions, MessageChannel, QueueDefinition, Remote,
 };
-use crate::broker::rights::matches_generic;
+use crate::broker::generic_names::matches_generic;
 use crate::security::{Authentication, Check, Policy, Rules, UserSource};
 
 /// A template only: nothing can be put to it.

@@ -1,11 +1,11 @@
 //! Which of the gateway's queues and topics an OpenWire destination is.
 
+use mqgate_codecs::mq::NAME_LENGTH_MAX;
 use mqgate_codecs::openwire::{Destination, DestinationKind};
 
 use super::Address;
 use super::long_id::hash;
 
-const NAME_LENGTH_MAX: usize = 48;
 const HASH_LENGTH: usize = 8;
 /// As IBM's client writes the address of a queue at another queue manager.
 const REMOTE_PREFIX: &str = "queue://";

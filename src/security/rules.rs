@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use super::tls::Certificate;
 use super::{AddressPattern, Check, NamePattern};
-use crate::broker::rights::{generality, matches_generic};
+use crate::broker::generic_names::{generality, matches_generic};
 
 /// In a list of blocked users, every administrator.
 const ANY_ADMINISTRATOR: &str = "*MQADMIN";

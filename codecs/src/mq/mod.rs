@@ -42,3 +42,8 @@ pub use status::*;
 pub use subscribe::*;
 pub use transfer::*;
 pub use xa::*;
+
+/// Of the name of a queue, a topic object or a queue manager.
+pub const NAME_LENGTH_MAX: usize = 48;
+/// Of a topic string, a subscription's name, and its user data.
+pub const LONG_STRING_LENGTH_MAX: usize = 10_240;

@@ -2,13 +2,12 @@
 
 use mqgate_codecs::ByteOrder;
 use mqgate_codecs::ccsid::Ccsid;
+use mqgate_codecs::mq::NAME_LENGTH_MAX;
 use mqgate_codecs::mq::pcf::{Command, Parameter, ParameterId as Id, Text, Value};
 use serde_json::Value as Shown;
 
 use crate::admin::api::{Attributes, LEADING_ATTRIBUTES};
 use crate::config::shown::{Attribute, Form, QUEUE_TYPES};
-
-const NAME_LENGTH: usize = 48;
 
 pub(super) fn text(text: &str, length: usize) -> Text {
     let bytes = format!("{text:length$}").into();
@@ -76,7 +75,7 @@ pub(super) fn names(command: Command, objects: &[Attributes]) -> Vec<Parameter> 
     let list = |id, keyword| {
         let names = column(keyword)
             .filter_map(Shown::as_str)
-            .map(|name| text(name, NAME_LENGTH));
+            .map(|name| text(name, NAME_LENGTH_MAX));
         Parameter {
             id,
             value: Value::Texts(names.collect()),

@@ -1,4 +1,4 @@
-//! The broker as one member of a cluster. `docs/cluster.md` gives the reasons.
+//! The broker as one member of a cluster. `docs/architecture.md` gives the reasons.
 //!
 //! Members share a journal, and say nothing to each other but through it. A member makes one
 //! exchange at a time: it tells of itself, gives up what should lie elsewhere, and collects its

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use mqgate_codecs::ccsid::Ccsid;
 use mqgate_codecs::jms::Selector;
+use mqgate_codecs::mq::LONG_STRING_LENGTH_MAX;
 
 use super::table::Table;
 use crate::broker::definitions::Definitions;
@@ -23,8 +24,6 @@ const UNMATCHED: &[(&str, Unmatched)] = &[
     ("dead-letter", Unmatched::DeadLetter),
     ("drop", Unmatched::Drop),
 ];
-/// MQ's own limit.
-const TOPIC_LENGTH_MAX: usize = 10_240;
 
 pub(super) struct LocalEnd {
     pub local: Option<Local>,
@@ -75,8 +74,10 @@ pub(super) fn read(
 fn topic(text: &str, is_filter: bool) -> Result<Local, String> {
     let (text, wildcards) = (text.to_owned(), Wildcards::Levels);
     let topic = TopicFilter { text, wildcards };
-    if !(1..=TOPIC_LENGTH_MAX).contains(&topic.text.len()) {
-        Err(format!("a topic string has 1 to {TOPIC_LENGTH_MAX} bytes"))
+    if !(1..=LONG_STRING_LENGTH_MAX).contains(&topic.text.len()) {
+        Err(format!(
+            "a topic string has 1 to {LONG_STRING_LENGTH_MAX} bytes"
+        ))
     } else if !is_filter && !topic.is_literal() {
         Err("a topic to publish on has no + or # level".to_owned())
     } else {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use mqgate_codecs::mq::LONG_STRING_LENGTH_MAX;
 use mqgate_codecs::mqsc::Parameter;
 
 use super::attributes::{
@@ -30,7 +31,6 @@ pub(super) const PROPERTY_CONTROLS: &[(&str, PropertyControl)] = &[
 ];
 
 const TARGET_TYPES: &[(&str, bool)] = &[("QUEUE", false), ("TOPIC", true)];
-const TOPIC_STRING_LENGTH_MAX: usize = 10_240;
 
 /// The text itself, once it is known to parse.
 fn valid<T: std::str::FromStr<Err = String>>(text: &str) -> Result<String, String> {
@@ -60,9 +60,9 @@ fn inheritable<T>(
 
 fn topic_string(parameter: &Parameter) -> Result<String, String> {
     let string = single(parameter)?;
-    if string.len() > TOPIC_STRING_LENGTH_MAX {
+    if string.len() > LONG_STRING_LENGTH_MAX {
         return Err(format!(
-            "a topic string has at most {TOPIC_STRING_LENGTH_MAX} bytes"
+            "a topic string has at most {LONG_STRING_LENGTH_MAX} bytes"
         ));
     } else if string.split('/').any(|level| matches!(level, "#" | "+")) {
         return Err("a topic's string cannot hold a wildcard".to_owned());

@@ -1,7 +1,9 @@
 //! MQSUB and MQSUBRQ.
 
 use mqgate_codecs::length_field;
-use mqgate_codecs::mq::{OpenOptions, Reason, RetainedRequest, SubscribeOptions, Subscription};
+use mqgate_codecs::mq::{
+    LONG_STRING_LENGTH_MAX, OpenOptions, Reason, RetainedRequest, SubscribeOptions, Subscription,
+};
 
 use super::conversation::{Answer, Conversation};
 use super::failure::{Failure, require};
@@ -11,8 +13,6 @@ use crate::broker::{Broker, ObjectKind, Rights, Subscribe, TopicName, Wants, Wil
 const UNSUPPORTED: SubscribeOptions =
     SubscribeOptions::GROUP_SUB.union(SubscribeOptions::SET_IDENTITY_CONTEXT);
 const PRIORITY_AS_PUBLISHED: i32 = -3;
-/// MQ's limit on a subscription's name and on its user data, which both stay in memory.
-const STRING_LENGTH_MAX: usize = 10_240;
 
 impl Conversation {
     /// Gives the handles of the subscription and of its queue. `queue` is the application's own.
@@ -129,12 +129,12 @@ impl Conversation {
             text("user_data", descriptor.user_data)?,
         );
         require(
-            name.len() <= STRING_LENGTH_MAX,
+            name.len() <= LONG_STRING_LENGTH_MAX,
             Reason::SUB_NAME_ERROR,
             "the subscription's name is too long",
         )?;
         require(
-            user_data.len() <= STRING_LENGTH_MAX,
+            user_data.len() <= LONG_STRING_LENGTH_MAX,
             Reason::SUB_USER_DATA_ERROR,
             "the subscription's user data is too long",
         )?;

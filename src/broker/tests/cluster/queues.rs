@@ -320,7 +320,7 @@ fn a_member_that_is_cut_off_acknowledges_nothing() {
 #[test]
 fn a_segment_is_refused_where_it_would_leave_its_unit_of_order() {
     let mut cluster = spread(|_| {});
-    let handle = cluster.open(A, SPREAD, Access::OUTPUT).user.handle;
+    let handle = cluster.open(A, SPREAD, Access::OUTPUT).handle;
     let mut put = |message: crate::message::Message| {
         let segment = message.with(|it| {
             (it.grouping.group_id, it.grouping.flags) = (Id::new(b"g"), MessageFlags::SEGMENT);

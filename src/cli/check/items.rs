@@ -1,106 +1,17 @@
-//! `mqgate check`: validates the configuration and lists what it defines.
-
-use std::io::{self, Write};
+//! What a configuration defines, as the lines that `mqgate check` prints.
 
 use serde_json::{Map, Value, json};
 
-use super::show::escaped;
-use super::{Outcome, load_config};
-use crate::bridges::{Finding, Verdict, probe};
+use super::Item;
 use crate::broker::definitions::{
     AliasDefinition, Balance, ChannelDefinition, DeliveryRules, MessageChannel, ModelDefinition,
     QueueDefinition, TopicDefinition,
 };
-use crate::config::{
-    Binding, Body, Config, Filter, Flags, InboundRoute, Local, OutboundRoute, Peer,
-};
+use crate::cli::show::escaped;
+use crate::config::{Binding, Body, Config, Filter, InboundRoute, Local, OutboundRoute, Peer};
 use crate::store::postgres;
 
-#[derive(clap::Args)]
-pub(super) struct Arguments {
-    #[command(flatten)]
-    flags: Flags,
-
-    /// Also try the database, and each peer's login, routing and rights, without passing a message
-    #[arg(long)]
-    connect: bool,
-
-    /// Print one JSON object a line, with every attribute
-    #[arg(long)]
-    json: bool,
-}
-
-/// One line of output, in both forms.
-struct Item {
-    kind: &'static str,
-    summary: String,
-    fields: Value,
-}
-
-pub(super) fn run(arguments: &Arguments) -> Outcome {
-    let config = load_config(&arguments.flags)?;
-    let mut items = items(&config);
-    let mut failures = 0;
-    if arguments.connect {
-        if let Some(cluster) = &config.cluster {
-            let refusal = postgres::try_out(cluster).err();
-            failures += usize::from(refusal.is_some());
-            let subject = format!("use {}", cluster.database);
-            let verdict = refusal.map_or(Verdict::Ok, |it| Verdict::Failed(it.to_string()));
-            items.push(trial("[cluster]", Finding { subject, verdict }));
-        }
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        for peer in &config.peers {
-            for finding in runtime.block_on(probe(peer, &config.definitions.manager.name)) {
-                failures += usize::from(matches!(finding.verdict, Verdict::Failed(_)));
-                items.push(trial(peer.name(), finding));
-            }
-        }
-    }
-    match print(items, arguments.json) {
-        // A reader such as `head` has seen enough; the configuration is still valid.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-        result => result?,
-    }
-    match failures {
-        0 => Ok(()),
-        _ => Err(format!("{failures} of the trials on peers failed").into()),
-    }
-}
-
-fn trial(peer: &str, Finding { subject, verdict }: Finding) -> Item {
-    let (result, cause) = match verdict {
-        Verdict::Ok => ("ok", None),
-        Verdict::Failed(cause) => ("failed", Some(cause)),
-        Verdict::Untested(cause) => ("untested", Some(cause)),
-    };
-    let why = cause.as_deref().map(escaped);
-    let why = why.map(|why| format!(": {why}")).unwrap_or_default();
-    Item {
-        kind: "trial",
-        summary: format!("{result:<8} {peer}: {subject}{why}"),
-        fields: json!({ "peer": peer, "subject": subject, "result": result, "cause": cause }),
-    }
-}
-
-fn print(items: Vec<Item>, as_json: bool) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    for item in items {
-        if as_json {
-            writeln!(out, "{}", merged(json!({ "kind": item.kind }), item.fields))?;
-        } else {
-            writeln!(out, "{:<8} {}", item.kind, item.summary)?;
-        }
-    }
-    if !as_json {
-        writeln!(out, "The configuration is valid.")?;
-    }
-    Ok(())
-}
-
-fn merged(first: Value, second: Value) -> Value {
+pub(super) fn merged(first: Value, second: Value) -> Value {
     let fields = [first, second].into_iter().flat_map(|value| match value {
         Value::Object(fields) => fields,
         _ => Map::new(),
@@ -108,7 +19,7 @@ fn merged(first: Value, second: Value) -> Value {
     Value::Object(fields.collect())
 }
 
-fn items(config: &Config) -> Vec<Item> {
+pub(super) fn items(config: &Config) -> Vec<Item> {
     let mut items = vec![manager(config)];
     items.extend(config.cluster.as_ref().map(cluster));
     for (protocol, address) in [
