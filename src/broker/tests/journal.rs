@@ -19,6 +19,7 @@ pub struct Journal {
     /// Since the last crash.
     pub read_count: usize,
     /// With one, all goes there, and completes as reads do.
+    #[cfg(test)]
     pub database: Option<super::stored_cluster::Database>,
     last_commit: CommitId,
     used: BTreeSet<EntryId>,
@@ -26,6 +27,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn submit(&mut self, request: Request) {
+        #[cfg(test)]
         if let Some(database) = &mut self.database {
             return database.submit(request);
         }
@@ -70,6 +72,7 @@ impl Journal {
     }
 
     pub fn read_one(&mut self) -> Option<Completion> {
+        #[cfg(test)]
         if let Some(database) = &mut self.database {
             return database.next();
         }

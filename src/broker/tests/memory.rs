@@ -223,6 +223,7 @@ fn a_message_that_would_be_lost_may_use_the_consumers_reserve() {
         let outcome = rig.step(|broker| broker.rescue(session, &text("a"), bound_for));
         assert_eq!(outcome.is_ok(), is_kept);
     }
+    rig.finish();
     rig.crash();
     assert_eq!(rig.consume(DEAD), ["a"]);
 }

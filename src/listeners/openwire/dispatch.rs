@@ -218,6 +218,7 @@ impl Connection {
         handle: HandleId,
         answer: Result<Vec<Delivery>, Refusal>,
     ) {
+        let is_stopping = !self.takes_messages();
         let Some((id, consumer)) = (self.consumers_by_handle.get(&handle))
             .and_then(|id| Some((*id, self.consumers.get_mut(id)?)))
         else {
@@ -228,6 +229,12 @@ impl Connection {
             Ok(deliveries) => deliveries,
             Err(refusal) => return self.handle_refusal(id, refusal),
         };
+        if is_stopping {
+            for unseen in &deliveries {
+                _ = broker.settle(consumer.session, unseen, Settlement::Released);
+            }
+            return;
+        }
         consumer.is_refused = false;
         let (session, packs_units) = (consumer.session, consumer.packs_units);
         self.hungry.insert(id);
