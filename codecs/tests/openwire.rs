@@ -216,3 +216,11 @@ fn a_damaged_frame_is_read_or_refused_with_its_place() {
         }
     }
 }
+
+#[test]
+fn bytes_behind_a_map_do_not_come_between_it_and_added_entries() {
+    let entries = ["a", "b"].map(|name| (name.to_owned(), Value::Int(1)));
+    let padded = [primitive::write_map(&entries[..1]), vec![0, 0, 22]].concat();
+    let extended = primitive::extend_map(&padded, &entries[1..]);
+    assert_eq!(primitive::read_map(&extended, |_| true).unwrap(), entries);
+}

@@ -141,7 +141,9 @@ pub fn convert(message: &Message) {
             to_mq(&report, Properties::All);
         }
     }
+    // The gap before an offset is filled with zeros, and it is the broker that bounds that.
     if message.is_plain_mq()
+        && message.envelope.grouping.offset < 1 << 16
         && let [first, others @ ..] = &*message.clone().split(&message.cuts(512))
     {
         first.joined_with(others.iter().cloned().map(Box::new));

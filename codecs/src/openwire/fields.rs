@@ -42,8 +42,12 @@ impl<'a> Reader<'a> {
         self.rest.is_empty()
     }
 
+    pub fn offset(&self) -> usize {
+        self.length - self.rest.len()
+    }
+
     pub fn error(&self, field: &'static str, problem: Problem) -> DecodeError {
-        problem.at(self.structure, field, self.length - self.rest.len())
+        problem.at(self.structure, field, self.offset())
     }
 
     pub fn invalid(&self, field: &'static str, problem: impl Into<String>) -> DecodeError {

@@ -191,17 +191,28 @@ pub fn write_map(entries: &[(String, Value)]) -> Vec<u8> {
 
 /// A map with further entries. A client believes the last of two with the same name.
 pub fn extend_map(map: &[u8], entries: &[(String, Value)]) -> Vec<u8> {
-    let (count, existing) = map.split_first_chunk().unwrap_or((&[0; 4], &[]));
-    let count = i32::from_be_bytes(*count).max(0);
+    let (count, existing) = sound_entries(map).unwrap_or_default();
     let mut out = Vec::new();
     out.put_i32(count.saturating_add(length_field(entries.len())));
-    out.put_slice(if count > 0 { existing } else { &[] });
+    out.put_slice(existing);
     for (name, value) in entries {
         out.put_short_text(name);
         // Clients write a map's strings as Java does, but read them as standard UTF-8.
         put_value(&mut out, value, |text| text.as_bytes().into());
     }
     out
+}
+
+/// Their count and their bytes, without whatever follows them, which readers ignore.
+fn sound_entries(map: &[u8]) -> Result<(i32, &[u8])> {
+    let mut reader = Reader::new("primitive map", map);
+    let count = reader.i32("count")?.max(0);
+    let start = reader.offset();
+    for _ in 0..count {
+        reader.short_run("name")?;
+        skip_value(&mut reader, 0)?;
+    }
+    Ok((count, &map[start..reader.offset()]))
 }
 
 pub(super) fn write_stream(items: &[Value]) -> Vec<u8> {
