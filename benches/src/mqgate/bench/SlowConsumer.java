@@ -23,25 +23,31 @@ final class SlowConsumer {
     private SlowConsumer() {
     }
 
+    private enum Third { NONE, SLOW, QUICK }
+
     private record Result(double quickRate, long missedBySlow) {
     }
 
     static void run(Options options) throws Exception {
         Table.start("Messages a second to " + QUICK + " quick consumers", "", "Alone", "Beside a slow one", "Ratio",
-                "Never reached the slow one");
+                "Beside a third quick one", "Never reached the slow one");
         try (Gateway gateway = Gateway.start("", Load.MQSC)) {
             for (boolean isTopic : List.of(false, true)) {
-                List<List<Result>> results = Window.inTurn(options, List.of(false, true),
-                        (hasSlow, seconds) -> measure(gateway, isTopic, hasSlow, seconds));
+                // Any third subscriber costs a third copy. On a queue, a quick one would only share the messages.
+                List<Third> thirds = isTopic ? List.of(Third.values()) : List.of(Third.NONE, Third.SLOW);
+                List<List<Result>> results = Window.inTurn(options, thirds,
+                        (third, seconds) -> measure(gateway, isTopic, third, seconds));
                 List<Figures> rates = results.stream().map(own -> Figures.of(own, Result::quickRate)).toList();
-                Table.row(isTopic ? "Topic" : "Queue", rates, Figures.format(rates.get(1).over(rates.get(0))) + "x",
+                Table.row(isTopic ? "Topic" : "Queue", rates.subList(0, 2),
+                        Figures.format(rates.get(1).over(rates.get(0))) + "x", isTopic ? rates.get(2) : "",
                         isTopic ? Figures.of(results.get(1), Result::missedBySlow) : "");
             }
         }
     }
 
-    private static Result measure(Gateway gateway, boolean isTopic, boolean hasSlow, double seconds)
+    private static Result measure(Gateway gateway, boolean isTopic, Third third, double seconds)
             throws Exception {
+        boolean hasThird = third != Third.NONE;
         int copies = isTopic ? QUICK : 1;
         Tally tally = new Tally(Tally.KIB, copies);
         Semaphore credit = new Semaphore(AHEAD_MAX * copies);
@@ -58,9 +64,9 @@ final class SlowConsumer {
                     tally.receive(message);
                 });
             }
-            if (hasSlow) {
+            if (hasThird) {
                 clients.consume(clients.session().createConsumer(destination), tally, message -> {
-                    hurry.await(SLOW_MILLIS, TimeUnit.MILLISECONDS);
+                    hurry.await(third == Third.SLOW ? SLOW_MILLIS : 0, TimeUnit.MILLISECONDS);
                     slow.incrementAndGet();
                     if (!isTopic) {
                         credit.release();
@@ -80,7 +86,7 @@ final class SlowConsumer {
             hurry.countDown();
             long sent = Await.result(sending);
             tally.awaitAll();
-            for (long before = -1; hasSlow && isTopic && slow.get() < sent && slow.get() > before;) {
+            for (long before = -1; hasThird && isTopic && slow.get() < sent && slow.get() > before;) {
                 before = slow.get();
                 Thread.sleep(10 * SLOW_MILLIS);
             }
