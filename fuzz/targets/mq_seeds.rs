@@ -366,3 +366,11 @@ pub fn conversations() -> Vec<Vec<u8>> {
     }
     seeds
 }
+
+#[test]
+fn a_refused_get_does_not_give_its_buffers_length_as_the_messages() {
+    let refused = call(2, Call::Get(changed(|it: &mut Get| it.length = -1)));
+    // The target checks that every reply can be parsed.
+    let reached = super::TARGET.run(&join([vec![LOG_IN, 0], open("Q", ""), refused]));
+    assert!(reached.contains("MQOPEN") && !reached.contains("MQGET"));
+}

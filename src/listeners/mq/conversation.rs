@@ -122,6 +122,10 @@ impl Conversation {
             }
             Flow::Call(Direction::Request, header, mut call) => {
                 let outcome = self.call(broker, segment.address, &header, &mut call);
+                // The field held the size of the client's buffer, and now holds that of the message.
+                if let Call::Get(get) = &mut call {
+                    get.length = 0;
+                }
                 self.answer(segment.address, header.handle, call, outcome);
             }
             Flow::Xa(Direction::Request, call) => self.xa(broker, segment.address, call),
