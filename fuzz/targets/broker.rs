@@ -110,7 +110,6 @@ impl Rig {
         self.engine.with(|broker| {
             assert!(broker.sessions.is_empty(), "a session is left");
             assert!(broker.handles.is_empty(), "a handle is left");
-            assert!(broker.loans.is_empty(), "a loan is left");
             for queue in broker.queue_statuses() {
                 assert_ne!(queue.lifetime, Lifetime::Temporary, "{queue:?}");
                 assert_eq!(queue.input_handles + queue.output_handles, 0, "{queue:?}");
@@ -124,6 +123,7 @@ impl Rig {
             _ = (self.engine).with(|broker| broker.xa_rollback(session, &branch).unwrap());
         }
         self.finish().unwrap();
+        assert!(self.engine.with(|it| it.loans.is_empty()), "a loan is left");
         let (_, held, _) = self.engine.with(|broker| broker.empty_all(session));
         assert_eq!(held, 0, "messages are in nobody's hands, and cannot be had");
         self.finish().unwrap();

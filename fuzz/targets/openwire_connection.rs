@@ -18,6 +18,8 @@ use crate::fuzz::connections::{self, ADDRESS, CONFIG, Client, Listener};
 use crate::fuzz::{Target, find, reach};
 use crate::security::{Gate, Remote};
 
+const BODIES: [&str; 4] = ["text body", "compressed body", "primitive map", "stream"];
+
 pub const TARGET: Target = Target {
     name: "openwire_connection",
     seeds: seeds::conversations,
@@ -118,7 +120,10 @@ impl Client for OpenWireClient {
             let frame = output.split_to(4 + length).split_off(4);
             let is_followed = self.observer.obstacle().is_none();
             let command = self.observer.read(1, &frame);
-            if let (true, Err(error)) = (is_followed, command.outcome) {
+            // A body is passed on as it came, sound or not.
+            if let (true, Err(error)) = (is_followed, command.outcome)
+                && !BODIES.contains(&error.structure)
+            {
                 panic!("{}: {error}", command.name);
             }
             match (command.name, frame.last_chunk::<8>()) {
