@@ -137,6 +137,10 @@ impl Receipts {
     }
 
     pub fn wait(&mut self, key: Key, wait: Wait) {
+        // A store can hold two for one message. A deadline without its wait would never end.
+        if let Some(Awaited::Confirmed(old)) = self.awaited.get(&key) {
+            self.deadlines.remove(&(old.deadline, key.clone()));
+        }
         self.deadlines.insert((wait.deadline, key.clone()));
         self.awaited.insert(key, Awaited::Confirmed(wait));
     }

@@ -196,6 +196,26 @@ fn a_wait_ends_at_its_timeout_without_a_cod() {
 }
 
 #[test]
+fn a_second_wait_for_one_message_replaces_the_first_and_its_deadline() {
+    use crate::broker::receipts::{Receipts, Wait};
+    use crate::store::EntryId;
+    let mut receipts = Receipts::default();
+    for (entry, deadline) in [(EntryId(2), NOON), (EntryId(3), NOON + SECOND)] {
+        let persistent = true;
+        let wait = Wait {
+            entry,
+            deadline,
+            persistent,
+        };
+        receipts.wait((PEER.into(), Id::NONE, EntryId(1)), wait);
+    }
+    assert_eq!(
+        (receipts.count(), receipts.next_deadline()),
+        (1, Some(NOON + SECOND))
+    );
+}
+
+#[test]
 fn at_the_limit_on_waits_the_oldest_ends() {
     let mut rig = Rig::with(|setup| setup.limits.awaited_receipts = 2);
     let ids = ["a", "b", "c"].map(|body| {
