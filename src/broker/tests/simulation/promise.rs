@@ -1,4 +1,4 @@
-//! The promises that the model checks, by their numbers in `docs/reliability.md`.
+//! The promises that the model checks, by their numbers in the README.
 
 use std::fmt;
 
