@@ -129,6 +129,8 @@ impl Model {
                 continue;
             } else if !self.is_stored(item) {
                 self.messages[number].state = State::Undone;
+            } else if known.state == State::Uncommitted {
+                self.messages[number].has_lost_coa = true;
             } else if self.holder(number).is_some() {
                 self.messages[number].has_lost_cod = true;
             } else if let Some(&fate) = self.unseen_fates(number).first()

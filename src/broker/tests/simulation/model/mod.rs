@@ -122,6 +122,8 @@ pub struct Known {
     has_late_receipt: bool,
     /// A prepared branch has consumed it, and a crash has taken the non-persistent COD.
     has_lost_cod: bool,
+    /// The same, for a prepared branch that has put it.
+    has_lost_coa: bool,
 }
 
 pub struct Model {
@@ -167,6 +169,7 @@ impl Model {
             is_passed: false,
             has_late_receipt: false,
             has_lost_cod: false,
+            has_lost_coa: false,
         });
         Change::Put(number)
     }
@@ -260,7 +263,7 @@ impl Model {
         }
         (known.state, known.committed_at) = (State::Queued, Some(self.now));
         self.queued.insert(Item::Message(number), None);
-        if known.sent.asks_coa && known.sent.home != Home::Route {
+        if known.sent.asks_coa && !known.has_lost_coa && known.sent.home != Home::Route {
             (self.queued).insert(Item::Report(number, Feedback::COA.0), None);
         }
     }
