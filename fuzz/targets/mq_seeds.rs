@@ -374,3 +374,18 @@ fn a_refused_get_does_not_give_its_buffers_length_as_the_messages() {
     let reached = super::TARGET.run(&join([vec![LOG_IN, 0], open("Q", ""), refused]));
     assert!(reached.contains("MQOPEN") && !reached.contains("MQGET"));
 }
+
+#[test]
+fn a_refused_recover_lists_no_branch() {
+    let recover = XaCall {
+        kind: SegmentType::XA_RECOVER,
+        header: Default::default(),
+        body: XaBody::Count(1),
+    };
+    let steps = [
+        login(1).swap_remove(0),
+        content(0, Control::WHOLE, &Flow::Xa(Direction::Request, recover)),
+    ];
+    let reached = super::TARGET.run(&join(steps.map(|step| tagged(SEND, step))));
+    assert!(!reached.contains("XA_RECOVER"));
+}

@@ -13,7 +13,11 @@ use crate::broker::{Broker, FaultCall, Progress, Vote, XaRefusal};
 impl Conversation {
     pub fn xa(&mut self, broker: &mut Broker, address: Address, mut call: XaCall) {
         let flags = call.header.flags;
-        let body = std::mem::replace(&mut call.body, XaBody::Other(bytes::Bytes::new()));
+        let empty = match call.body {
+            XaBody::Count(_) => XaBody::Branches(Vec::new()),
+            _ => XaBody::Other(bytes::Bytes::new()),
+        };
+        let body = std::mem::replace(&mut call.body, empty);
         call.header.code = match (call.kind, body) {
             _ if !self.is_connected() => XaCode::MANAGER_FAILED,
             (SegmentType::XA_OPEN | SegmentType::XA_CLOSE, _) => XaCode::OK,
