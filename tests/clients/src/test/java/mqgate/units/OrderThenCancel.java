@@ -76,7 +76,7 @@ public final class OrderThenCancel {
             session.close();
         }
         assertEquals(List.of(), List.copyOf(faults));
-        assertTrue(rollbacks.get() > 0 && busiest.get() > 1, "units must fail, and overlap");
+        assertTrue(rollbacks.get() > 0, "some units must fail");
     }
 
     private boolean isOver() {
@@ -110,6 +110,8 @@ public final class OrderThenCancel {
                 faults.add(words[0] + " " + unit + " came after " + progress.get(unit) + " steps");
             }
             busiest.accumulateAndGet(busy.incrementAndGet(), Math::max);
+            // On a slow disk, messages come too far apart to overlap by chance.
+            Await.until("another unit is processed beside the first", () -> busiest.get() > 1);
             LockSupport.parkNanos(random.nextInt(8_000_000));
             busy.decrementAndGet();
             if (random.nextInt(10) == 0) {

@@ -32,6 +32,7 @@ import javax.naming.NamingException;
 import mqgate.support.Await;
 import mqgate.support.Certificates;
 import mqgate.support.Jms;
+import mqgate.support.Metrics;
 import mqgate.support.Ports;
 import mqgate.support.Relay;
 import mqgate.support.Threads;
@@ -197,6 +198,8 @@ class DomainsTest {
             assertThrows(TransactionRolledBackException.class, work::commit);
             assertEquals(wasRefused ? List.of() : List.of("filler"), Jms.texts(Jms.drain(other, "A")));
 
+            // An acknowledgement has no answer, and its message keeps its place until that is synced.
+            Await.until("there is room", () -> Metrics.of(domain.gateway).get("mqgate_queue_depth{queue=\"A\"}") == 0);
             Jms.send(work, "A", "next");
             assertThrows(ResourceAllocationException.class, () -> Jms.send(work, "A", "refused"));
             work.commit();
