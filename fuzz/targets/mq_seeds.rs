@@ -376,6 +376,15 @@ fn a_refused_get_does_not_give_its_buffers_length_as_the_messages() {
 }
 
 #[test]
+fn every_call_before_the_login_gets_a_refusal_that_can_be_parsed() {
+    for step in scripts().into_iter().flatten() {
+        let greeting = tagged(SEND, login(1).swap_remove(0));
+        let reached = super::TARGET.run(&join([greeting, step]));
+        assert!(!reached.contains("MQINQ") && !reached.contains("MQOPEN"));
+    }
+}
+
+#[test]
 fn a_refused_recover_lists_no_branch() {
     let recover = XaCall {
         kind: SegmentType::XA_RECOVER,

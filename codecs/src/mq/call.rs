@@ -76,12 +76,13 @@ impl Call {
         }
     }
 
-    /// Drops what only a request carries, which leaves the body of its reply.
+    /// Drops what only a request carries, which leaves the body of its reply, even to a refused call.
     pub fn clear_inputs(&mut self) {
         match self {
             Self::Put(put) | Self::Put1(_, put) => put.data.clear(),
             Self::Close(options) => *options = None,
             Self::Set(attributes) => *attributes = None,
+            Self::Inquire(attributes) => attributes.match_counts(),
             _ => {}
         }
     }
@@ -230,6 +231,20 @@ pub struct Attributes {
 }
 
 impl Attributes {
+    /// MQ's own limit on a call's selectors.
+    pub const SELECTORS_MAX: usize = 256;
+
+    /// How many integers the reply to an inquiry has, whatever its outcome.
+    pub fn integers_wanted(&self) -> usize {
+        usize::try_from(self.integer_count).map_or(0, |count| count.min(Self::SELECTORS_MAX))
+    }
+
+    fn match_counts(&mut self) {
+        self.integers.resize(self.integers_wanted(), 0);
+        self.integer_count = length_field(self.integers.len());
+        self.character_count = length_field(self.characters.len());
+    }
+
     fn read(reader: &mut Reader, has_values: bool) -> Result<Self, DecodeError> {
         let selector_count = reader.read("selector_count")?;
         let integer_count = reader.read("integer_count")?;

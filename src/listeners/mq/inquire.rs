@@ -1,10 +1,10 @@
 //! MQINQ and MQSET: the attributes of the queue manager and of queues, by IBM's selector numbers.
 
+use mqgate_codecs::Chars;
 use mqgate_codecs::mq::{
     AttributeSelector as Selector, Attributes, CHANNEL_CCSID, COMMAND_LEVEL, OpenOptions,
     PLATFORM_UNIX, Reason,
 };
-use mqgate_codecs::{Chars, length_field};
 
 use super::conversation::{Answer, Conversation};
 use super::failure::{Failure, require};
@@ -16,8 +16,6 @@ use crate::broker::definitions::{
 use crate::broker::{Broker, Inhibited, Lifetime, QueueStatus};
 use crate::message::PRIORITY_MAX;
 
-/// MQ's own limit on a call's selectors.
-const SELECTORS_MAX: usize = 256;
 const PUBSUB_ENABLED: i32 = 2;
 const ALIAS: i32 = 3;
 const REMOTE: i32 = 6;
@@ -49,14 +47,6 @@ impl Conversation {
         handle: i32,
         attributes: &mut Attributes,
     ) -> Result<Answer, Failure> {
-        // A reply has as many values as its counts say, even when the call fails.
-        let integer_count = usize::try_from(attributes.integer_count)
-            .unwrap_or(0)
-            .min(SELECTORS_MAX);
-        let character_count = usize::try_from(attributes.character_count).unwrap_or(0);
-        attributes.integers = vec![0; integer_count];
-        (attributes.integer_count, attributes.character_count) = (length_field(integer_count), 0);
-
         let object = self.object(handle)?;
         require(
             object.options.contains(OpenOptions::INQUIRE),
@@ -64,7 +54,7 @@ impl Conversation {
             "the handle is not open for it",
         )?;
         require(
-            attributes.selectors.len() <= SELECTORS_MAX,
+            attributes.selectors.len() <= Attributes::SELECTORS_MAX,
             Reason::SELECTOR_LIMIT_EXCEEDED,
             "there are too many selectors",
         )?;
@@ -103,16 +93,15 @@ impl Conversation {
             }
         }
 
+        let character_count = usize::try_from(attributes.character_count).unwrap_or(0);
         let warning = if has_inapplicable {
             Some(Reason::SELECTOR_NOT_FOR_TYPE)
-        } else if integers.len() > integer_count {
+        } else if integers.len() > attributes.integers_wanted() {
             Some(Reason::INT_ATTR_COUNT_TOO_SMALL)
         } else {
             (text.len() > character_count).then_some(Reason::CHAR_ATTRS_TOO_SHORT)
         };
-        integers.resize(integer_count, 0);
         text.truncate(character_count);
-        attributes.character_count = length_field(text.len());
         (attributes.integers, attributes.characters) = (integers, text.into());
         Ok(warning.map_or(Answer::Done, Answer::Warning))
     }
