@@ -1,6 +1,7 @@
 //! Values that travel as text. `mq_types` names the type of each, as in
 //! `{"count":"int","note":"escaped string"}`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use mqgate_codecs::jms::{PROPERTIES_MAX, Value};
@@ -18,18 +19,18 @@ type Types = BTreeMap<String, String>;
 
 /// Turns into text each value that the protocol cannot hold as it is.
 pub fn spell(headers: &mut Headers, stands: impl Fn(&Value) -> bool) -> Result<(), Unfit> {
-    let mut types = Types::new();
+    let mut types = BTreeMap::<&str, Cow<str>>::new();
     for (name, value) in headers.iter_mut() {
-        let mut kind = STRING.to_owned();
+        let mut kind = Cow::Borrowed(STRING);
         if !stands(value) {
             let mut text = value.to_text();
-            value.type_name().clone_into(&mut kind);
+            kind = value.type_name().into();
             if !escape::is_plain(&text) {
-                (kind, text) = (format!("{ESCAPED}{kind}"), escape::encode(&text));
+                (kind, text) = (format!("{ESCAPED}{kind}").into(), escape::encode(&text));
             }
             *value = Value::String(text);
         }
-        if *types.entry(name.clone()).or_insert_with(|| kind.clone()) != kind {
+        if *types.entry(name).or_insert_with(|| kind.clone()) != kind {
             return Err(Unfit::header(format!("property {name:?} has two types")));
         }
     }

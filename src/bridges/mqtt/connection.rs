@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::{
     ConnAck, Connect, ConnectProperties, ConnectReturnCode, DisconnectReasonCode as Disconnect,
     Login, Packet, PingReq,
@@ -42,7 +42,7 @@ pub struct Connection {
     /// What the broker answered to the login.
     pub terms: ConnAck,
     /// The route's window bounds it.
-    sending: mpsc::UnboundedSender<Bytes>,
+    sending: mpsc::UnboundedSender<BytesMut>,
     received: mpsc::Receiver<Result<Packet, Fault>>,
     _task: JoinSet<()>,
 }
@@ -162,17 +162,23 @@ impl Connection {
 /// `progress` is told of every write but a ping's: a ping can wait long behind a large message.
 async fn write(
     mut to_peer: impl AsyncWrite + Unpin,
-    mut unsent: mpsc::UnboundedReceiver<Bytes>,
+    mut unsent: mpsc::UnboundedReceiver<BytesMut>,
     (ping, interval): (&[u8], Duration),
     progress: &Notify,
 ) -> std::io::Result<()> {
     let mut ping_at = Instant::now() + interval;
     loop {
         tokio::select! {
-            Some(bytes) = unsent.recv() => for chunk in bytes.chunks(CHUNK_BYTES) {
-                to_peer.write_all(chunk).await?;
-                progress.notify_one();
-            },
+            Some(mut bytes) = unsent.recv() => {
+                // Each confirm of a burst lets one more message go, and those share a write.
+                while bytes.len() < CHUNK_BYTES && let Ok(more) = unsent.try_recv() {
+                    bytes.extend_from_slice(&more);
+                }
+                for chunk in bytes.chunks(CHUNK_BYTES) {
+                    to_peer.write_all(chunk).await?;
+                    progress.notify_one();
+                }
+            }
             () = sleep_until(ping_at) => {
                 to_peer.write_all(ping).await?;
                 ping_at = Instant::now() + interval;

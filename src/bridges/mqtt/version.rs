@@ -1,6 +1,6 @@
 //! Packets as bytes. The bridge thinks in MQTT 5, and for 3.1.1 leaves out what that lacks.
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use rumqttc::mqttbytes::{self as old_bytes, v4 as old};
 use rumqttc::v5::mqttbytes::v5::{
     ConnAck, ConnectReturnCode, Packet, PingResp, PubAck, Publish, SubAck, SubscribeReasonCode,
@@ -30,18 +30,18 @@ impl Version {
         }
     }
 
-    pub fn write(self, packets: impl IntoIterator<Item = Packet>) -> Result<Bytes, Fault> {
+    pub fn write(self, packets: impl IntoIterator<Item = Packet>) -> Result<BytesMut, Fault> {
         let mut bytes = BytesMut::new();
         for packet in packets {
             // rumqttc fills in parts of a CONNECT by their offsets in the buffer.
-            let mut own = BytesMut::new();
+            let mut own = BytesMut::with_capacity(packet.size());
             match self {
                 Self::V5 => packet.write(&mut own, None).map_err(Fault::link)?,
                 Self::V311 => (to_old(packet)?.write(&mut own, usize::MAX)).map_err(Fault::link)?,
             };
             bytes.unsplit(own);
         }
-        Ok(bytes.freeze())
+        Ok(bytes)
     }
 
     /// Takes the first packet, if all of it is there.
