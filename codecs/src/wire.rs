@@ -203,8 +203,7 @@ macro_rules! fixed_fields {
 
         impl<const N: usize> Serialize for $field<N> {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                let used = self.0.iter().rposition(|byte| *byte != $padding).map_or(0, |last| last + 1);
-                serializer.serialize_bytes(&self.0[..used])
+                serializer.serialize_bytes(without_padding(&self.0, $padding))
             }
         }
 
@@ -222,6 +221,18 @@ macro_rules! fixed_fields {
     )+};
 }
 fixed_fields!(Chars padded with b' ', Octets padded with 0);
+
+/// Most of a stored envelope's fields are mostly padding, so it goes a word at a time.
+#[inline]
+fn without_padding(mut field: &[u8], padding: u8) -> &[u8] {
+    while let Some(rest) = field.strip_suffix(&[padding; 8]) {
+        field = rest;
+    }
+    while let Some(rest) = field.strip_suffix(&[padding]) {
+        field = rest;
+    }
+    field
+}
 
 pub(crate) fn parse_eyecatcher<'a>(input: &'a [u8], expected: &[u8; 4]) -> Parsed<'a, ()> {
     let (rest, found) = <[u8; 4]>::parse(input, ByteOrder::Big)?;

@@ -69,7 +69,7 @@ fn a_message_is_read_and_then_dispatched_as_activemq_writes_both() {
         primitive::find(&message.properties, "k"),
         Some(Value::Int(5))
     );
-    assert_eq!(message.body, Body::of_text("hi\0😀"));
+    assert_eq!(message.body.to_kept(), Body::of_text("hi\0😀"));
 
     let mut out = BytesMut::new();
     let to = Recipient {

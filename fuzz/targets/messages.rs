@@ -84,7 +84,8 @@ fn from_openwire(frame: &[u8]) {
     else {
         return;
     };
-    let Ok(message) = Message::from_openwire(&sent, &Sender::new("app", "client"), NOW) else {
+    let Ok(message) = Message::from_openwire(&sent, &Sender::new("app", "client", "ID:h-1:2"), NOW)
+    else {
         return;
     };
     reach("OpenWire");

@@ -22,8 +22,9 @@ pub(super) struct Expiry {
 
 impl Expiry {
     fn first_due(&self) -> Option<(Timestamp, QueueId, Place)> {
-        self.due.keys().next().copied()
+        self.due.first_key()
     }
+
     pub fn schedule(&mut self, queue: QueueId, place: Place, slot: &Slot) {
         if let Some(time) = slot.expires_at() {
             self.due.insert((time, queue, place), ());
@@ -53,6 +54,13 @@ impl Expiry {
 
 impl Broker {
     pub(super) fn expire(&mut self) {
+        if self
+            .expiry
+            .next_deadline()
+            .is_none_or(|time| time > self.now)
+        {
+            return;
+        }
         while let Some(&(time, queue)) = self.expiry.units_due.first()
             && time <= self.now
         {

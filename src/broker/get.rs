@@ -24,6 +24,8 @@ pub struct Get {
     pub joins_segments: bool,
     /// The messages go to a buffer before the application asks, so it gets one of a unit of order at a time.
     pub prefetches: bool,
+    /// Buffers that wait together share what comes together, but this one takes at least so many.
+    pub share_min: usize,
     /// Give all parts of a unit of work in one answer, whatever its limits.
     pub whole_units: bool,
     pub affinity: Affinity,
@@ -78,6 +80,7 @@ impl Get {
             wait: false,
             joins_segments: false,
             prefetches: false,
+            share_min: 1,
             whole_units: false,
             affinity: Affinity::None,
             passes_over: Vec::new(),
@@ -285,8 +288,8 @@ impl Broker {
         if search.get.prefetches
             && let Some(queue) = self.queue_behind(id)
         {
-            // Buffers that wait together share what comes together.
-            count_max = count_max.min(queue.available_count().div_ceil(queue.waiting.len().max(1)));
+            let share = queue.available_count().div_ceil(queue.waiting.len().max(1));
+            count_max = count_max.min(share.max(search.get.share_min));
         }
         while found.len() < count_max.max(1) && bytes < search.get.bytes_max.max(1) {
             // Only a get that has nothing yet is woken by the read, or fails.

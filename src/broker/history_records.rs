@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::queue::{Queue, QueueId};
 use super::work::Work;
 use super::{Broker, SessionId};
-use crate::message::{Address, Message, Report, Timestamp};
+use crate::message::{Address, Message, Report, Timestamp, append_stored};
 use crate::store::EntryId;
 
 /// A route that holds tries again without end, and would push all other history out.
@@ -120,8 +120,7 @@ impl Step {
 
 impl Record {
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
-        // It fails only for sequences of unknown length, which a record does not have.
-        _ = postcard::to_io(self, out);
+        append_stored(self, out);
     }
 
     pub(super) fn decode_all(mut encoded: &[u8]) -> impl Iterator<Item = Self> {

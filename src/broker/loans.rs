@@ -47,15 +47,12 @@ impl Broker {
         let Some(held) = lender.held.remove(&delivery.place.id) else {
             return Ok(());
         };
-        self.sessions
-            .entry(payer)
-            .and_modify(|payer| _ = payer.held.insert(delivery.place.id, held.clone()));
-        _ = self.settle(payer, delivery, Settlement::Consumed(Scope::Transaction))?;
-        self.loans.extend(
-            held.places
-                .iter()
-                .map(|place| (place.id, (holder, held.clone()))),
-        );
+        let consumed = Settlement::Consumed(Scope::Transaction);
+        _ = self.settle_held(payer, &held, delivery, consumed)?;
+        for segment in held.places.iter().skip(1) {
+            self.loans.insert(segment.id, (holder, held.clone()));
+        }
+        self.loans.insert(delivery.place.id, (holder, held));
         Ok(())
     }
 

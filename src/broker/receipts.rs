@@ -334,6 +334,9 @@ impl Broker {
     }
 
     pub(super) fn end_overdue_waits(&mut self) {
+        if self.receipts.deadlines.is_empty() {
+            return;
+        }
         let mut work = Work::default();
         while let Some((deadline, key)) = self.receipts.deadlines.first().cloned()
             && (deadline <= self.now || self.receipts.count() > self.bodies.limits.awaited_receipts)

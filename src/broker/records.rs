@@ -12,7 +12,7 @@ use super::conversations::Conversation;
 use super::history_records::{Record, is_always_traced};
 use super::repeats::{Mark, MarkKey};
 use super::{Inhibited, StoreFailure, SubscriptionRecord};
-use crate::message::{Message, PRIORITY_MAX, Report, Timestamp, Units};
+use crate::message::{Message, PRIORITY_MAX, Report, Timestamp, Units, append_stored};
 use crate::store::EntryId;
 
 /// Stored by position, in postcard's encoding. Never change a variant: add one at the end.
@@ -151,10 +151,9 @@ impl Summary {
 
 impl<'a> Head<'a> {
     pub fn encode(&self) -> Bytes {
-        // It fails only for sequences of unknown length, which a head does not have.
-        postcard::to_io(self, Vec::with_capacity(128))
-            .unwrap_or_default()
-            .into()
+        let mut stored = Vec::with_capacity(128);
+        append_stored(self, &mut stored);
+        stored.into()
     }
 
     pub fn read(id: EntryId, stored: &'a [u8]) -> Result<Self, StoreFailure> {

@@ -1,6 +1,6 @@
 //! Sessions, and the objects that they have open. A session has one transaction at a time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use mqgate_codecs::jms::Xid;
@@ -15,6 +15,7 @@ use super::subscriptions::SubscriptionId;
 use super::work::Work;
 use super::xa::Branch;
 use super::{Application, Broker, Refusal};
+use crate::dense_map::DenseMap;
 use crate::message::Address;
 use crate::store::{CommitId, EntryId};
 
@@ -84,7 +85,7 @@ pub(super) struct Session {
     /// While set, it stands in for the transaction.
     pub branch: Option<Xid>,
     /// Taken and not yet settled.
-    pub held: BTreeMap<EntryId, Held>,
+    pub held: DenseMap<EntryId, Held>,
     /// Later work waits for this commit, so that it cannot overtake.
     pub last_commit: CommitId,
 }
@@ -229,11 +230,15 @@ impl Broker {
             return;
         };
         session.handles.remove(&id);
-        let (unsettled, others): (BTreeMap<_, _>, _) = std::mem::take(&mut session.held)
-            .into_iter()
-            .partition(|(_, held)| held.handle == id);
-        session.held = others;
-        unsettled.values().for_each(|held| self.release_held(held));
+        let mut unsettled = Vec::new();
+        for (entry, held) in std::mem::take(&mut session.held).into_entries() {
+            if held.handle == id {
+                unsettled.push(held);
+            } else {
+                session.held.insert(entry, held);
+            }
+        }
+        unsettled.iter().for_each(|held| self.release_held(held));
 
         let mut work = Work::default();
         match handle.target {

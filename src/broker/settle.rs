@@ -52,19 +52,34 @@ impl Broker {
         let Some(held) = held.flatten() else {
             return Ok(Progress::Done);
         };
-        holder.gets += u64::from(matches!(settlement, Settlement::Consumed(_)));
+        self.settle_held(session, &held, delivery, settlement)
+    }
+
+    /// For a message that has been taken out of its holder's hands.
+    pub(super) fn settle_held(
+        &mut self,
+        session: SessionId,
+        held: &Held,
+        delivery: &Delivery,
+        settlement: Settlement,
+    ) -> Result<Progress, Refusal> {
+        if let (Settlement::Consumed(_), Some(consumer)) =
+            (settlement, self.sessions.get_mut(&session))
+        {
+            consumer.gets += 1;
+        }
         let scope = match settlement {
             Settlement::Released => {
-                self.release_held(&held);
+                self.release_held(held);
                 return Ok(Progress::Done);
             }
             Settlement::Returned { delay } => {
-                return Ok(self.take_back(session, &held, delivery, delay));
+                return Ok(self.take_back(session, held, delivery, delay));
             }
-            Settlement::Poison if self.evict_later(&held, delivery, Cause::Redelivered) => {
+            Settlement::Poison if self.evict_later(held, delivery, Cause::Redelivered) => {
                 return Ok(Progress::Done);
             }
-            Settlement::Expired if self.evict_later(&held, delivery, Cause::Expired) => {
+            Settlement::Expired if self.evict_later(held, delivery, Cause::Expired) => {
                 return Ok(Progress::Done);
             }
             Settlement::Consumed(scope) => scope,
@@ -78,10 +93,10 @@ impl Broker {
                 .and_modify(|queue| queue.hold(delivery.place, Some(holder)));
         }
         self.perform(session, scope, |broker, work| {
-            broker.trace_settled(work, session, &held, &delivery.message, settlement);
-            broker.end(work, &held, delivery, settlement)
+            broker.trace_settled(work, session, held, &delivery.message, settlement);
+            broker.end(work, held, delivery, settlement)
         })
-        .inspect_err(|_| self.release_held(&held))
+        .inspect_err(|_| self.release_held(held))
     }
 
     /// A part goes with the rest of its unit, and a light message has to be read first. False for

@@ -4,6 +4,7 @@
 //! stem and the numbers themselves, so whoever knows the stem can spell it out again.
 
 use mqgate_codecs::mq::Id;
+use mqgate_codecs::openwire::{Member, MessageId};
 use ring::digest::{SHA256, digest};
 
 /// Of the connection, session, producer and message.
@@ -39,9 +40,42 @@ pub fn stem_key(stem: &str) -> StemKey {
 
 pub(super) fn fold(text: &str) -> Option<Id> {
     let (stem, numbers) = split(text)?;
+    join(stem_key(stem), numbers)
+}
+
+fn join(key: StemKey, numbers: Numbers) -> Option<Id> {
     let mut id = Id::NONE;
-    postcard::to_slice(&(stem_key(stem), numbers), &mut id.0).ok()?;
+    postcard::to_slice(&(key, numbers), &mut id.0).ok()?;
     Some(id)
+}
+
+/// Folds the ids of one connection's messages, whose stem it hashes only once.
+#[derive(Clone, Debug)]
+pub(super) struct Folder {
+    connection: String,
+    key: StemKey,
+    number: u64,
+}
+
+impl Folder {
+    pub fn of(connection: &str) -> Option<Self> {
+        let sample = format!("{connection}:0:0:0");
+        let (stem, [number, ..]) = split(&sample)?;
+        Some(Self {
+            connection: connection.to_owned(),
+            key: stem_key(stem),
+            number,
+        })
+    }
+
+    /// What [`fold`] makes of the id's text, or `None` if the id is not one of the connection's.
+    pub fn fold(&self, id: &MessageId) -> Option<Id> {
+        let Member { session, value } = id.producer.member;
+        let [session, producer, message] =
+            [session, value, id.sequence].map(|it| it.try_into().ok());
+        let is_own = id.text.is_none() && id.producer.connection == self.connection;
+        join(self.key, [self.number, session?, producer?, message?]).filter(|_| is_own)
+    }
 }
 
 /// The text that an id was folded from, if `stem` knows its stem.
@@ -81,6 +115,26 @@ mod tests {
             );
             assert_eq!(unfold(&id, |_| None), None);
         }
+    }
+
+    #[test]
+    fn a_connections_folder_agrees_with_the_text_or_declines() {
+        let connection = format!("{STEM}:7");
+        let folder = Folder::of(&connection).unwrap();
+        let mut id = MessageId::default();
+        id.producer.member = Member {
+            session: 1,
+            value: 200,
+        };
+        assert_eq!(folder.fold(&id), None);
+        id.producer.connection = connection.as_str().into();
+        for sequence in [-1, i64::MAX, 0, 70_000] {
+            id.sequence = sequence;
+            assert_eq!(folder.fold(&id), fold(&id.to_text()));
+        }
+        assert!(folder.fold(&id).is_some());
+        id.text = Some("ID:other".into());
+        assert_eq!(folder.fold(&id), None);
     }
 
     #[test]

@@ -37,6 +37,7 @@ pub use jms::{Body, ConversionError, JmsContent, id_from_text, id_to_text, parse
 pub use mq::{MqView, Properties};
 pub use openwire::{OpenWireContent, OpenWireView, Sender};
 pub use report::{Report, Reporter};
+pub use stored::append_stored;
 pub use timestamp::Timestamp;
 pub use units::{Part, Units};
 
@@ -147,7 +148,7 @@ pub enum Content {
         data: Bytes,
     },
     Jms(JmsContent),
-    OpenWire(Box<OpenWireContent>),
+    OpenWire(OpenWireContent),
 }
 
 impl Message {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use mqgate_codecs::jms::{GROUP_ID, GROUP_SEQUENCE, PROPERTIES_MAX, Value};
 use mqgate_codecs::mq::{ApplicationType, Feedback, Id, MessageFlags, MessageType, ReportOptions};
 use mqgate_codecs::openwire::{
-    self as wire, BodyKind, Destination, DestinationKind, MessageId, primitive,
+    self as wire, BodyKind, Data, Destination, DestinationKind, MessageId, primitive,
 };
 use mqgate_codecs::{Chars, DecodeError};
 use serde::{Deserialize, Serialize};
@@ -52,11 +52,12 @@ pub struct OpenWireContent {
 }
 
 /// The connection that a message comes from.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Sender {
     user: Chars<12>,
     application: Chars<28>,
     key: i64,
+    ids: Option<long_id::Folder>,
     inflated_max: Option<usize>,
 }
 
@@ -84,21 +85,20 @@ pub enum Unsendable {
 }
 
 impl Sender {
-    pub fn new(user: &str, client_id: &str) -> Self {
+    pub fn new(user: &str, client_id: &str, connection: &str) -> Self {
         Self {
             user: Chars::new(user),
             application: Chars::new(client_id),
             key: i64::from_be_bytes(long_id::hash(client_id)) & i64::MAX,
+            ids: long_id::Folder::of(connection),
             inflated_max: None,
         }
     }
 
     /// A compressed body is measured no further than this, so that its refusal is quick.
-    pub fn limited_to(self, length_max: usize) -> Self {
-        Self {
-            inflated_max: Some(length_max),
-            ..self
-        }
+    pub fn limited_to(&mut self, length_max: usize) -> &Self {
+        self.inflated_max = Some(length_max);
+        self
     }
 
     /// Selects the messages of all other senders.
@@ -263,8 +263,8 @@ impl OpenWireContent {
         message.group_id = self.group_id.as_deref().map(Cow::from);
         message.group_sequence = self.group_sequence;
         message.reply_to = self.reply_to.as_ref().map(Cow::Borrowed);
-        message.properties = self.properties.clone();
-        message.body = self.body.clone();
+        message.properties = Data::Borrowed(&self.properties);
+        message.body = (&self.body).into();
     }
 }
 
@@ -278,7 +278,8 @@ impl Message {
             return Err(Unsendable::TooManyProperties);
         }
         let inflated_max = sender.inflated_max.unwrap_or(INFLATED_MAX);
-        let inflated_length = message.body.inflated_length(inflated_max);
+        let body = message.body.to_kept();
+        let inflated_length = body.inflated_length(inflated_max);
         let owned = |text: &Option<Cow<str>>| text.as_deref().map(str::to_owned);
         let content = OpenWireContent {
             message_id: message.id.to_text(),
@@ -289,12 +290,13 @@ impl Message {
             group_sequence: message.group_sequence,
             reply_to: message.reply_to.as_deref().cloned(),
             sender: sender.key,
-            properties: message.properties.clone(),
-            body: message.body.clone(),
+            properties: message.properties.to_bytes(),
+            body,
             inflated_length: inflated_length.ok_or(Unsendable::Inflates(inflated_max))?,
         };
+        let own_id = sender.ids.as_ref().and_then(|ids| ids.fold(&message.id));
         let mut envelope = Envelope {
-            message_id: parse_id(&content.message_id).unwrap_or(Id::NONE),
+            message_id: (own_id.or_else(|| parse_id(&content.message_id))).unwrap_or(Id::NONE),
             correlation_id: content
                 .correlation_id
                 .as_deref()
@@ -321,7 +323,7 @@ impl Message {
         }
         Ok(Self {
             envelope,
-            content: Content::OpenWire(Box::new(content)),
+            content: Content::OpenWire(content),
         })
     }
 
@@ -346,7 +348,7 @@ impl Message {
                 .and_then(|content| Ok((encode_body(&content)?, content)));
             let (body, content) =
                 converted.or_else(|flaw| view.takes_raw.then(|| self.raw()).ok_or(flaw))?;
-            message.body = body;
+            message.body = body.into();
             self.fill_from_jms(&mut message, content, view.manager);
         }
         // An MQ application knows an ActiveMQ id only in its folded form, and replies with that.

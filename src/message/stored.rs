@@ -4,6 +4,8 @@
 //! take the next format number and keep a copy of the old types here to read the old one.
 
 use bytes::Bytes;
+use postcard::ser_flavors::Flavor;
+use serde::Serialize;
 
 use super::{Content, Message};
 
@@ -17,13 +19,44 @@ pub enum StoredMessageError {
     Encoding(#[from] postcard::Error),
 }
 
+/// Appends postcard's encoding. It fails only for sequences of unknown length, which nothing that is
+/// stored has.
+pub fn append_stored(value: &impl Serialize, out: &mut Vec<u8>) {
+    _ = postcard::serialize_with_flavor(value, Appender(out));
+}
+
+/// Most fields take one byte or none, for which postcard's own writers call `memcpy`.
+struct Appender<'a>(&'a mut Vec<u8>);
+
+impl Flavor for Appender<'_> {
+    type Output = ();
+
+    #[inline]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        match bytes {
+            [] => {}
+            [byte] => self.0.push(*byte),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
 impl Message {
     pub fn to_stored(&self) -> Bytes {
-        let buffer = Vec::with_capacity(self.size() + 512);
-        // It fails only for sequences of unknown length, which a message does not have.
-        postcard::to_io(&(FORMAT, self), buffer)
-            .unwrap_or_default()
-            .into()
+        let mut stored = Vec::with_capacity(self.size() + 512);
+        append_stored(&(FORMAT, self), &mut stored);
+        stored.into()
     }
 
     pub fn from_stored(stored: &[u8]) -> Result<Self, StoredMessageError> {

@@ -9,7 +9,7 @@ use miniz_oxide::{DataFormat, MZFlush, MZStatus};
 use serde::{Deserialize, Serialize};
 
 use super::fields::{Put, Reader, Result};
-use super::{primitive, text};
+use super::{Data, primitive, text};
 use crate::jms::Value;
 
 /// In the order of their numbers on the wire. Stored by position.
@@ -26,9 +26,9 @@ pub enum BodyKind {
 
 /// As it travels.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Body {
+pub struct Body<C = Bytes> {
     pub kind: BodyKind,
-    pub content: Option<Bytes>,
+    pub content: Option<C>,
     pub is_compressed: bool,
 }
 
@@ -52,6 +52,35 @@ impl BodyKind {
 
     pub(super) fn code(self) -> u8 {
         FIRST_CODE + self as u8
+    }
+}
+
+impl<C> Body<C> {
+    fn with<D>(&self, content: Option<D>) -> Body<D> {
+        Body {
+            kind: self.kind,
+            content,
+            is_compressed: self.is_compressed,
+        }
+    }
+}
+
+impl Body<Data<'_>> {
+    pub fn to_kept(&self) -> Body {
+        self.with(self.content.as_ref().map(Data::to_bytes))
+    }
+}
+
+impl From<Body> for Body<Data<'_>> {
+    fn from(mut body: Body) -> Self {
+        let content = body.content.take();
+        body.with(content.map(Data::Owned))
+    }
+}
+
+impl<'a> From<&'a Body> for Body<Data<'a>> {
+    fn from(body: &'a Body) -> Self {
+        body.with(body.content.as_deref().map(Data::Borrowed))
     }
 }
 

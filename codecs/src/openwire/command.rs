@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use super::fields::{Reader, Result};
 use super::ids::{read_connection_id, skip_path};
-use super::{
-    BodyKind, Destination, Member, Message, MessageId, ProducerId, TransactionId, code, primitive,
-};
+use super::{BodyKind, Destination, Member, Message, MessageId, TransactionId, code, primitive};
 
 pub(super) const MAGIC: &[u8; 8] = b"ActiveMQ";
 pub(super) const INACTIVITY: &str = "MaxInactivityDuration";
@@ -138,6 +136,7 @@ pub struct Ack<'a> {
     pub consumer: Member,
     pub transaction: Option<TransactionId>,
     pub kind: AckKind,
+    /// Of both ids, only the numbers are read.
     pub first: Option<MessageId<'a>>,
     pub last: Option<MessageId<'a>>,
     pub count: i32,
@@ -300,7 +299,7 @@ fn optimized_acknowledge(reader: &mut Reader) -> Result<bool> {
 }
 
 fn producer<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    let id = reader.required("producerId", ProducerId::read)?.member;
+    let id = reader.required("producerId", Member::read_producer)?;
     let destination = reader.optional("destination", Destination::read)?;
     skip_path(reader, "brokerPath")?;
     reader.bool("dispatchAsync")?;
@@ -403,8 +402,8 @@ fn ack<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
     ];
     let kind = kinds.get(usize::from(reader.u8("ackType")?));
     let kind = *kind.ok_or_else(|| reader.invalid("ackType", "there is no such kind"))?;
-    let first = reader.optional("firstMessageId", MessageId::read)?;
-    let last = reader.optional("lastMessageId", MessageId::read)?;
+    let first = reader.optional("firstMessageId", MessageId::read_numbers)?;
+    let last = reader.optional("lastMessageId", MessageId::read_numbers)?;
     let count = reader.i32("messageCount")?;
     let cause = reader.optional("poisonCause", |reader, field| {
         reader.skip_text(field)?;

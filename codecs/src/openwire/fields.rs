@@ -18,6 +18,7 @@ pub(super) struct Reader<'a> {
 
 macro_rules! numbers {
     ($($kind:ident),*) => {$(
+        #[inline]
         pub fn $kind(&mut self, field: &'static str) -> Result<$kind> {
             let (bytes, rest) = (self.rest.split_first_chunk())
                 .ok_or_else(|| self.error(field, Problem::Truncated))?;
@@ -46,18 +47,22 @@ impl<'a> Reader<'a> {
         self.length - self.rest.len()
     }
 
+    #[cold]
     pub fn error(&self, field: &'static str, problem: Problem) -> DecodeError {
         problem.at(self.structure, field, self.offset())
     }
 
+    #[cold]
     pub fn invalid(&self, field: &'static str, problem: impl Into<String>) -> DecodeError {
         self.error(field, Problem::Invalid(problem.into()))
     }
 
+    #[inline]
     pub fn bool(&mut self, field: &'static str) -> Result<bool> {
         Ok(self.u8(field)? != 0)
     }
 
+    #[inline]
     pub fn take(&mut self, field: &'static str, length: usize) -> Result<&'a [u8]> {
         let (taken, rest) = (self.rest.split_at_checked(length))
             .ok_or_else(|| self.error(field, Problem::Truncated))?;
@@ -66,12 +71,14 @@ impl<'a> Reader<'a> {
     }
 
     /// Bytes behind a 16-bit length.
+    #[inline]
     pub fn short_run(&mut self, field: &'static str) -> Result<&'a [u8]> {
         let length = self.u16(field)?;
         self.take(field, length.into())
     }
 
     /// Bytes behind a 32-bit length.
+    #[inline]
     pub fn long_run(&mut self, field: &'static str) -> Result<&'a [u8]> {
         let length = self.i32(field)?;
         let length = Problem::check_length(length, 0, self.rest.len())
@@ -79,6 +86,7 @@ impl<'a> Reader<'a> {
         self.take(field, length)
     }
 
+    #[inline]
     pub fn optional<T>(
         &mut self,
         field: &'static str,
@@ -87,6 +95,7 @@ impl<'a> Reader<'a> {
         self.bool(field)?.then(|| read(self, field)).transpose()
     }
 
+    #[inline]
     pub fn required<T>(
         &mut self,
         field: &'static str,
@@ -96,10 +105,12 @@ impl<'a> Reader<'a> {
             .ok_or_else(|| self.invalid(field, "it is missing"))
     }
 
+    #[inline]
     pub fn bytes(&mut self, field: &'static str) -> Result<Option<&'a [u8]>> {
         self.optional(field, Self::long_run)
     }
 
+    #[inline]
     pub fn text(&mut self, field: &'static str) -> Result<Option<Cow<'a, str>>> {
         Ok(self.optional(field, Self::short_run)?.map(text::decode))
     }
@@ -109,11 +120,13 @@ impl<'a> Reader<'a> {
         Ok(self.text(field)?.unwrap_or_default().into_owned())
     }
 
+    #[inline]
     pub fn skip_text(&mut self, field: &'static str) -> Result<()> {
         self.optional(field, Self::short_run).map(drop)
     }
 
     /// The number that starts a nested structure.
+    #[inline]
     pub fn expect(&mut self, field: &'static str, code: u8) -> Result<()> {
         match self.u8(field)? {
             found if found == code => Ok(()),
@@ -121,6 +134,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[cold]
     pub fn unexpected(&self, field: &'static str, code: u8) -> DecodeError {
         self.invalid(
             field,

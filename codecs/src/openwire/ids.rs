@@ -115,6 +115,15 @@ impl Member {
         })
     }
 
+    pub(super) fn read_producer(reader: &mut Reader, field: &'static str) -> Result<Self> {
+        reader.expect(field, code::PRODUCER_ID)?;
+        reader.skip_text(field)?;
+        Ok(Self {
+            value: reader.i64(field)?,
+            session: reader.i64(field)?,
+        })
+    }
+
     pub(super) fn put_consumer(self, out: &mut BytesMut, connection: &str) {
         out.put_code(code::CONSUMER_ID);
         out.put_text(Some(connection));
@@ -158,6 +167,22 @@ impl<'a> MessageId<'a> {
             producer: reader
                 .optional(field, ProducerId::read)?
                 .unwrap_or_default(),
+            sequence: reader.i64(field)?,
+            broker_sequence: reader.i64(field)?,
+        })
+    }
+
+    /// Leaves the texts empty.
+    pub(super) fn read_numbers(reader: &mut Reader, field: &'static str) -> Result<Self> {
+        reader.expect(field, code::MESSAGE_ID)?;
+        reader.skip_text(field)?;
+        let member = reader.optional(field, Member::read_producer)?;
+        Ok(Self {
+            text: None,
+            producer: ProducerId {
+                connection: Cow::Borrowed(""),
+                member: member.unwrap_or_default(),
+            },
             sequence: reader.i64(field)?,
             broker_sequence: reader.i64(field)?,
         })

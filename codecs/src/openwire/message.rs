@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::{BufMut, BytesMut};
 
 use super::fields::{BLANK_HEADER, Put, Reader, Result};
-use super::{Body, BodyKind, Destination, MessageId, ProducerId, TransactionId};
+use super::{Body, BodyKind, Data, Destination, Member, MessageId, TransactionId};
 
 /// The fields that mean something to an application.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,9 +24,9 @@ pub struct Message<'a> {
     pub reply_to: Option<Cow<'a, Destination>>,
     pub timestamp: i64,
     pub jms_type: Option<Cow<'a, str>>,
-    pub body: Body,
+    pub body: Body<Data<'a>>,
     /// A [primitive map](super::primitive), or empty.
-    pub properties: Bytes,
+    pub properties: Data<'a>,
     /// Not read: a sender cannot name itself.
     pub user: Option<String>,
     /// Not read either. When it became visible, if it was delayed, or else 0.
@@ -50,7 +50,7 @@ impl<'a> Message<'a> {
             timestamp: 0,
             jms_type: None,
             body: Body::default(),
-            properties: Bytes::new(),
+            properties: Data::default(),
             user: None,
             arrival: 0,
         }
@@ -59,12 +59,12 @@ impl<'a> Message<'a> {
     /// What a client charges against its producer's window.
     pub fn window_size(&self) -> usize {
         const OVERHEAD: usize = 1024;
-        OVERHEAD + self.body.content.as_ref().map_or(0, Bytes::len) + self.properties.len()
+        OVERHEAD + self.body.content.as_deref().map_or(0, <[u8]>::len) + self.properties.len()
     }
 
     /// The fields up to the id.
     pub(super) fn read_start(reader: &mut Reader<'a>) -> Result<(Self, Option<TransactionId>)> {
-        reader.optional("producerId", ProducerId::read)?;
+        reader.optional("producerId", Member::read_producer)?;
         let destination = reader.required("destination", Destination::read)?;
         let transaction = reader.optional("transactionId", TransactionId::read)?;
         let original_destination = reader.optional("originalDestination", Destination::read)?;
@@ -90,9 +90,8 @@ impl<'a> Message<'a> {
             .map(Cow::Owned);
         self.timestamp = reader.i64("timestamp")?;
         self.jms_type = reader.text("type")?;
-        // Copies, since a slice would keep a socket's whole buffer for as long as the message.
-        let content = reader.bytes("content")?.map(Bytes::copy_from_slice);
-        self.properties = Bytes::copy_from_slice(reader.bytes("properties")?.unwrap_or_default());
+        let content = reader.bytes("content")?.map(Data::Borrowed);
+        self.properties = Data::Borrowed(reader.bytes("properties")?.unwrap_or_default());
         self.body = Body {
             kind,
             content,
@@ -101,7 +100,7 @@ impl<'a> Message<'a> {
         if reader.bool("dataStructure")? {
             return Ok(false);
         }
-        reader.optional("targetConsumerId", super::Member::read_consumer)?;
+        reader.optional("targetConsumerId", Member::read_consumer)?;
         self.body.is_compressed = reader.bool("compressed")?;
         Ok(true)
     }

@@ -6,6 +6,7 @@
 
 mod body;
 mod command;
+mod data;
 mod fields;
 mod ids;
 mod message;
@@ -19,6 +20,7 @@ pub use command::{
     Ack, AckKind, Command, ConnectionInfo, ConsumerInfo, Header, Removal, Request, TransactionStep,
     WireFormat,
 };
+pub use data::Data;
 pub use ids::{Destination, DestinationKind, Member, MessageId, ProducerId, TransactionId};
 pub use message::Message;
 

@@ -60,7 +60,7 @@ impl Queue {
 
     /// The next parts of the units of work that go before all else: the viewer's own first.
     pub fn begun_units(&self, viewer: Viewer) -> Vec<Place> {
-        let Viewer::Taker { handle, .. } = viewer else {
+        let (Viewer::Taker { handle, .. }, false) = (viewer, self.in_lanes.is_empty()) else {
             return Vec::new();
         };
         let offers = |audience| self.lanes.offers(audience, Place::BEFORE_ALL);
@@ -76,7 +76,7 @@ impl Queue {
                 .ready
                 .iter()
                 .chain(self.in_lanes.iter())
-                .chain(&self.taken);
+                .chain(self.taken.iter());
             all.filter_map(|(place, slot)| Some((slot.keys()[which]?, *place)))
                 .collect()
         });
@@ -117,7 +117,7 @@ impl Queue {
             .find_map(|(which, key)| Some((which, (*key)?)))
         else {
             let later = (Bound::Excluded(after), Bound::Unbounded);
-            let ready = self.ready.range(later).next().map(|(place, _)| *place);
+            let ready = self.ready.key_after(after);
             let in_lane = match viewer {
                 _ if self.in_lanes.is_empty() => None,
                 Viewer::Browser => {

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use super::affinity::Owners;
 use super::definitions::QueueDefinition;
-use super::lanes::{Holder, LaneKey, Lanes, Standing};
+use super::lanes::{Holder, LaneKey, Lanes, Seat, Standing};
 use super::matching::Scan;
 use super::records::Summary;
 use super::slot::Digest;
@@ -108,7 +108,7 @@ pub(super) struct Queue {
     ready: DenseMap<Place, Slot>,
     /// Available when their lanes offer them.
     in_lanes: DenseMap<Place, Slot>,
-    taken: BTreeMap<Place, Slot>,
+    taken: DenseMap<Place, Slot>,
     pub lanes: Lanes,
     /// The keys of messages that the queue's terms do not order by them. A reload may.
     idle_keys: BTreeMap<EntryId, LaneKey>,
@@ -153,7 +153,7 @@ impl Queue {
             ready: DenseMap::default(),
             in_lanes: DenseMap::default(),
             owners: Owners::default(),
-            taken: BTreeMap::new(),
+            taken: DenseMap::default(),
             lanes: Lanes::default(),
             idle_keys: BTreeMap::new(),
             rank_min: 0,
@@ -342,7 +342,8 @@ impl Queue {
             .or_else(|| self.in_lanes.remove(&place))?;
         slot.seat
             .inspect(|seat| self.lanes.set(*seat, place, Standing::Hidden));
-        Some(self.taken.entry(place).or_insert(slot))
+        self.taken.insert(place, slot);
+        self.taken.get(&place)
     }
 
     /// Takes a message for a getter. On a route, or with no getter, nobody gets more of its lane.
@@ -360,7 +361,7 @@ impl Queue {
 
     /// Changes who may take more of a taken message's lane. A unit of work can only be let go.
     pub fn hold(&mut self, place: Place, holder: Option<Holder>) {
-        if let Some(seat) = self.taken(place).and_then(|slot| slot.seat)
+        if let Some(seat) = self.seat_of_taken(place)
             && (holder.is_none() || self.lanes.assembly(seat.lane).is_none())
         {
             self.lanes.hold(seat.lane, holder);
@@ -369,7 +370,7 @@ impl Queue {
 
     /// For a message that a getter has given back, and that stays taken.
     pub fn hide(&mut self, place: Place) {
-        if let Some(seat) = self.taken(place).and_then(|slot| slot.seat) {
+        if let Some(seat) = self.seat_of_taken(place) {
             self.lanes.set(seat, place, Standing::Hidden);
         }
     }
@@ -396,10 +397,14 @@ impl Queue {
         self.taken.get(&place)
     }
 
+    fn seat_of_taken(&self, place: Place) -> Option<Seat> {
+        (self.lanes.count() > 0).then(|| self.taken(place)?.seat)?
+    }
+
     pub fn mark_ending(&mut self, place: Place) {
-        self.taken
-            .entry(place)
-            .and_modify(|slot| slot.is_ending = true);
+        if let Some(slot) = self.taken.get_mut(&place) {
+            slot.is_ending = true;
+        }
     }
 
     /// Ends a taken message.

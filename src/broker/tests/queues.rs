@@ -309,3 +309,28 @@ fn giving_back_a_browsed_message_leaves_it_with_the_handle_that_took_it() {
     rig.finish();
     assert_eq!(rig.texts(Q), NOTHING);
 }
+
+#[test]
+fn waiting_buffers_share_what_comes_together_unless_one_asks_for_a_run() {
+    for (share_min, shares) in [(1, [2, 2, 2]), (4, [4, 2, 0])] {
+        let mut rig = Rig::new();
+        let [sender, buffers @ ..] = [(); 4].map(|()| rig.user(Q));
+        let get = Get {
+            prefetches: true,
+            count_max: 10,
+            share_min,
+            ..waiting_get()
+        };
+        assert_eq!(
+            buffers.map(|it| rig.get(it, get.clone())),
+            [None, None, None]
+        );
+        for _ in 0..6 {
+            _ = rig.put(sender, text("x"), Scope::Transaction).unwrap();
+        }
+        _ = rig.commit(sender);
+        rig.finish();
+        let got = buffers.map(|it| rig.answer(it).map_or(0, |run| run.len()));
+        assert_eq!(got, shares);
+    }
+}

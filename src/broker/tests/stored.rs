@@ -149,7 +149,7 @@ fn openwire_message() -> Message {
         "openwire",
         Message {
             envelope: Envelope::default(),
-            content: Content::OpenWire(Box::new(content)),
+            content: Content::OpenWire(content),
         },
     )
 }

@@ -226,7 +226,7 @@ fn openwire() -> Wire {
     wire.send(true, &out, 300);
     wire.send(false, &out.split(), 300);
     for text in ["long ".repeat(200), "short".to_owned()] {
-        message.body = Body::of_text(&text);
+        message.body = Body::of_text(&text).into();
         reply::dispatch(&mut out, to, &message, 0);
     }
     wire.send(false, &out.split(), 300);

@@ -2,6 +2,7 @@
 
 use mqgate_codecs::openwire::{Ack, AckKind, TransactionId};
 use smallvec::{SmallVec, smallvec};
+use tokio::time::Instant;
 use tracing::warn;
 
 use super::adapter::return_delay;
@@ -89,6 +90,9 @@ impl Connection {
             {
                 entries.extend(window.remove(dispatch));
             }
+        }
+        if window.is_empty() {
+            consumer.pace.note_all_settled(Instant::now());
         }
         for entry in &entries {
             self.settle_entry(broker, session, entry, settlement);

@@ -12,6 +12,7 @@ use super::connection::Connection;
 use super::destinations::Watch;
 use super::dispatch::{Browse, Pull};
 use super::failure::{Failure, check_count, check_name};
+use super::pace::Pace;
 use super::window::Window;
 use crate::broker::{
     Access, Affinity, Broker, HandleId, Input, ObjectKind, Refusal, Rights, SessionId, Settlement,
@@ -36,6 +37,7 @@ pub(super) struct Consumer {
     /// Only its acknowledgements tell.
     pub is_transacted: bool,
     pub window: Window,
+    pub pace: Pace,
     pub browse: Option<Browse>,
     pub pull: Option<Pull>,
     pub is_getting: bool,
@@ -108,6 +110,7 @@ impl Connection {
             batches_acks: info.batches_acks,
             is_transacted: false,
             window: Window::default(),
+            pace: Pace::default(),
             browse: info.is_browser.then_some(Browse::After(None)),
             pull: None,
             is_getting: false,

@@ -166,7 +166,7 @@ async fn admit(
         }
     }
     Ok(Client {
-        sender: Sender::new(&user, &info.client_id),
+        sender: Sender::new(&user, &info.client_id, &info.id),
         id: info.id,
         client_id: info.client_id,
         user,

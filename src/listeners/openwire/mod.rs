@@ -13,6 +13,7 @@ mod dispatch;
 mod failure;
 mod login;
 mod output;
+mod pace;
 mod quiesce;
 mod send;
 mod sessions;

@@ -170,7 +170,7 @@ impl Connection {
         message: &wire::Message,
     ) -> Result<Message, Failure> {
         let sender = (self.client.sender).limited_to(broker.manager().message_length_max as usize);
-        let converted = Message::from_openwire(message, &sender, broker.now())
+        let converted = Message::from_openwire(message, sender, broker.now())
             .map_err(|flaw| Failure::new(Exception::MessageFormat, flaw))?;
         if !std::mem::replace(&mut self.producers.has_sent, true) || message.reply_to.is_some() {
             broker.remember_id(&message.id.to_text());

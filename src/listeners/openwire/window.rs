@@ -1,10 +1,9 @@
 //! The messages that a consumer has been sent and has not settled, in the order of their dispatch.
 
-use std::collections::BTreeMap;
-
 use mqgate_codecs::openwire::{Member, MessageId, ProducerId};
 
 use crate::broker::Delivery;
+use crate::dense_map::DenseMap;
 use crate::message::DeliveryId;
 
 /// For a consumer that reads on and never acknowledges.
@@ -51,8 +50,8 @@ pub(super) struct Entry {
 
 #[derive(Default)]
 pub(super) struct Window {
-    entries: BTreeMap<i64, Entry>,
-    dispatches: BTreeMap<DeliveryId, i64>,
+    entries: DenseMap<i64, Entry>,
+    dispatches: DenseMap<DeliveryId, i64>,
     unseen: usize,
     seen_through: i64,
     weight: usize,
@@ -112,7 +111,7 @@ impl Window {
     }
 
     pub fn remove_through(&mut self, last: i64) {
-        while let Some((&first, _)) = self.entries.first_key_value()
+        while let Some(first) = self.entries.first_key()
             && first <= last
         {
             self.remove(first);
@@ -126,12 +125,9 @@ impl Window {
     }
 
     pub fn see_through(&mut self, last: i64) {
-        if last > self.seen_through {
-            for (_, entry) in self.entries.range_mut(self.seen_through..=last) {
-                self.unseen -= usize::from(!std::mem::replace(&mut entry.is_seen, true));
-            }
-            self.seen_through = last;
-        }
+        let unseen = Vec::from_iter(self.between(Some(self.seen_through), last));
+        unseen.into_iter().for_each(|dispatch| self.see(dispatch));
+        self.seen_through = self.seen_through.max(last);
     }
 
     /// After a failover, an id may come from an earlier dispatch of the same message.
@@ -147,7 +143,7 @@ impl Window {
             .map(|(dispatch, _)| *dispatch)
     }
 
-    pub fn into_entries(self) -> BTreeMap<i64, Entry> {
-        self.entries
+    pub fn into_entries(self) -> impl Iterator<Item = (i64, Entry)> {
+        self.entries.into_entries()
     }
 }

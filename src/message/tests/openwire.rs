@@ -19,7 +19,7 @@ fn sent(properties: &[(&str, Value)]) -> wire::Message<'static> {
             .map(|(name, value)| ((*name).to_owned(), value.clone())),
     );
     wire::Message {
-        body: wire::Body::of_text("hello"),
+        body: wire::Body::of_text("hello").into(),
         properties: primitive::write_map(&properties).into(),
         ..wire::Message::new(
             id,
@@ -53,7 +53,10 @@ fn content_leaves_on_openwire_as_it_arrived_even_if_its_body_is_malformed() {
     assert_eq!(dispatched(&message, false).unwrap(), sent);
     assert!(matches!(message.to_jms(), Err(ConversionError::Body(_))));
     let for_mq = through_mq(&message, Properties::All).to_jms().unwrap();
-    assert_eq!(for_mq.body, Body::Bytes(sent.body.content.unwrap()));
+    assert_eq!(
+        for_mq.body,
+        Body::Bytes(sent.body.content.unwrap().to_bytes())
+    );
     assert_eq!(for_mq.properties, [("k".to_owned(), "v".into())]);
 }
 
@@ -61,11 +64,11 @@ fn content_leaves_on_openwire_as_it_arrived_even_if_its_body_is_malformed() {
 fn a_compressed_body_counts_as_inflated_also_when_it_is_read_from_a_store() {
     let thousand_zeros = hex::decode("789c63601805a360140c77000003e80001").unwrap();
     let mut sent = sent(&[]);
-    sent.body = wire::Body::new(wire::BodyKind::Object, vec![0; 1000]);
+    sent.body = wire::Body::new(wire::BodyKind::Object, vec![0; 1000]).into();
     let plain = stored(&sent);
     sent.body.content = Some(thousand_zeros.into());
     sent.body.is_compressed = true;
-    let send = |max| Message::from_openwire(&sent, &Sender::default().limited_to(max), NOON);
+    let send = |max| Message::from_openwire(&sent, Sender::default().limited_to(max), NOON);
     for message in [send(1000).unwrap(), stored(&sent)] {
         assert_eq!(message.length(), plain.length());
         assert!(message.size() < 100);
