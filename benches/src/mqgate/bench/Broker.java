@@ -35,12 +35,17 @@ final class Broker implements AutoCloseable {
     private Child child;
 
     enum Kind {
-        MQGATE("mqgate"), CLASSIC("ActiveMQ Classic"), ARTEMIS("Artemis");
+        MQGATE("mqgate"), CLASSIC("ActiveMQ Classic"), ARTEMIS("Artemis"), RELAY("Bare relay");
 
         final String title;
 
         Kind(String title) {
             this.title = title;
+        }
+
+        /** The relay is no broker, but the ceiling for one. */
+        boolean isRival() {
+            return this == CLASSIC || this == ARTEMIS;
         }
     }
 
@@ -51,6 +56,10 @@ final class Broker implements AutoCloseable {
             case MQGATE -> configureMqgate();
             case CLASSIC -> configureClassic();
             case ARTEMIS -> configureArtemis();
+            case RELAY -> {
+                command.addAll(List.of(System.getenv("RELAY_BIN"), Ports.HOST + ":" + port));
+                description = "benches/relay.rs";
+            }
         }
     }
 

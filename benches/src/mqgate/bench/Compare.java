@@ -28,13 +28,17 @@ final class Compare {
 
     /** One quantity for each broker. The target may be null. */
     record Row(String title, Map<Broker.Kind, Figures> figures, boolean isMoreBetter, Target target) {
-        /** mqgate's median over the better of the others', or NaN if either was not run. */
-        double ratio() {
-            DoubleStream others = figures.entrySet().stream().filter(entry -> entry.getKey() != Broker.Kind.MQGATE)
+        /** Its median over the better of the rivals', or NaN if either was not run. */
+        double ratio(Broker.Kind kind) {
+            DoubleStream rivals = figures.entrySet().stream().filter(entry -> entry.getKey().isRival())
                     .mapToDouble(entry -> entry.getValue().median());
-            Figures own = figures.get(Broker.Kind.MQGATE);
+            Figures own = figures.get(kind);
             return own == null ? Double.NaN
-                    : own.median() / (isMoreBetter ? others.max() : others.min()).orElse(Double.NaN);
+                    : own.median() / (isMoreBetter ? rivals.max() : rivals.min()).orElse(Double.NaN);
+        }
+
+        String shownRatio(Broker.Kind kind) {
+            return target == null ? Figures.format(ratio(kind)) + "x" : target.show(ratio(kind));
         }
     }
 
@@ -45,9 +49,7 @@ final class Compare {
     static void run(Options options) throws Exception {
         Compare compare = new Compare(options);
         for (int start = 0; start < options.starts(); start++) {
-            for (Broker.Kind kind : options.brokers()) {
-                compare.measure(kind, start == 0 && compare.checksSyncs());
-            }
+            compare.measure(start == 0 && compare.checksSyncs());
         }
         compare.report();
     }
@@ -57,30 +59,51 @@ final class Compare {
         return options.brokers().size() > 1 || options.isSmoke();
     }
 
-    private void measure(Broker.Kind kind, boolean checksSyncs) throws Exception {
-        Results own = results.computeIfAbsent(kind, absent -> new Results());
-        try (Broker broker = new Broker(kind)) {
-            descriptions.add(broker.description());
-            if (checksSyncs) {
-                broker.checkSyncs();
+    /** All are up together and take turns at each window, so that the machine's changes fall on all alike. */
+    private void measure(boolean checksSyncs) throws Exception {
+        Map<Broker.Kind, Broker> brokers = new EnumMap<>(Broker.Kind.class);
+        try {
+            for (Broker.Kind kind : options.brokers()) {
+                brokers.put(kind, new Broker(kind));
+                start(brokers.get(kind), results.computeIfAbsent(kind, absent -> new Results()), checksSyncs);
             }
-            for (int round = 0; round < options.rounds(); round++) {
-                own.readyMillis.add(broker.start());
-                own.readyMebibytes.add(Usage.mebibytes(broker.process(), "VmRSS"));
-            }
-            Main.progress("%s is process %d; warming up", kind.title, broker.process().pid());
-            for (Scenario scenario : options.scenarios()) {
-                scenario.load.run(broker.client(), broker.process(), options.warmUp());
+            for (Broker broker : brokers.values()) {
+                Main.progress("%s is process %d; warming up", broker.description(), broker.process().pid());
+                for (Scenario scenario : options.scenarios()) {
+                    scenario.load.run(broker.client(), broker.process(), options.warmUp());
+                }
             }
             for (int round = 0; round < options.rounds(); round++) {
                 for (Scenario scenario : options.scenarios()) {
-                    Window window = scenario.load.run(broker.client(), broker.process(), options.seconds());
-                    own.windows.computeIfAbsent(scenario, absent -> new ArrayList<>()).add(window);
-                    Main.progress("  %s: %.0f/s, %.1f us of CPU", scenario.title, window.rate(), window.serverCpu());
+                    for (Broker.Kind kind : brokers.keySet()) {
+                        measureWindow(kind, brokers.get(kind), scenario);
+                    }
                 }
             }
-            own.peakMebibytes.add(Usage.mebibytes(broker.process(), "VmHWM"));
+            for (Broker.Kind kind : brokers.keySet()) {
+                results.get(kind).peakMebibytes.add(Usage.mebibytes(brokers.get(kind).process(), "VmHWM"));
+            }
+        } finally {
+            brokers.values().forEach(Broker::close);
         }
+    }
+
+    private void start(Broker broker, Results own, boolean checksSyncs) throws Exception {
+        descriptions.add(broker.description());
+        if (checksSyncs) {
+            broker.checkSyncs();
+        }
+        for (int round = 0; round < options.rounds(); round++) {
+            own.readyMillis.add(broker.start());
+            own.readyMebibytes.add(Usage.mebibytes(broker.process(), "VmRSS"));
+        }
+    }
+
+    private void measureWindow(Broker.Kind kind, Broker broker, Scenario scenario) throws Exception {
+        Window window = scenario.load.run(broker.client(), broker.process(), options.seconds());
+        results.get(kind).windows.computeIfAbsent(scenario, absent -> new ArrayList<>()).add(window);
+        Main.progress("  %s, %s: %.0f/s, %.1f us of CPU", scenario.title, kind.title, window.rate(),
+                window.serverCpu());
     }
 
     private void report() throws Exception {
@@ -132,13 +155,17 @@ final class Compare {
     }
 
     private void print(String title, List<Row> rows) {
-        boolean hasRatios = results.size() > 1 && results.containsKey(Broker.Kind.MQGATE);
+        boolean hasRatios = results.containsKey(Broker.Kind.MQGATE)
+                && results.keySet().stream().anyMatch(Broker.Kind::isRival);
+        boolean hasCeiling = hasRatios && results.containsKey(Broker.Kind.RELAY);
         Table.start(title, "", results.keySet().stream().map(kind -> kind.title).toList(),
-                hasRatios ? List.of("mqgate to the better", "Target") : List.of());
+                hasRatios ? List.of("mqgate to the better", "Target") : List.of(),
+                hasCeiling ? List.of("Relay to the better") : List.of());
         for (Row row : rows) {
-            List<String> judgement = row.target() == null ? List.of(Figures.format(row.ratio()) + "x", "")
-                    : List.of(row.target().show(row.ratio()), row.target().verdict(row.ratio()));
-            Table.row(row.title(), List.copyOf(row.figures().values()), hasRatios ? judgement : List.of());
+            String verdict = row.target() == null ? "" : row.target().verdict(row.ratio(Broker.Kind.MQGATE));
+            Table.row(row.title(), List.copyOf(row.figures().values()),
+                    hasRatios ? List.of(row.shownRatio(Broker.Kind.MQGATE), verdict) : List.of(),
+                    hasCeiling ? List.of(row.shownRatio(Broker.Kind.RELAY)) : List.of());
         }
     }
 }

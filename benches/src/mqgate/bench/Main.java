@@ -11,7 +11,7 @@ import mqgate.support.Gateway;
 /** Runs the parts that benches/run was asked for. Tables go to standard output, and progress to standard error. */
 public final class Main {
     enum Part {
-        IDLE, COMPARE, IBM, ROUTES, SCALE, SOAK, CLUSTER;
+        IDLE, COMPARE, IBM, ROUTES, SCALE, SLOW, SOAK, CLUSTER;
 
         void run(Options options) throws Exception {
             switch (this) {
@@ -20,6 +20,7 @@ public final class Main {
                 case IBM -> Ibm.run(options);
                 case ROUTES -> Routes.run(options);
                 case SCALE -> Scale.run(options);
+                case SLOW -> SlowConsumer.run(options);
                 case SOAK -> Soak.run(options);
                 case CLUSTER -> ClusterRates.run(options);
             }

@@ -19,10 +19,11 @@ final class Options {
 
             Parts:
               idle      memory without a client
-              compare   mqgate beside ActiveMQ Classic and Artemis
+              compare   mqgate beside ActiveMQ Classic, Artemis and a bare relay
               ibm       IBM's client beside ActiveMQ's, and round trips on one core
               routes    a backlog to RabbitMQ and Mosquitto, beside a direct publisher and Apache Camel
-              scale     deep queues, many connections, blocked units and a slow consumer
+              scale     deep queues, many connections and blocked units
+              slow      quick consumers beside a slow one
               soak      mixed traffic, which fails unless memory, disk and file descriptors stay flat
               cluster   one to three members on PostgreSQL
 
@@ -31,13 +32,13 @@ final class Options {
               --warm-up N       unreported seconds for each load (three windows)
               --rounds N        windows for each figure (3)
               --starts N        compare: how often each broker is started and measured (2; one alone 1)
-              --brokers LIST    compare: mqgate,classic,artemis
+              --brokers LIST    compare: mqgate,classic,artemis,relay; routes: without classic, no Camel
               --scenarios LIST  compare, ibm: persistent,persistent-16,transactions,non-persistent,request-reply
               --chart FILE      compare: also write an SVG chart
               --minutes N       soak: its length (20)
               --smoke           tiny loads without Java brokers, Camel or RabbitMQ, only to see that the parts run
 
-            MQGATE_BIN names a binary to measure in place of a new release build.
+            MQGATE_BIN and RELAY_BIN name binaries to measure in place of new release builds.
             ARTEMIS_HOME names an unpacked distribution of Artemis to use in place of Maven's.
             """;
     /** Where benches/run has put classes and lists of jars. */

@@ -3,6 +3,9 @@ package mqgate.bench;
 import com.hivemq.client.mqtt.datatypes.MqttQos;
 import com.hivemq.client.mqtt.mqtt5.Mqtt5AsyncClient;
 import com.hivemq.client.mqtt.mqtt5.Mqtt5BlockingClient;
+import com.hivemq.client.mqtt.mqtt5.datatypes.Mqtt5UserProperties;
+import com.hivemq.client.mqtt.mqtt5.message.publish.Mqtt5Publish;
+import com.rabbitmq.client.AMQP;
 import com.rabbitmq.client.Channel;
 import com.rabbitmq.client.Connection;
 import com.rabbitmq.client.MessageProperties;
@@ -32,8 +35,8 @@ interface Peer {
 
     long arrived() throws IOException;
 
-    /** Publishes directly, and waits for the confirms. */
-    void publish(Tally tally, int count) throws Exception;
+    /** Publishes directly, and waits for the confirms. The headers are those of the last message that came. */
+    void publish(Tally tally, int count, boolean hasHeaders) throws Exception;
 
     /** Takes what has arrived, and checks it against what was sent. */
     void collect() throws Exception;
@@ -52,6 +55,7 @@ interface Peer {
         private final Channel watcher = connection.createChannel();
         private final String url = RabbitMq.shared().url();
         private Tally expected;
+        private volatile AMQP.BasicProperties lastProperties;
 
         Rabbit() throws Exception {
             watcher.queueDeclare(Load.QUEUE, true, false, false, Map.of("x-queue-type", RabbitMq.QUEUE_TYPE));
@@ -89,8 +93,9 @@ interface Peer {
         }
 
         @Override
-        public void publish(Tally tally, int count) throws Exception {
+        public void publish(Tally tally, int count, boolean hasHeaders) throws Exception {
             Semaphore window = new Semaphore(inFlight());
+            AMQP.BasicProperties properties = hasHeaders ? lastProperties : MessageProperties.PERSISTENT_BASIC;
             NavigableSet<Long> unconfirmed = new ConcurrentSkipListSet<>();
             try (Connection own = RabbitMq.shared().connect()) {
                 Channel channel = own.createChannel();
@@ -104,7 +109,7 @@ interface Peer {
                 for (int number = 0; number < count; number++) {
                     window.acquire();
                     unconfirmed.add(channel.getNextPublishSeqNo());
-                    channel.basicPublish("", Load.QUEUE, true, MessageProperties.PERSISTENT_BASIC, tally.nextBody());
+                    channel.basicPublish("", Load.QUEUE, true, properties, tally.nextBody());
                 }
                 window.acquire(inFlight());
             }
@@ -114,8 +119,10 @@ interface Peer {
         public void collect() throws Exception {
             Tally tally = expected;
             try (Channel channel = connection.createChannel()) {
-                channel.basicConsume(Load.QUEUE, true, (tag, delivery) -> tally.receive(delivery.getBody()),
-                        tag -> tally.fail(new AssertionError("RabbitMQ cancelled the consumer")));
+                channel.basicConsume(Load.QUEUE, true, (tag, delivery) -> {
+                    lastProperties = delivery.getProperties();
+                    tally.receive(delivery.getBody());
+                }, tag -> tally.fail(new AssertionError("RabbitMQ cancelled the consumer")));
                 tally.awaitAll();
             }
         }
@@ -131,11 +138,15 @@ interface Peer {
         private final Mosquitto broker = Mosquitto.start();
         private final Mqtt5BlockingClient subscriber = broker.client("counter");
         private volatile Tally expected;
+        private volatile Mqtt5Publish last;
 
         Mqtt() throws IOException {
             subscriber.connect();
             Await.result(subscriber.toAsync().subscribeWith().topicFilter(Load.QUEUE).qos(MqttQos.AT_MOST_ONCE)
-                    .callback(publish -> expected.receive(publish.getPayloadAsBytes())).executor(Runnable::run).send());
+                    .callback(publish -> {
+                        last = publish;
+                        expected.receive(publish.getPayloadAsBytes());
+                    }).executor(Runnable::run).send());
         }
 
         @Override
@@ -169,14 +180,15 @@ interface Peer {
         }
 
         @Override
-        public void publish(Tally tally, int count) throws Exception {
+        public void publish(Tally tally, int count, boolean hasHeaders) throws Exception {
             Semaphore window = new Semaphore(inFlight());
+            Mqtt5UserProperties headers = hasHeaders ? last.getUserProperties() : Mqtt5UserProperties.of();
             Mqtt5AsyncClient client = broker.client("direct").toAsync();
             Await.result(client.connect());
             for (int number = 0; number < count; number++) {
                 window.acquire();
-                client.publishWith().topic(Load.QUEUE).qos(MqttQos.AT_LEAST_ONCE).payload(tally.nextBody()).send()
-                        .whenComplete((result, failure) -> {
+                client.publishWith().topic(Load.QUEUE).qos(MqttQos.AT_LEAST_ONCE).userProperties(headers)
+                        .payload(tally.nextBody()).send().whenComplete((result, failure) -> {
                             if (failure != null) {
                                 tally.fail(failure);
                             }

@@ -43,16 +43,18 @@ final class Routes {
     private void report() throws Exception {
         List<Window> routed = new ArrayList<>();
         List<Window> direct = new ArrayList<>();
+        List<Window> alike = new ArrayList<>();
         Map<Integer, List<Window>> camel = new LinkedHashMap<>();
         try (Gateway gateway = Gateway.start(peer.toml(false), Load.MQSC)) {
             // The first round warms up.
             for (int round = 0; round <= options.rounds(); round++) {
                 Main.progress("%s: round %d", peer.title(), round);
                 routed.add(throughGateway(gateway));
-                direct.add(directly());
+                alike.add(directly(true));
+                direct.add(directly(false));
             }
         }
-        for (int consumers : options.isSmoke() ? List.<Integer>of() : CAMEL_CONSUMERS) {
+        for (int consumers : options.brokers().contains(Broker.Kind.CLASSIC) ? CAMEL_CONSUMERS : List.<Integer>of()) {
             Main.progress("%s: Camel with %d", peer.title(), consumers);
             camel.put(consumers, throughCamel(consumers));
         }
@@ -61,6 +63,7 @@ final class Routes {
         Figures own = Figures.of(measured(routed), Window::rate);
         Table.row("mqgate", backlog(MESSAGES_A_SECOND), own, Figures.of(measured(routed), Window::serverCpu), "", "");
         row("Direct, " + peer.inFlight() + " in flight", MESSAGES_A_SECOND, direct, own, Target.atLeast(0.8));
+        row("The same, with the route's headers", MESSAGES_A_SECOND, alike, own, Target.atLeast(0.8));
         camel.forEach((consumers, windows) -> row("Camel, " + consumers + (consumers > 1 ? " consumers" : " consumer"),
                 CAMEL_MESSAGES_A_SECOND, windows, own, consumers > 1 ? null : Target.atLeast(3)));
         peer.stop();
@@ -93,10 +96,10 @@ final class Routes {
         return window;
     }
 
-    private Window directly() throws Exception {
+    private Window directly(boolean hasHeaders) throws Exception {
         Tally tally = new Tally(Tally.KIB);
         return drain(ProcessHandle.current(), tally, backlog(MESSAGES_A_SECOND), () -> {
-            peer.publish(tally, backlog(MESSAGES_A_SECOND));
+            peer.publish(tally, backlog(MESSAGES_A_SECOND), hasHeaders);
             return null;
         });
     }

@@ -45,7 +45,6 @@ final class Scale {
             compare(options, "%,d connections", List.of(connections, 10 * connections), List.of(few, many));
         }
         BlockedUnits.run(options);
-        SlowConsumer.run(options);
     }
 
     private static void compare(Options options, String label, List<Integer> sizes, List<Subject> subjects)
