@@ -147,13 +147,20 @@ impl Shelf {
         if self.arrivals.len() > 2 * self.messages.len() + 64 {
             self.arrivals.retain(|id| self.messages.contains_key(id));
         }
-        self.remove(id);
         self.bytes += Self::footprint(&message);
-        self.messages.insert(id, Arc::new(message));
+        if let Some(old) = self.messages.insert(id, Arc::new(message)) {
+            self.bytes -= Self::footprint(&old);
+        }
         self.arrivals.push_back(id);
     }
 
     fn remove(&mut self, id: EntryId) -> Option<Arc<Message>> {
+        if self.messages.is_empty() {
+            return None;
+        }
+        if self.arrivals.front() == Some(&id) {
+            self.arrivals.pop_front();
+        }
         self.messages
             .remove(&id)
             .inspect(|message| self.bytes -= Self::footprint(message))

@@ -33,12 +33,9 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 pub fn encode(text: &str) -> Cow<'_, [u8]> {
-    // Without an early exit, this is compiled to look at many bytes at once.
-    if text
-        .bytes()
-        .fold(true, |all, byte| all & (byte != 0) & (byte < 0xF0))
-    {
-        return text.as_bytes().into();
+    let bytes = text.as_bytes();
+    if !bytes.contains(&0) && (bytes.is_ascii() || bytes.iter().max() < Some(&0xF0)) {
+        return bytes.into();
     }
     let mut out = Vec::with_capacity(text.len() + 8);
     for character in text.chars() {
