@@ -36,10 +36,10 @@ final class Clients implements AutoCloseable {
             return new Kind(new ActiveMQConnectionFactory(url(port)), true);
         }
 
-        /** ActiveMQ's client when each send and receive waits for the server, as IBM's does. */
-        static Kind openWireInStep(int port) {
+        /** ActiveMQ's client when it waits where IBM's does, which commits each persistent message that it gets. */
+        static Kind openWireInStep(int port, boolean isPersistent) {
             return new Kind(new ActiveMQConnectionFactory(url(port)
-                    + "?jms.alwaysSyncSend=true&jms.prefetchPolicy.all=0"), false);
+                    + "?jms.alwaysSyncSend=true&jms.prefetchPolicy.all=0&jms.sendAcksAsync=" + !isPersistent), false);
         }
 
         static Kind ibm(Gateway gateway) throws JMSException {

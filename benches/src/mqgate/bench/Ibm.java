@@ -23,11 +23,12 @@ final class Ibm {
     }
 
     private static void calls(Options options, Gateway gateway) throws Exception {
-        List<Clients.Kind> kinds = List.of(Clients.Kind.ibm(gateway),
-                Clients.Kind.openWireInStep(gateway.openWirePort()), Clients.Kind.openWire(gateway.openWirePort()));
+        int port = gateway.openWirePort();
         Table.start("mqgate's CPU for a call, µs", "", "IBM's client", "OpenWire, in step", "Ratio", "Target",
                 "OpenWire, defaults", "Ratio", "Messages a second, IBM's client");
         for (Scenario scenario : options.scenarios()) {
+            List<Clients.Kind> kinds = List.of(Clients.Kind.ibm(gateway),
+                    Clients.Kind.openWireInStep(port, scenario.load.isPersistent()), Clients.Kind.openWire(port));
             List<List<Window>> windows = Window.inTurn(options, kinds,
                     (kind, seconds) -> scenario.load.run(kind, gateway.process(), seconds));
             List<Figures> cpu = windows.stream()
@@ -36,8 +37,8 @@ final class Ibm {
             Table.row(scenario.title, cpu.get(0), cpu.get(1), CPU.show(ratio), CPU.verdict(ratio), cpu.get(2),
                     CPU.show(cpu.get(0).over(cpu.get(2))), Figures.of(windows.get(0), Window::rate));
         }
-        Table.note("A call is a send, a receive or a commit. In step, ActiveMQ's client waits for each send and "
-                + "asks for each message, as IBM's does.");
+        Table.note("A call is a send, a receive or a commit. In step, ActiveMQ's client waits for each send, "
+                + "asks for each message and waits for a persistent one's removal, as IBM's does.");
     }
 
     private static void oneCore(Options options, Gateway gateway) throws Exception {

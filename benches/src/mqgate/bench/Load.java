@@ -25,6 +25,8 @@ sealed interface Load {
 
     Window run(Clients.Kind kind, ProcessHandle server, double seconds) throws Exception;
 
+    boolean isPersistent();
+
     /** Sends, receives and commits, for each message or round trip. */
     double calls();
 

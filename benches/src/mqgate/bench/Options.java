@@ -134,7 +134,7 @@ final class Options {
 
     List<Broker.Kind> brokers() {
         return chosen("--brokers", Broker.Kind.values(),
-                isSmoke() ? List.of(Broker.Kind.MQGATE) : List.of(Broker.Kind.values()));
+                isSmoke() ? List.of(Broker.Kind.MQGATE, Broker.Kind.RELAY) : List.of(Broker.Kind.values()));
     }
 
     List<Scenario> scenarios() {
