@@ -4,6 +4,7 @@
 //! takes nothing until the message is in memory, so it can be called off at any moment.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mqgate_codecs::jms::Selector;
 use mqgate_codecs::mq::Grouping;
@@ -13,6 +14,9 @@ use super::search::{Found, Search, Searcher};
 use super::session::{Handle, Held};
 use super::{Affinity, Broker, Event, HandleId, Matching, Refusal, Whole};
 use crate::message::{DeliveryId, Message, Report, id_from_text, parse_id};
+
+/// What comes after a longer lull may be other work than its getter was quick at.
+const RUN_PATIENCE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Get {
@@ -24,8 +28,9 @@ pub struct Get {
     pub joins_segments: bool,
     /// The messages go to a buffer before the application asks, so it gets one of a unit of order at a time.
     pub prefetches: bool,
-    /// Buffers that wait together share what comes together, but this one takes at least so many.
-    pub share_min: usize,
+    /// Buffers that wait together share what comes together. From a steady stream without groups or
+    /// units, this one takes up to so many even if that is more than its share.
+    pub run: usize,
     /// Give all parts of a unit of work in one answer, whatever its limits.
     pub whole_units: bool,
     pub affinity: Affinity,
@@ -71,6 +76,12 @@ pub enum Unit {
     Work { is_last: bool },
 }
 
+impl Delivery {
+    fn is_keyed(&self) -> bool {
+        self.unit.is_some() || !self.grouping.group_id.is_none()
+    }
+}
+
 impl Get {
     /// Any one message, without waiting.
     pub fn one(mode: GetMode) -> Self {
@@ -80,7 +91,7 @@ impl Get {
             wait: false,
             joins_segments: false,
             prefetches: false,
-            share_min: 1,
+            run: 1,
             whole_units: false,
             affinity: Affinity::None,
             passes_over: Vec::new(),
@@ -160,7 +171,7 @@ impl Broker {
             .filter(|_| queue.is_cluster_wide());
         self.handles
             .entry(id)
-            .and_modify(|handle| handle.get = Some(Search::new(get, lingering)));
+            .and_modify(|handle| handle.get = Some(Search::new(get, self.now, lingering)));
         self.runnable.push_back(id);
         Ok(())
     }
@@ -284,14 +295,18 @@ impl Broker {
 
     fn attempt(&mut self, id: HandleId, search: &mut Search) -> Result<Attempt, Refusal> {
         let (mut found, mut bytes) = (Vec::new(), 0);
-        let mut count_max = search.get.count_max;
-        if search.get.prefetches
-            && let Some(queue) = self.queue_behind(id)
-        {
-            let share = queue.available_count().div_ceil(queue.waiting.len().max(1));
-            count_max = count_max.min(share.max(search.get.share_min));
-        }
+        let share = match self.queue_behind(id).filter(|_| search.get.prefetches) {
+            Some(queue) => queue.available_count().div_ceil(queue.waiting.len().max(1)),
+            None => usize::MAX,
+        };
+        let is_steady = search.since.until(self.now) <= RUN_PATIENCE;
+        let run = if is_steady { search.get.run } else { 0 };
+        let count_max = search.get.count_max.min(share.max(run));
         while found.len() < count_max.max(1) && bytes < search.get.bytes_max.max(1) {
+            // Keys stick to their getter, so a run would skew the load for long.
+            if found.len() >= share && found.iter().any(Delivery::is_keyed) {
+                break;
+            }
             // Only a get that has nothing yet is woken by the read, or fails.
             match self.find_next(id, search, found.is_empty()) {
                 Ok(Found::Message(places, message)) => {

@@ -13,7 +13,7 @@ use super::matching::Scan;
 use super::queue::{Place, Places, Queue, Viewer};
 use super::redelivery::Backouts;
 use super::{Affinity, Get, GetMode, HandleId, Refusal};
-use crate::message::Message;
+use crate::message::{Message, Timestamp};
 
 /// When a get has to go to disk, this much of what follows is read with it.
 const READ_AHEAD_COUNT: usize = 256;
@@ -22,16 +22,18 @@ const READ_AHEAD_BYTES: usize = 1024 * 1024;
 /// A get in progress.
 pub(super) struct Search {
     pub get: Get,
+    pub since: Timestamp,
     pub lingering: Option<Lingering>,
     /// Segments or parts that have been read, and might not all fit in the cache together.
     read: Vec<(Place, Arc<Message>)>,
 }
 
 impl Search {
-    pub fn new(get: Get, lingering: Option<Lingering>) -> Self {
+    pub fn new(get: Get, since: Timestamp, lingering: Option<Lingering>) -> Self {
         let read = Vec::new();
         Self {
             get,
+            since,
             lingering,
             read,
         }

@@ -1,11 +1,13 @@
 //! Order, matching, waiting and limits on a local queue.
 
+use std::time::Duration;
+
 use mqgate_codecs::mq::{Id, MessageType};
 
 use super::rig::*;
 use crate::broker::definitions::DeliverySequence;
 use crate::broker::*;
-use crate::message::Address;
+use crate::message::{Address, Message};
 
 #[test]
 fn messages_leave_by_priority_or_by_arrival_even_after_a_restart() {
@@ -310,27 +312,38 @@ fn giving_back_a_browsed_message_leaves_it_with_the_handle_that_took_it() {
     assert_eq!(rig.texts(Q), NOTHING);
 }
 
-#[test]
-fn waiting_buffers_share_what_comes_together_unless_one_asks_for_a_run() {
-    for (share_min, shares) in [(1, [2, 2, 2]), (4, [4, 2, 0])] {
-        let mut rig = Rig::new();
-        let [sender, buffers @ ..] = [(); 4].map(|()| rig.user(Q));
-        let get = Get {
-            prefetches: true,
-            count_max: 10,
-            share_min,
-            ..waiting_get()
-        };
-        assert_eq!(
-            buffers.map(|it| rig.get(it, get.clone())),
-            [None, None, None]
-        );
-        for _ in 0..6 {
-            _ = rig.put(sender, text("x"), Scope::Transaction).unwrap();
-        }
-        _ = rig.commit(sender);
-        rig.finish();
-        let got = buffers.map(|it| rig.answer(it).map_or(0, |run| run.len()));
-        assert_eq!(got, shares);
+/// What three waiting buffers get of six messages that are committed together.
+fn shares(run: usize, lull: Duration, message: fn(u8) -> Message) -> [usize; 3] {
+    let mut rig = Rig::new();
+    let [sender, buffers @ ..] = [(); 4].map(|()| rig.user(Q));
+    let get = Get {
+        prefetches: true,
+        count_max: 10,
+        run,
+        ..waiting_get()
+    };
+    for buffer in buffers {
+        assert_eq!(rig.get(buffer, get.clone()), None);
     }
+    rig.pass(lull);
+    for number in 0..6 {
+        _ = rig
+            .put(sender, message(number), Scope::Transaction)
+            .unwrap();
+    }
+    _ = rig.commit(sender);
+    rig.finish();
+    buffers.map(|buffer| rig.answer(buffer).map_or(0, |run| run.len()))
+}
+
+#[test]
+fn waiting_buffers_share_evenly_except_for_runs_of_a_steady_stream_without_keys() {
+    let plain = |_| text("x");
+    let ordered = |number: u8| text("x").keyed(&number.to_string());
+    let grouped = |number| text("x").with(|it| it.grouping.group_id = Id::new(&[1, number]));
+    assert_eq!(shares(1, Duration::ZERO, plain), [2, 2, 2]);
+    assert_eq!(shares(4, Duration::ZERO, plain), [4, 2, 0]);
+    assert_eq!(shares(4, Duration::from_secs(1), plain), [2, 2, 2]);
+    assert_eq!(shares(4, Duration::ZERO, ordered), [2, 2, 2]);
+    assert_eq!(shares(4, Duration::ZERO, grouped), [2, 2, 2]);
 }

@@ -86,7 +86,7 @@ impl Consumer {
             joins_segments: true,
             // With one message of a unit at a time, its batch would never fill.
             prefetches: self.prefetch > 0 && !self.batches_acks,
-            share_min: self.pace.run(),
+            run: self.pace.run(),
             affinity: self.affinity,
             whole_units: self.packs_units,
             count_max,
@@ -237,7 +237,9 @@ impl Connection {
             return;
         }
         consumer.is_refused = false;
-        consumer.pace.note_dispatch(Instant::now());
+        consumer
+            .pace
+            .note_dispatch(deliveries.len(), Instant::now());
         let (session, packs_units) = (consumer.session, consumer.packs_units);
         self.hungry.insert(id);
         match (&mut consumer.browse, deliveries.last()) {

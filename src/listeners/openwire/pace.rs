@@ -1,7 +1,7 @@
 //! How many messages in a row one consumer gets of those that arrive together.
 //!
 //! Dealing them out singly costs a write, and two wake-ups of the client, for each. A consumer earns
-//! longer runs by settling all that it has quickly, so no message waits long behind its run.
+//! longer runs in quick rounds, each from a dispatch until it has settled all that it has.
 
 use std::time::Duration;
 
@@ -15,8 +15,9 @@ const ROUNDS_FOR_ONE: usize = 8;
 #[derive(Default)]
 pub(super) struct Pace {
     quick_rounds: usize,
-    /// Of the first dispatch since it last had nothing unsettled.
-    busy_since: Option<Instant>,
+    /// Its start and its messages.
+    round: Option<(Instant, usize)>,
+    last_end: Option<Instant>,
 }
 
 impl Pace {
@@ -24,18 +25,26 @@ impl Pace {
         1 + self.quick_rounds / ROUNDS_FOR_ONE
     }
 
-    pub fn note_dispatch(&mut self, now: Instant) {
-        if now - *self.busy_since.get_or_insert(now) > QUICK {
+    pub fn note_dispatch(&mut self, count: usize, now: Instant) {
+        let (start, so_far) = self.round.get_or_insert((now, 0));
+        *so_far = so_far.saturating_add(count);
+        if now - *start > QUICK {
             self.quick_rounds /= 2;
         }
     }
 
+    /// `receive` acknowledges a message before the work on it, so only the next one shows that the
+    /// work was quick.
     pub fn note_all_settled(&mut self, now: Instant) {
-        self.quick_rounds = match self.busy_since.take() {
-            Some(since) if now - since > QUICK => self.quick_rounds / 2,
-            Some(_) if self.run() < RUN_MAX => self.quick_rounds + 1,
-            _ => self.quick_rounds,
+        let Some((start, count)) = self.round.take() else {
+            return;
         };
+        let follows_closely = (self.last_end.replace(now)).is_some_and(|end| start - end <= QUICK);
+        if now - start > QUICK {
+            self.quick_rounds /= 2;
+        } else if (count > 1 || follows_closely) && self.run() < RUN_MAX {
+            self.quick_rounds += 1;
+        }
     }
 }
 
@@ -43,30 +52,47 @@ impl Pace {
 mod tests {
     use super::*;
 
-    fn after_rounds(pace: &mut Pace, count: usize, each: Duration) -> usize {
-        let start = Instant::now();
-        for _ in 0..count {
-            pace.note_dispatch(start);
-            pace.note_all_settled(start + each);
+    const LONG: Duration = Duration::from_secs(1);
+    const SHORT: Duration = Duration::from_millis(1);
+
+    struct Consumer(Pace, Instant);
+
+    impl Consumer {
+        fn new() -> Self {
+            Self(Pace::default(), Instant::now())
         }
-        pace.run()
+
+        fn run_after(&mut self, rounds: usize, count: usize, [gap, time]: [Duration; 2]) -> usize {
+            for _ in 0..rounds {
+                self.0.note_dispatch(count, self.1 + gap);
+                self.1 += gap + time;
+                self.0.note_all_settled(self.1);
+            }
+            self.0.run()
+        }
     }
 
     #[test]
     fn runs_grow_slowly_to_their_limit_and_shrink_fast() {
-        let mut pace = Pace::default();
-        assert_eq!(after_rounds(&mut pace, 1000, 2 * QUICK), 1);
-        assert_eq!(after_rounds(&mut pace, ROUNDS_FOR_ONE - 1, QUICK), 1);
-        assert_eq!(after_rounds(&mut pace, 1000, QUICK), RUN_MAX);
-        assert_eq!(after_rounds(&mut pace, 5, 2 * QUICK), 1);
+        let mut consumer = Consumer::new();
+        assert_eq!(consumer.run_after(1000, 2, [SHORT, LONG]), 1);
+        assert_eq!(consumer.run_after(ROUNDS_FOR_ONE - 1, 1, [SHORT, SHORT]), 1);
+        assert_eq!(consumer.run_after(1000, 1, [SHORT, SHORT]), RUN_MAX);
+        assert_eq!(consumer.run_after(5, 2, [SHORT, LONG]), 1);
+    }
+
+    #[test]
+    fn a_quick_acknowledgement_of_a_lone_message_earns_nothing() {
+        assert_eq!(Consumer::new().run_after(1000, 1, [LONG, SHORT]), 1);
+        assert_eq!(Consumer::new().run_after(1000, 2, [LONG, SHORT]), RUN_MAX);
     }
 
     #[test]
     fn a_consumer_that_stops_settling_loses_its_runs() {
-        let mut pace = Pace::default();
-        after_rounds(&mut pace, 1000, QUICK);
-        let start = Instant::now();
-        (0..6).for_each(|round| pace.note_dispatch(start + 2 * round * QUICK));
+        let mut consumer = Consumer::new();
+        consumer.run_after(1000, 1, [SHORT, SHORT]);
+        let Consumer(mut pace, now) = consumer;
+        (0..6).for_each(|round| pace.note_dispatch(1, now + round * LONG));
         assert_eq!(pace.run(), 1);
     }
 }

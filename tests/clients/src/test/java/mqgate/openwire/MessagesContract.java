@@ -194,6 +194,16 @@ interface MessagesContract {
         Session session = clients().session();
         List<MessageConsumer> consumers = List.of(session.createConsumer(session.createQueue(queue)),
                 session.createConsumer(session.createQueue(queue)));
+        // Having been quick before a lull gives neither a claim to more.
+        MessageProducer producer = session.createProducer(session.createQueue(queue));
+        producer.setDeliveryMode(DeliveryMode.NON_PERSISTENT);
+        for (int round = 0; round < 200; round++) {
+            for (MessageConsumer consumer : consumers) {
+                producer.send(session.createTextMessage("quick"));
+                assertEquals("quick", ((TextMessage) Jms.receive(consumer)).getText());
+            }
+        }
+        Thread.sleep(200);
         Session sender = clients().session(Session.SESSION_TRANSACTED);
         Jms.send(sender, queue, Collections.nCopies(10, "job").toArray(String[]::new));
         sender.commit();
