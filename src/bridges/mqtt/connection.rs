@@ -10,7 +10,7 @@ use rumqttc::v5::mqttbytes::v5::{
     ConnAck, Connect, ConnectProperties, ConnectReturnCode, DisconnectReasonCode as Disconnect,
     Login, Packet, PingReq,
 };
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter, split};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -161,19 +161,16 @@ impl Connection {
 
 /// `progress` is told of every write but a ping's: a ping can wait long behind a large message.
 async fn write(
-    mut to_peer: impl AsyncWrite + Unpin,
+    to_peer: impl AsyncWrite + Unpin,
     mut unsent: mpsc::UnboundedReceiver<BytesMut>,
     (ping, interval): (&[u8], Duration),
     progress: &Notify,
 ) -> std::io::Result<()> {
+    let mut to_peer = BufWriter::with_capacity(CHUNK_BYTES, to_peer);
     let mut ping_at = Instant::now() + interval;
     loop {
         tokio::select! {
-            Some(mut bytes) = unsent.recv() => {
-                // Each confirm of a burst lets one more message go, and those share a write.
-                while bytes.len() < CHUNK_BYTES && let Ok(more) = unsent.try_recv() {
-                    bytes.extend_from_slice(&more);
-                }
+            Some(bytes) = unsent.recv() => {
                 for chunk in bytes.chunks(CHUNK_BYTES) {
                     to_peer.write_all(chunk).await?;
                     progress.notify_one();
@@ -184,7 +181,10 @@ async fn write(
                 ping_at = Instant::now() + interval;
             }
         }
-        to_peer.flush().await?;
+        // Each confirm of a burst lets one more message go, and those share a write.
+        if unsent.is_empty() {
+            to_peer.flush().await?;
+        }
     }
 }
 
@@ -257,5 +257,26 @@ mod tests {
         let pong_then_too_large = [0xD0, 0, 0xE0, 2, 0x95, 0];
         far.write_all(&pong_then_too_large).await.unwrap();
         assert!(matches!(connection.next().await, Err(Fault::Objection(_))));
+    }
+
+    #[tokio::test]
+    async fn packets_that_wait_together_arrive_whole_and_in_order() {
+        let packets = [
+            vec![1; 9],
+            vec![2; 2 * CHUNK_BYTES + 1],
+            vec![3; 9],
+            vec![4],
+        ];
+        let (queue, unsent) = mpsc::unbounded_channel();
+        for packet in &packets {
+            queue.send(packet[..].into()).unwrap();
+        }
+        let ((near, mut far), progress) = (duplex(1000), Notify::new());
+        let mut arrived = vec![0; packets.concat().len()];
+        tokio::select! {
+            ended = write(near, unsent, (b"ping", HEARTBEAT), &progress) => panic!("{ended:?}"),
+            read = far.read_exact(&mut arrived) => assert!(read.is_ok()),
+        }
+        assert_eq!(arrived, packets.concat());
     }
 }
