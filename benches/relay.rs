@@ -1,8 +1,8 @@
-//! The ceiling for `benches/compare`: the least that a server can do for ActiveMQ's client.
+//! The ceiling for `benches/compare`: a minimal server for ActiveMQ's client, with mqgate's codec.
 //!
-//! It parses each frame, keeps queues in memory, and syncs once a round before it answers or
-//! delivers anything persistent. It has no recovery, checksums, limits, rights, selectors, rollback
-//! or redelivery, so it is no broker.
+//! Its one thread parses each frame, keeps queues in memory, and syncs once a round before it answers
+//! or delivers anything persistent. It records no acknowledgement, and has no recovery, checksums,
+//! limits, rights, selectors, rollback or redelivery, so it is no broker.
 
 use std::borrow::Cow;
 use std::collections::VecDeque;

@@ -173,7 +173,7 @@ final class Broker implements AutoCloseable {
         return description;
     }
 
-    private void stop() {
+    void stop() {
         if (child != null) {
             child.kill();
         }

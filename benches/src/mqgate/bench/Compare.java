@@ -2,20 +2,24 @@ package mqgate.bench;
 
 import java.nio.file.Files;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Random;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.DoubleStream;
 import org.apache.activemq.ActiveMQConnectionMetaData;
 
-/** mqgate, ActiveMQ Classic and Artemis in turn, under the same loads from the same client. */
+/** mqgate, ActiveMQ Classic, Artemis and a bare relay in turn, under the same loads from the same client. */
 final class Compare {
     private final Options options;
+    private final Random order = new Random(1);
     private final Map<Broker.Kind, Results> results = new EnumMap<>(Broker.Kind.class);
     private final Set<String> descriptions = new LinkedHashSet<>();
 
@@ -38,6 +42,9 @@ final class Compare {
         }
 
         String shownRatio(Broker.Kind kind) {
+            if (!figures.containsKey(kind)) {
+                return "-";
+            }
             return target == null ? Figures.format(ratio(kind)) + "x" : target.show(ratio(kind));
         }
     }
@@ -65,9 +72,10 @@ final class Compare {
         try {
             for (Broker.Kind kind : options.brokers()) {
                 brokers.put(kind, new Broker(kind));
-                start(brokers.get(kind), results.computeIfAbsent(kind, absent -> new Results()), checksSyncs);
+                timeStarts(brokers.get(kind), results.computeIfAbsent(kind, absent -> new Results()), checksSyncs);
             }
             for (Broker broker : brokers.values()) {
+                broker.start();
                 Main.progress("%s is process %d; warming up", broker.description(), broker.process().pid());
                 for (Scenario scenario : options.scenarios()) {
                     scenario.load.run(broker.client(), broker.process(), options.warmUp());
@@ -75,7 +83,10 @@ final class Compare {
             }
             for (int round = 0; round < options.rounds(); round++) {
                 for (Scenario scenario : options.scenarios()) {
-                    for (Broker.Kind kind : brokers.keySet()) {
+                    // What a broker leaves to clean up must not always fall on the same other.
+                    List<Broker.Kind> kinds = new ArrayList<>(brokers.keySet());
+                    Collections.shuffle(kinds, order);
+                    for (Broker.Kind kind : kinds) {
                         measureWindow(kind, brokers.get(kind), scenario);
                     }
                 }
@@ -88,7 +99,8 @@ final class Compare {
         }
     }
 
-    private void start(Broker broker, Results own, boolean checksSyncs) throws Exception {
+    /** With no other broker up. */
+    private void timeStarts(Broker broker, Results own, boolean checksSyncs) throws Exception {
         descriptions.add(broker.description());
         if (checksSyncs) {
             broker.checkSyncs();
@@ -97,6 +109,7 @@ final class Compare {
             own.readyMillis.add(broker.start());
             own.readyMebibytes.add(Usage.mebibytes(broker.process(), "VmRSS"));
         }
+        broker.stop();
     }
 
     private void measureWindow(Broker.Kind kind, Broker broker, Scenario scenario) throws Exception {
@@ -151,6 +164,8 @@ final class Compare {
     private Row row(String title, Function<Results, List<Double>> values, Target target) {
         Map<Broker.Kind, Figures> figures = new EnumMap<>(Broker.Kind.class);
         results.forEach((kind, own) -> figures.put(kind, Figures.of(values.apply(own), value -> value)));
+        // The relay is a ceiling for speed alone.
+        figures.remove(Broker.Kind.RELAY);
         return new Row(title, figures, false, target);
     }
 
@@ -163,7 +178,9 @@ final class Compare {
                 hasCeiling ? List.of("Relay to the better") : List.of());
         for (Row row : rows) {
             String verdict = row.target() == null ? "" : row.target().verdict(row.ratio(Broker.Kind.MQGATE));
-            Table.row(row.title(), List.copyOf(row.figures().values()),
+            List<String> figures = results.keySet().stream()
+                    .map(kind -> Objects.toString(row.figures().get(kind), "-")).toList();
+            Table.row(row.title(), figures,
                     hasRatios ? List.of(row.shownRatio(Broker.Kind.MQGATE), verdict) : List.of(),
                     hasCeiling ? List.of(row.shownRatio(Broker.Kind.RELAY)) : List.of());
         }

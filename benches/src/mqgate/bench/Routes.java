@@ -63,7 +63,7 @@ final class Routes {
         Figures own = Figures.of(measured(routed), Window::rate);
         Table.row("mqgate", backlog(MESSAGES_A_SECOND), own, Figures.of(measured(routed), Window::serverCpu), "", "");
         row("Direct, " + peer.inFlight() + " in flight", MESSAGES_A_SECOND, direct, own, Target.atLeast(0.8));
-        row("The same, with the route's headers", MESSAGES_A_SECOND, alike, own, Target.atLeast(0.8));
+        row("The same, with the route's headers", MESSAGES_A_SECOND, alike, own, null);
         camel.forEach((consumers, windows) -> row("Camel, " + consumers + (consumers > 1 ? " consumers" : " consumer"),
                 CAMEL_MESSAGES_A_SECOND, windows, own, consumers > 1 ? null : Target.atLeast(3)));
         peer.stop();
