@@ -1,4 +1,4 @@
-// The system's allocator took a fifth of the time for a message.
+// Unlike the system's allocator, it gives the memory of a drained backlog back.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
