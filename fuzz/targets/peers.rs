@@ -115,7 +115,7 @@ fn to_amqp(parcel: Parcel) -> Option<(Vec<u8>, Bytes)> {
 
 fn to_mqtt(version: Version, mut publish: Publish) -> Bytes {
     publish.pkid = 1;
-    version.write([Packet::Publish(publish)]).unwrap().freeze()
+    version.write([Packet::Publish(publish)]).unwrap()
 }
 
 /// Whatever a mapping accepts must be readable on the wire, or it would stop its route.

@@ -70,11 +70,13 @@ impl Folder {
 
     /// What [`fold`] makes of the id's text, or `None` if the id is not one of the connection's.
     pub fn fold(&self, id: &MessageId) -> Option<Id> {
+        if id.text.is_some() || id.producer.connection != self.connection {
+            return None;
+        }
         let Member { session, value } = id.producer.member;
         let [session, producer, message] =
             [session, value, id.sequence].map(|it| it.try_into().ok());
-        let is_own = id.text.is_none() && id.producer.connection == self.connection;
-        join(self.key, [self.number, session?, producer?, message?]).filter(|_| is_own)
+        join(self.key, [self.number, session?, producer?, message?])
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use rumqttc::v5::mqttbytes::v5::{
     ConnAck, Connect, ConnectProperties, ConnectReturnCode, DisconnectReasonCode as Disconnect,
     Login, Packet, PingReq,
@@ -42,7 +42,7 @@ pub struct Connection {
     /// What the broker answered to the login.
     pub terms: ConnAck,
     /// The route's window bounds it.
-    sending: mpsc::UnboundedSender<BytesMut>,
+    sending: mpsc::UnboundedSender<Bytes>,
     received: mpsc::Receiver<Result<Packet, Fault>>,
     _task: JoinSet<()>,
 }
@@ -162,7 +162,7 @@ impl Connection {
 /// `progress` is told of every write but a ping's: a ping can wait long behind a large message.
 async fn write(
     to_peer: impl AsyncWrite + Unpin,
-    mut unsent: mpsc::UnboundedReceiver<BytesMut>,
+    mut unsent: mpsc::UnboundedReceiver<Bytes>,
     (ping, interval): (&[u8], Duration),
     progress: &Notify,
 ) -> std::io::Result<()> {
@@ -269,7 +269,7 @@ mod tests {
         ];
         let (queue, unsent) = mpsc::unbounded_channel();
         for packet in &packets {
-            queue.send(packet[..].into()).unwrap();
+            queue.send(packet.clone().into()).unwrap();
         }
         let ((near, mut far), progress) = (duplex(1000), Notify::new());
         let mut arrived = vec![0; packets.concat().len()];

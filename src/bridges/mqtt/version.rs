@@ -1,6 +1,6 @@
 //! Packets as bytes. The bridge thinks in MQTT 5, and for 3.1.1 leaves out what that lacks.
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use rumqttc::mqttbytes::{self as old_bytes, v4 as old};
 use rumqttc::v5::mqttbytes::v5::{
     ConnAck, ConnectReturnCode, Packet, PingResp, PubAck, Publish, SubAck, SubscribeReasonCode,
@@ -30,7 +30,7 @@ impl Version {
         }
     }
 
-    pub fn write(self, packets: impl IntoIterator<Item = Packet>) -> Result<BytesMut, Fault> {
+    pub fn write(self, packets: impl IntoIterator<Item = Packet>) -> Result<Bytes, Fault> {
         let mut bytes = BytesMut::new();
         for packet in packets {
             // rumqttc fills in parts of a CONNECT by their offsets in the buffer.
@@ -41,7 +41,7 @@ impl Version {
             };
             bytes.unsplit(own);
         }
-        Ok(bytes)
+        Ok(bytes.freeze())
     }
 
     /// Takes the first packet, if all of it is there.
