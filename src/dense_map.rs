@@ -304,8 +304,9 @@ mod tests {
         for lines in [1, 10] {
             let mut map = DenseMap::default();
             (0..20_000).for_each(|number| _ = map.insert((number % lines, number), ()));
-            let room: usize = map.middle.values().map(|run| run.keys.capacity()).sum();
-            assert!(room < 21_500 && map.middle.len() < 350, "{room}");
+            let runs = Vec::from_iter(map.middle.values().chain([&map.first, &map.last]));
+            let room: usize = runs.iter().map(|run| run.keys.capacity()).sum();
+            assert!(room < 21_500 && runs.len() < 350, "{room}");
         }
     }
 }

@@ -63,7 +63,7 @@ final class Compare {
 
     /** One broker alone is being tuned, and should start at once. */
     private boolean checksSyncs() {
-        return options.brokers().size() > 1;
+        return options.brokers().size() > 1 || options.isSmoke();
     }
 
     /** All are up together and take turns at each window, so that the machine's changes fall on all alike. */
