@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::mapping::{Parcel, header, ids};
-use super::outbound::Publisher;
+use super::publisher::Publisher;
 use crate::broker::{Delivery, Question};
 use crate::config::{Cod, OutboundRoute};
 use crate::message::{Message, Report, parse_id};

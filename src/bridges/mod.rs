@@ -20,6 +20,7 @@ mod mqtt;
 mod outbound;
 pub mod preview;
 mod probe;
+mod publisher;
 mod segments;
 mod status;
 mod visitor;
@@ -33,7 +34,7 @@ use std::sync::Arc;
 
 use crate::broker::{Feed, Route, RouteOrder, replies_queue};
 use crate::config::{Cod, Endpoint, Order, OutboundRoute, Peer, PeerOf, Unroutable};
-use outbound::Publisher;
+use publisher::Publisher;
 
 pub use links::Links;
 pub use mapping::{Parcel, header};

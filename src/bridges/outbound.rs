@@ -3,83 +3,42 @@
 //! It takes a window of messages, publishes them, and settles each by the peer's answer. A message
 //! without an answer returns to its place on the queue, which is the only retransmit buffer. An
 //! outage or a refusal is never counted against a message; only the peer's objection to it is.
+//!
+//! During a backlog, it settles the window before and prepares the next while the peer works. That
+//! one is sent only once the peer has accepted all of this one.
 
-use std::pin::pin;
 use std::time::Duration;
 
 use mqgate_codecs::mq::Reason;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::task::yield_now;
+use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::invitations::Inboxes;
-use super::link::{Backoff, Fault, Link, PATIENCE};
+use super::link::{Backoff, Fault, Link};
 use super::mapping::{Parcel, Unfit};
+use super::publisher::{Answer, Publisher, publish_watched};
 use super::segments::take_joined;
 use super::status::Monitor;
 use super::{Remote, askers};
-use crate::broker::{Access, Delivery, Get, GetMode, Place, Question, Settlement, replies_queue};
+use crate::broker::{
+    Access, Delivery, Get, GetMode, HandleId, Place, Question, Settlement, replies_queue,
+};
 use crate::config::{Filter, Order, OutboundRoute, Poison, Unmatched, Unroutable};
 use crate::engine::{Client, Engine};
 use crate::message::{DeliveryId, id_to_text};
 
-pub const WINDOW: usize = 256;
+const WINDOW: usize = 256;
 const WINDOW_BYTES: usize = 1024 * 1024;
+/// A window that has waited for longer is taken anew, since its messages may have expired.
+const FRESH: Duration = Duration::from_millis(100);
+/// Between so many conversions, the peer's answers are read and further packets sent.
+const CONVERTED_AT_ONCE: usize = 8;
 /// How often the peer may object to a message that is sent alone.
 const OBJECTIONS_MAX: u32 = 3;
 /// Past this many messages that hold their keys, the next holds the whole route.
 const KEPT_MAX: usize = 256;
-/// The watchdog allows for a line as slow as this.
-const BYTES_PER_SECOND_MIN: usize = 8 * 1024;
 const TICK: Duration = Duration::from_secs(1);
-
-/// A connection that sends to one target.
-pub trait Publisher: Sized + Send + 'static {
-    type Target: Clone + PartialEq + Send + Sync + 'static;
-    type Packet: Send;
-
-    fn connect(
-        remote: &Remote,
-        route: &OutboundRoute<Self::Target>,
-    ) -> impl Future<Output = Result<Self, Fault>> + Send;
-
-    /// The routing key or topic, which may name properties.
-    fn address(target: &Self::Target) -> &str;
-
-    /// For answers, each of which names its own queue or topic.
-    fn reply_target() -> Self::Target;
-
-    /// False if only the body is sent.
-    fn has_headers(_target: &Self::Target) -> bool {
-        true
-    }
-
-    /// Refuses whatever would break the connection.
-    fn encode(&self, address: String, parcel: Parcel) -> Result<Self::Packet, Unfit>;
-
-    /// Sends in order, and fills in each packet's answer once it is certain.
-    fn publish(
-        &mut self,
-        packets: Vec<Self::Packet>,
-        answers: &mut [Option<Answer>],
-    ) -> impl Future<Output = Result<(), Fault>> + Send;
-
-    /// Completes when an idle connection fails.
-    fn failure(&mut self) -> impl Future<Output = Fault> + Send;
-
-    /// Tells whether the peer has said that it reads nothing for now.
-    fn blocked_probe(&self) -> Box<dyn Fn() -> bool + Send> {
-        Box::new(|| false)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
-    Accepted,
-    /// The peer has no queue or subscriber for it.
-    Unroutable,
-    /// The peer does not take it now.
-    Refused(String),
-}
 
 pub struct Outbound<P: Publisher> {
     engine: Engine,
@@ -103,6 +62,14 @@ struct Suspect {
 /// Why a window has not been passed on whole.
 type Hold = Option<String>;
 
+/// Messages that are taken and ready to be sent.
+struct Window<Packet> {
+    deliveries: Vec<Delivery>,
+    packets: Vec<Packet>,
+    hold: Hold,
+    taken_at: Instant,
+}
+
 impl<P: Publisher> Link for Outbound<P> {
     type Connection = P;
 
@@ -118,29 +85,21 @@ impl<P: Publisher> Link for Outbound<P> {
         let mut hold = None;
         self.singles = self.singles.max(1);
         loop {
-            let is_single = self.singles > 0 || self.route.order == Order::Strict;
-            let get = Get {
-                // A held message may have expired, which ends the hold.
-                wait: hold.is_none(),
-                count_max: if is_single { 1 } else { WINDOW },
-                bytes_max: WINDOW_BYTES,
-                passes_over: self.kept.iter().map(|(place, _)| *place).collect(),
-                joins_segments: true,
-                ..Get::one(GetMode::Take)
-            };
+            // A held message may have expired, which ends the hold.
+            let get = self.next_get(hold.is_none());
             // Only a look shows that a kept message has been removed.
             let patience = (!self.kept.is_empty()).then_some(TICK);
-            let window = tokio::select! {
+            let taken = tokio::select! {
                 biased;
                 fault = publisher.failure() => return Err(fault),
-                window = take_joined(&mut client, handle, get, patience) => window?,
+                taken = take_joined(&mut client, handle, get, patience) => taken?,
             };
             let Some(work) = self.engine.begin_work() else {
                 drop(client);
                 return std::future::pending().await;
             };
             hold = self
-                .forward(&window, &mut client, &mut publisher, monitor)
+                .forward(taken, (&mut client, handle), &mut publisher, monitor)
                 .await?;
             client.commit().await?;
             drop(work);
@@ -183,70 +142,143 @@ impl<P: Publisher> Outbound<P> {
         self.route.queue == replies_queue(&self.remote.peer)
     }
 
-    /// Unless it fails, every message of the window is settled or released.
+    fn next_get(&self, wait: bool) -> Get {
+        let is_single = self.singles > 0 || self.route.order == Order::Strict;
+        Get {
+            wait,
+            count_max: if is_single { 1 } else { WINDOW },
+            bytes_max: WINDOW_BYTES,
+            passes_over: self.kept.iter().map(|(place, _)| *place).collect(),
+            joins_segments: true,
+            ..Get::one(GetMode::Take)
+        }
+    }
+
+    /// Goes on for as long as there is a backlog and all is well. Unless it fails, every message
+    /// that it has taken is settled or released.
     async fn forward(
         &mut self,
-        window: &[Delivery],
-        client: &mut Client,
+        taken: Vec<Delivery>,
+        (client, handle): (&mut Client, HandleId),
         publisher: &mut P,
         monitor: &Monitor,
     ) -> Result<Hold, Fault> {
-        if let Some(cause) = self.inboxes.deaf_to(window).await {
-            for delivery in window {
-                client.settle(delivery, Settlement::Released)?;
+        let terms = publisher.terms();
+        let mut window = self.prepare(taken, client, terms).await?;
+        let mut accepted = Vec::new();
+        loop {
+            let (sent, mut hold) = (window.deliveries, window.hold);
+            let bytes = length_of(&sent);
+            // Without a backlog, a window that is taken early would be a small one.
+            let has_backlog = sent.len() >= WINDOW / 2 || bytes >= WINDOW_BYTES / 2;
+            let meanwhile = async {
+                for delivery in accepted {
+                    let refusal = self.settle(client, &delivery, Answer::Accepted, monitor);
+                    hold = hold.take().or(refusal);
+                }
+                let is_calm = hold.is_none() && self.singles == 0 && self.kept.is_empty();
+                if !has_backlog || !is_calm || self.route.order == Order::Strict {
+                    return Ok(None);
+                }
+                let taken = self.take_backlog(client, handle).await?;
+                self.prepare(taken, client, terms).await.map(Some)
+            };
+            let publishing = publish_watched(publisher, window.packets, bytes, monitor);
+            let ((answers, outcome), mut next) = tokio::join!(biased; publishing, meanwhile);
+
+            let goes_on = outcome.is_ok()
+                && answers.iter().all(|it| *it == Some(Answer::Accepted))
+                && !self.engine.is_stopping();
+            let is_due = |next: &mut Window<_>| goes_on && next.taken_at.elapsed() < FRESH;
+            if let Some(next) = next.as_mut().ok().and_then(|next| next.take_if(is_due)) {
+                (accepted, window) = (sent, next);
+                continue;
             }
-            return Ok(Some(cause));
+            let mut unanswered = Vec::new();
+            for (delivery, answer) in sent.iter().zip(answers) {
+                match answer {
+                    Some(answer) => hold = hold.or(self.settle(client, delivery, answer, monitor)),
+                    None => unanswered.push(delivery.id),
+                }
+            }
+            if let Err(Fault::Objection(cause)) = &outcome {
+                self.note_objection(&unanswered, cause);
+            }
+            for unsent in outcome.and(next)?.iter().flat_map(|next| &next.deliveries) {
+                client.settle(unsent, Settlement::Released)?;
+            }
+            return Ok(hold);
         }
-        let mut hold = None;
-        let (mut sent, mut packets) = (Vec::new(), Vec::new());
-        for delivery in window {
-            // Nothing may overtake a message that could not be set aside.
-            if hold.is_some() {
-                client.settle(delivery, Settlement::Released)?;
-                continue;
-            } else if let Some(settlement) = unmatched(&self.route.filter, delivery) {
-                hold = self.end(client, delivery, settlement);
-                continue;
+    }
+
+    /// One get ends where the messages in memory do, and a short window costs a whole round trip.
+    async fn take_backlog(
+        &self,
+        client: &mut Client,
+        handle: HandleId,
+    ) -> Result<Vec<Delivery>, Fault> {
+        let (mut taken, mut get) = (Vec::new(), self.next_get(false));
+        while get.count_max > 0 && get.bytes_max > 0 {
+            let more = take_joined(client, handle, get.clone(), None).await?;
+            if more.is_empty() {
+                break;
             }
-            match self.encode(delivery, publisher) {
-                Ok((packet, question)) => {
+            get.count_max = get.count_max.saturating_sub(more.len());
+            get.bytes_max = get.bytes_max.saturating_sub(length_of(&more));
+            taken.extend(more);
+        }
+        Ok(taken)
+    }
+
+    /// What is not to be sent is settled or released.
+    async fn prepare(
+        &mut self,
+        taken: Vec<Delivery>,
+        client: &mut Client,
+        terms: P::Terms,
+    ) -> Result<Window<P::Packet>, Fault> {
+        let mut window = Window {
+            deliveries: Vec::with_capacity(taken.len()),
+            packets: Vec::with_capacity(taken.len()),
+            taken_at: Instant::now(),
+            hold: self.inboxes.deaf_to(&taken).await,
+        };
+        // All first, since the changes that follow share a sync only if nothing comes between them.
+        let mut converted = Vec::with_capacity(taken.len());
+        for (index, delivery) in taken.iter().enumerate() {
+            if index > 0 && index % CONVERTED_AT_ONCE == 0 {
+                yield_now().await;
+            }
+            converted.push(match unmatched(&self.route.filter, delivery) {
+                Some(settlement) => Err(settlement),
+                None => Ok(self.encode(delivery, terms)),
+            });
+        }
+        for (delivery, converted) in taken.into_iter().zip(converted) {
+            match converted {
+                // Nothing may overtake a message that could not be set aside.
+                _ if window.hold.is_some() => client.settle(&delivery, Settlement::Released)?,
+                Err(settlement) => window.hold = self.end(client, &delivery, settlement),
+                Ok(Err(unfit)) => window.hold = self.set_aside(client, &delivery, &unfit),
+                Ok(Ok((packet, question))) => {
                     if let Some(question) = question {
                         let (peer, life) = (&self.remote.peer, self.route.receipt_timeout);
                         client.change(|broker, it| Ok(broker.ask(it, peer, question, life)))?;
                     }
-                    sent.push(delivery);
-                    packets.push(packet);
+                    window.deliveries.push(delivery);
+                    window.packets.push(packet);
                 }
-                Err(unfit) => hold = self.set_aside(client, delivery, &unfit),
             }
         }
-
         // An answer must find its question, even after a crash.
         client.synced().await?;
-
-        let mut answers = vec![None; sent.len()];
-        let bytes = sent.iter().map(|sent| sent.message.length()).sum();
-        let is_blocked = publisher.blocked_probe();
-        let publishing = publisher.publish(packets, &mut answers);
-        let outcome = watch_over(publishing, bytes, is_blocked, monitor).await;
-
-        let mut unanswered = Vec::new();
-        for (delivery, answer) in sent.into_iter().zip(answers) {
-            match answer {
-                Some(answer) => hold = hold.or(self.settle(client, delivery, answer, monitor)),
-                None => unanswered.push(delivery.id),
-            }
-        }
-        if let Err(Fault::Objection(cause)) = &outcome {
-            self.note_objection(&unanswered, cause);
-        }
-        outcome.map(|()| hold)
+        Ok(window)
     }
 
     fn encode(
         &self,
         delivery: &Delivery,
-        publisher: &P,
+        terms: P::Terms,
     ) -> Result<(P::Packet, Option<Question>), Unfit> {
         if let Some(suspect) = &self.suspect
             && suspect.id == delivery.id
@@ -272,7 +304,7 @@ impl<P: Publisher> Outbound<P> {
             false => parcel.address(P::address(&self.route.target))?,
         };
         let question = self.inboxes.invite(message, &mut parcel);
-        Ok((publisher.encode(address, parcel)?, question))
+        Ok((P::encode(terms, address, parcel)?, question))
     }
 
     /// On a route that is not ordered by key, the message holds everything.
@@ -359,6 +391,10 @@ impl<P: Publisher> Outbound<P> {
     }
 }
 
+fn length_of(deliveries: &[Delivery]) -> usize {
+    deliveries.iter().map(|it| it.message.length()).sum()
+}
+
 /// The route is its queue's only reader, so what it leaves there would never be seen.
 fn unmatched(filter: &Filter, delivery: &Delivery) -> Option<Settlement> {
     let selector = filter.selector.as_ref()?;
@@ -367,28 +403,4 @@ fn unmatched(filter: &Filter, delivery: &Delivery) -> Option<Settlement> {
         Unmatched::DeadLetter => Settlement::Undeliverable(Reason::MSG_NOT_MATCHED),
         Unmatched::Drop => Settlement::Dropped(Reason::MSG_NOT_MATCHED),
     })
-}
-
-/// Gives up on a silent peer, but not on one that has asked for a pause: each new connection would
-/// only hand it another copy.
-async fn watch_over(
-    publishing: impl Future<Output = Result<(), Fault>>,
-    bytes: usize,
-    is_blocked: impl Fn() -> bool,
-    monitor: &Monitor,
-) -> Result<(), Fault> {
-    let patience = PATIENCE + Duration::from_secs((bytes / BYTES_PER_SECOND_MIN) as u64);
-    let mut publishing = pin!(publishing);
-    let mut since = Instant::now();
-    loop {
-        match timeout(TICK, &mut publishing).await {
-            Ok(outcome) => return outcome,
-            Err(_) if is_blocked() => {
-                monitor.holding("the peer is short of memory or disk, and blocks publishers");
-                since = Instant::now();
-            }
-            Err(_) if since.elapsed() > patience => return Err(Fault::stalled()),
-            Err(_) => {}
-        }
-    }
 }

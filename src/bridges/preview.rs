@@ -10,7 +10,7 @@ use super::inbound::Subscriber;
 use super::intake::Destination;
 use super::invitations::{Inbox, Inboxes};
 use super::mapping::{Parcel, Unfit, escape, header, structured, types};
-use super::outbound::Publisher;
+use super::publisher::Publisher;
 use super::{RECEIPTS, REPLIES, Remote, amqp, askers, mqtt};
 use crate::config::{InboundRoute, OutboundRoute, Peer};
 use crate::engine;

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use super::inbound::Subscriber;
 use super::link::{Fault, PATIENCE, within};
 use super::mapping::Parcel;
-use super::outbound::{Answer, Publisher};
+use super::publisher::{Answer, Publisher};
 use super::{Remote, amqp, mqtt};
 use crate::config::{AmqpSource, MqttSource, OutboundRoute, Peer};
 
@@ -122,7 +122,7 @@ async fn send<P: Publisher>(
     address: &str,
     parcel: Parcel,
 ) -> Result<Option<String>, Fault> {
-    let packet = match sender.encode(address.to_owned(), parcel) {
+    let packet = match P::encode(sender.terms(), address.to_owned(), parcel) {
         Ok(packet) => packet,
         Err(unfit) => return Ok(Some(unfit.cause)),
     };

@@ -15,7 +15,7 @@ use super::{Connection, Object, properties, protocol_error, require, short_name}
 use crate::bridges::Remote;
 use crate::bridges::link::Fault;
 use crate::bridges::mapping::{Parcel, Unfit, ids};
-use crate::bridges::outbound::{Answer, Publisher};
+use crate::bridges::publisher::{Answer, Publisher};
 use crate::config::{AmqpTarget, OutboundRoute, template};
 
 /// RabbitMQ returns a mandatory message for such an address even when it has delivered it.
@@ -83,6 +83,8 @@ impl Sender {
 impl Publisher for Sender {
     type Target = AmqpTarget;
     type Packet = Packet;
+    /// The largest frame.
+    type Terms = u32;
 
     async fn connect(remote: &Remote, route: &OutboundRoute<AmqpTarget>) -> Result<Self, Fault> {
         let target = &route.target;
@@ -116,13 +118,16 @@ impl Publisher for Sender {
         AmqpTarget::default()
     }
 
-    fn encode(&self, address: String, parcel: Parcel) -> Result<Self::Packet, Unfit> {
+    fn terms(&self) -> u32 {
+        self.connection.configuration().frame_max()
+    }
+
+    fn encode(frame_max: u32, address: String, parcel: Parcel) -> Result<Self::Packet, Unfit> {
         let routing_key = ids::is_short(&address).then(|| ShortString::try_new(address).ok());
         let routing_key = routing_key.flatten().ok_or_else(|| {
             Unfit::address("its routing key is over 255 bytes long, or has a NUL")
         })?;
-        let (properties, body) =
-            properties::encode(parcel, self.connection.configuration().frame_max())?;
+        let (properties, body) = properties::encode(parcel, frame_max)?;
         Ok((routing_key, properties, body))
     }
 

@@ -8,7 +8,7 @@ use super::{Connection, Session, envelope, properties};
 use crate::bridges::Remote;
 use crate::bridges::link::Fault;
 use crate::bridges::mapping::{Parcel, Unfit};
-use crate::bridges::outbound::{Answer, Publisher};
+use crate::bridges::publisher::{Answer, Publisher};
 use crate::config::{MqttTarget, OutboundRoute};
 use crate::engine;
 
@@ -18,14 +18,21 @@ const PACKET_ID_SIZE: usize = size_of::<u16>();
 
 pub struct Sender {
     connection: Connection,
-    is_bare: bool,
     in_flight_max: usize,
+    terms: Terms,
+}
+
+#[derive(Clone, Copy)]
+pub struct Terms {
+    version: Version,
+    is_bare: bool,
     packet_max: usize,
 }
 
 impl Publisher for Sender {
     type Target = MqttTarget;
     type Packet = Publish;
+    type Terms = Terms;
 
     async fn connect(remote: &Remote, route: &OutboundRoute<MqttTarget>) -> Result<Self, Fault> {
         let connection = Connection::open(remote, "out", &route.queue, Session::Clean).await?;
@@ -37,9 +44,12 @@ impl Publisher for Sender {
         };
         let packet_max = limits.and_then(|limits| limits.max_packet_size);
         Ok(Self {
-            is_bare: route.target.is_bare,
             in_flight_max: in_flight_max.unwrap_or(u16::MAX).max(1).into(),
-            packet_max: packet_max.unwrap_or(PACKET_MAX).min(PACKET_MAX) as usize,
+            terms: Terms {
+                version: connection.version,
+                is_bare: route.target.is_bare,
+                packet_max: packet_max.unwrap_or(PACKET_MAX).min(PACKET_MAX) as usize,
+            },
             connection,
         })
     }
@@ -56,17 +66,21 @@ impl Publisher for Sender {
         !target.is_bare
     }
 
-    fn encode(&self, topic: String, parcel: Parcel) -> Result<Publish, Unfit> {
+    fn terms(&self) -> Terms {
+        self.terms
+    }
+
+    fn encode(terms: Terms, topic: String, parcel: Parcel) -> Result<Publish, Unfit> {
         if topic.len() > u16::MAX.into() {
             return Err(Unfit::address("its topic is longer than 65,535 bytes"));
         }
         let mut publish = properties::encode(parcel, &topic)?;
-        if self.is_bare {
+        if terms.is_bare {
             publish.properties = None;
-        } else if self.connection.version == Version::V311 {
+        } else if terms.version == Version::V311 {
             envelope::wrap(&mut publish, engine::now())?;
         }
-        let (size, size_max) = (publish.size() + PACKET_ID_SIZE, self.packet_max);
+        let (size, size_max) = (publish.size() + PACKET_ID_SIZE, terms.packet_max);
         if size > size_max {
             let cause = format!("it takes {size} bytes, and the peer allows {size_max}");
             return Err(Unfit::new(Reason::MSG_TOO_BIG_FOR_CHANNEL, cause));

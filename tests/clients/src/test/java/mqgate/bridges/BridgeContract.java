@@ -17,6 +17,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Future;
 import java.util.stream.IntStream;
 import javax.jms.BytesMessage;
 import javax.jms.DeliveryMode;
@@ -27,6 +28,7 @@ import mqgate.bridges.Bridge.DeadLetter;
 import mqgate.support.Await;
 import mqgate.support.Gateway.Syncs;
 import mqgate.support.Jms;
+import mqgate.support.Relay;
 import mqgate.support.Relay.Direction;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -62,6 +64,13 @@ abstract class BridgeContract<P extends Peer> {
 
     static List<String> texts(List<Letter> letters) {
         return letters.stream().map(Letter::text).toList();
+    }
+
+    /** Lets about that many bytes reach the broker, and then holds back its answers. */
+    private static void resumeFor(long bytes, Relay relay) {
+        Future<Void> stalled = relay.after(bytes, Direction.TO_SERVER, () -> relay.stall(Direction.TO_CLIENT));
+        relay.resume();
+        Await.result(stalled);
     }
 
     @Test
@@ -126,6 +135,44 @@ abstract class BridgeContract<P extends Peer> {
             assertEquals("queued", peer.take().text());
             bridge.reports.await(3, 0);
             assertEquals(List.of(first, second, third), bridge.reports.coas());
+        }
+    }
+
+    @Test
+    void aStopInTheMiddleOfABacklogRepeatsNothingAndSkipsNothing() throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer)) {
+            bridge.relay.stall();
+            bridge.send(900, Map.of());
+            resumeFor(200_000, bridge.relay);
+
+            bridge.gateway.signal("TERM");
+            Await.until("the stop has begun", () -> bridge.gateway.run("status").contains("not ready"));
+            bridge.relay.resume();
+            assertEquals(0, bridge.gateway.awaitExit());
+            bridge.crash();
+            assertEquals(numbers(900), texts(peer.take(900)));
+        }
+    }
+
+    @Test
+    void aMessageThatExpiresBehindAStalledWindowIsNotSent() throws Exception {
+        peer.listen();
+        try (Bridge bridge = new Bridge(peer);
+                MessageProducer producer = bridge.session.createProducer(bridge.session.createQueue("OUT"))) {
+            bridge.relay.stall();
+            bridge.send(300, Map.of());
+            Message fleeting = bridge.text("fleeting", Map.of());
+            producer.send(fleeting, DeliveryMode.PERSISTENT, Message.DEFAULT_PRIORITY, 2000);
+            bridge.send("last", Map.of());
+            resumeFor(20_000, bridge.relay);
+
+            // MQ counts a life in tenths of a second.
+            long end = System.currentTimeMillis() + 2200;
+            Await.until("it has expired", () -> System.currentTimeMillis() > end);
+            bridge.relay.resume();
+            assertEquals(numbers(300), texts(peer.take(300)));
+            assertEquals("last", peer.take().text());
         }
     }
 

@@ -108,6 +108,26 @@ class RabbitMqBridgeTest extends BridgeContract<RabbitMqPeer> {
     }
 
     @Test
+    void inABacklogOnlyItsOwnWindowOvertakesAMessageThatIsHeld() throws Exception {
+        peer.listen();
+        peer.routeOnly(Map.of("wanted", true));
+        try (Bridge bridge = new Bridge(peer)) {
+            bridge.relay.refuse();
+            List<String> routed = bridge.send(300, Map.of("wanted", true));
+            String unwanted = bridge.send("unwanted", Map.of());
+            routed.addAll(bridge.send(600, Map.of("wanted", true)));
+            bridge.relay.resume();
+            bridge.awaitStatus("holding", "no queue or subscriber");
+            // The first message goes alone, and two windows follow.
+            assertEquals(routed.subList(0, 2 * 256), bridge.reports.coas());
+
+            // The route takes the message for a moment at each try.
+            bridge.gateway.run("get", "OUT", "--message-id", unwanted, "--wait", "60s");
+            assertEquals(routed, peer.take(routed.size()).stream().map(Letter::messageId).toList());
+        }
+    }
+
+    @Test
     void ofAWindowThatClosesTheChannelOnlyTheCulpritIsSetAside() throws Exception {
         String large = "x".repeat(RabbitMq.MESSAGE_SIZE_MAX + 1);
         peer.listen();
