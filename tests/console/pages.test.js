@@ -58,8 +58,8 @@ test("the overview draws clients, queues, routes and peers, with their state and
   await sees(page, ".column .note", /and \d{3} more/);
 }));
 
-// The commands' tests have these figures from a real cluster.
-test("the overview shows a cluster's members, and where messages lie", () => inConsole(async (page) => {
+// A real member is late only for moments, and cannot have such a name.
+test("the overview marks a late member, and shows any name as text", () => inConsole(async (page) => {
   const member = (name, late, depths) => ({ name, late, depths, bridges: !late, this_one: !late, consumed: [] });
   const members = [member("east", false, { JOBS: 3 }), member(SCRIPT, true, { JOBS: 4, LEDGER: 1 })];
   await page.route("**/api/v1/status", async (route) => {

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { userInfo } from "node:os";
 import { fileURLToPath } from "node:url";
-import { Gateway, PASSWORD, listen, scratch, start, until } from "./servers.js";
+import { Gateway, PASSWORD, freePort, listen, scratch, start, until } from "./servers.js";
 
 export const SCRIPT = "<script>alert('body')</script><img src=x onerror=alert(1)>";
 export const NAME = "<script>alert(2)</script>";
@@ -14,9 +14,7 @@ export const BRANCHES = 300;
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 async function mosquitto() {
-  const finder = createServer();
-  const port = await listen(finder);
-  await new Promise((closed) => finder.close(closed));
+  const port = await freePort();
   const settings = `user ${userInfo().username}\nlistener ${port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n`;
   await start("mosquitto", ["-c", "settings"], scratch({ settings }), /running/);
   return port;

@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -12,6 +13,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 export const PATIENCE_MS = 60_000;
 export const PASSWORD = "correct hörse";
 export const BINARY = process.env.MQGATE_BIN ?? assert.fail("MQGATE_BIN must name the gateway: run scripts/test-console");
+const DEBIAN_POSTGRES = "/usr/lib/postgresql";
+const NOBODY = 65534;
 
 const root = mkdtempSync(join(tmpdir(), "mqgate-console-"));
 const children = [];
@@ -36,8 +39,8 @@ export async function until(what, isSo) {
 }
 
 /** Returns once the program's output matches `ready`. */
-export async function start(program, args, cwd, ready) {
-  const child = spawn(program, args, { cwd, env: { PATH: `${process.env.PATH}:/usr/sbin`, LC_ALL: "C.UTF-8" } });
+export async function start(program, args, cwd, ready, user = {}) {
+  const child = spawn(program, args, { cwd, env: { PATH: `${process.env.PATH}:/usr/sbin`, LC_ALL: "C.UTF-8" }, ...user });
   children.push(child);
   let log = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (log += text)).unref();
@@ -52,6 +55,13 @@ export async function listen(server) {
   return server.address().port;
 }
 
+export async function freePort() {
+  const finder = createServer();
+  const port = await listen(finder);
+  await once(finder.close(), "close");
+  return port;
+}
+
 /** Writes ca.pem, and server.pem and server.key for 127.0.0.1. */
 export function certificates() {
   const cwd = scratch();
@@ -59,6 +69,23 @@ export function certificates() {
   request("-subj /CN=authority -keyout ca.key -out ca.pem");
   request("-subj /CN=gateway -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout server.key -out server.pem");
   return (name) => join(cwd, name);
+}
+
+/** Gives the URL of a new PostgreSQL's empty database. */
+export async function postgres() {
+  // Debian keeps the server's programs off the PATH, and the server refuses to run as root.
+  const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES).sort((a, b) => b - a) : [];
+  const folder = versions.map((version) => join(DEBIAN_POSTGRES, version, "bin")).find((bin) => existsSync(join(bin, "initdb"))) ?? "";
+  const user = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
+  const cwd = scratch();
+  if (user.uid) {
+    chmodSync(root, 0o711);
+    chownSync(cwd, user.uid, user.gid);
+  }
+  execFileSync(join(folder, "initdb"), ["--pgdata=data", "--username=mqgate", "--auth=trust", "--locale=C", "--no-sync"], { cwd, stdio: "pipe", ...user });
+  const port = await freePort();
+  await start(join(folder, "postgres"), ["-D", "data", "-h", "127.0.0.1", "-p", `${port}`, "-k", ""], cwd, /ready to accept connections/, user);
+  return `postgres://mqgate@127.0.0.1:${port}/postgres`;
 }
 
 export const basic = (user, password = PASSWORD) => `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
