@@ -192,8 +192,8 @@ impl Default for Limits {
         const MIB: usize = 1024 * 1024;
         Self {
             cache: 16 * MIB,
-            non_persistent: 16 * MIB,
-            unwritten: 32 * MIB as u64,
+            non_persistent: 24 * MIB,
+            unwritten: 8 * MIB as u64,
             awaited_receipts: 1_000_000,
             conversations: 64 * MIB,
             retained: 64 * MIB,
