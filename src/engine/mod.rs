@@ -149,8 +149,7 @@ impl Engine {
         result
     }
 
-    /// Feeds the journal and the timers until the store fails. Being a task like any other, it runs
-    /// after all input that is ready, so that input shares one sync.
+    /// Feeds the journal and the timers until the store fails.
     pub async fn run(
         &self,
         journal: &mut dyn Journal,
@@ -159,6 +158,10 @@ impl Engine {
         let mut patience = pin!(tokio::time::sleep(PATIENCE));
         let mut is_overdue = false;
         loop {
+            // The runtime polls this ahead of the tasks whose sockets it has just found ready.
+            while self.0.state.lock().outbox.begin_gathering() {
+                tokio::task::yield_now().await;
+            }
             let (deadline, is_timing) = {
                 let state = &mut *self.0.state.lock();
                 state.is_timing &= !is_overdue;

@@ -9,6 +9,9 @@ use crate::store::Request;
 pub(super) const PATIENCE: Duration = Duration::from_millis(10);
 const COUNT_MAX: usize = 512;
 const BYTES_MAX: usize = 256 * 1024;
+/// More requests than one client's put and another's acknowledgement make.
+const CROWD_MIN: usize = 4;
+const GATHERINGS_MAX: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Urgency {
@@ -24,6 +27,10 @@ pub(super) struct Outbox {
     requests: Vec<Request>,
     bytes: usize,
     pub urgency: Urgency,
+    follows_crowd: bool,
+    gatherings: usize,
+    /// How many requests there were when the last gathering began.
+    gathered: usize,
 }
 
 impl Outbox {
@@ -38,14 +45,34 @@ impl Outbox {
             });
             self.requests.push(request);
         }
-        let is_full = self.requests.len() > COUNT_MAX || self.bytes > BYTES_MAX;
-        if is_full || (is_awaited && self.urgency > Urgency::None) {
+        if self.is_full() || (is_awaited && self.urgency > Urgency::None) {
             self.urgency = Urgency::Now;
         }
     }
 
+    fn is_full(&self) -> bool {
+        self.requests.len() > COUNT_MAX || self.bytes > BYTES_MAX
+    }
+
+    /// Whether input that is ready should first be read, so that it shares the sync. That pays among
+    /// several clients, and for as long as it brings more.
+    pub fn begin_gathering(&mut self) -> bool {
+        let count = self.requests.len();
+        let pays = self.urgency == Urgency::Now
+            && (self.follows_crowd || count >= CROWD_MIN)
+            && count > self.gathered
+            && self.gatherings < GATHERINGS_MAX
+            && !self.is_full();
+        if pays {
+            (self.gatherings, self.gathered) = (self.gatherings + 1, count);
+        }
+        pays
+    }
+
     pub fn take(&mut self) -> Vec<Request> {
-        std::mem::take(self).requests
+        let requests = std::mem::take(self).requests;
+        self.follows_crowd = requests.len() >= CROWD_MIN;
+        requests
     }
 }
 
@@ -78,5 +105,21 @@ mod tests {
             outbox.add(&mut vec![request], false);
             assert_eq!((outbox.urgency, outbox.take().len()), (Urgency::Now, 1));
         }
+    }
+
+    #[test]
+    fn only_a_crowd_is_gathered_and_only_while_it_grows_within_bounds() {
+        let gathers_after = |outbox: &mut Outbox, count| {
+            outbox.add(&mut vec![Request::Commit(Commit::default()); count], true);
+            outbox.begin_gathering()
+        };
+        let outbox = &mut Outbox::default();
+        assert!(!gathers_after(outbox, CROWD_MIN - 1));
+        assert!(gathers_after(outbox, 1) && !gathers_after(outbox, 0));
+        outbox.take();
+        let rounds = (0..100).take_while(|_| gathers_after(outbox, 1));
+        assert_eq!(rounds.count(), GATHERINGS_MAX);
+        outbox.take();
+        assert!(!gathers_after(outbox, COUNT_MAX + 1));
     }
 }
