@@ -9,7 +9,7 @@ use mqgate_codecs::mq::Id;
 use super::Broker;
 use super::records::Head;
 use super::work::Work;
-use crate::message::long_id::{StemKey, stem_key, stem_of, unfold};
+use crate::message::long_id::{StemKey, key_in, stem_key, stem_of, unfold};
 use crate::store::{EntryId, Space};
 
 /// A client process has one for each of its connection factories. The oldest go first.
@@ -35,6 +35,11 @@ impl IdStems {
 }
 
 impl Broker {
+    /// Far cheaper than [`Self::remember_id`], which hashes the text.
+    pub fn can_spell(&self, id: &Id) -> bool {
+        self.id_stems.texts.contains_key(&key_in(id))
+    }
+
     /// It is durable before any later put is.
     pub fn remember_id(&mut self, long_id: &str) {
         let is_new = |stem: &&str| !self.id_stems.texts.contains_key(&stem_key(stem));

@@ -65,6 +65,18 @@ impl Transport {
     }
 }
 
+pub fn make_room(input: &mut BytesMut, length: usize) {
+    rewind(input);
+    input.reserve(length);
+}
+
+/// Short messages then use the same few cache lines, and do not walk through the whole buffer.
+fn rewind(buffer: &mut BytesMut) {
+    if buffer.is_empty() {
+        _ = buffer.try_reclaim(buffer.capacity() + 1);
+    }
+}
+
 pub struct Writer<W> {
     stream: W,
     /// TLS keeps what the socket has no room for, and sends it only when asked again.
@@ -92,6 +104,7 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
             self.needs_flush = false;
         } else {
             self.stream.write_buf(output).await?;
+            rewind(output);
             self.needs_flush = self.is_buffered;
         }
         Ok(())

@@ -38,6 +38,11 @@ pub fn stem_key(stem: &str) -> StemKey {
     hash(stem)
 }
 
+/// Of the stem that the id was folded from, if it is a folded one.
+pub fn key_in(id: &Id) -> StemKey {
+    id.0.first_chunk().copied().unwrap_or_default()
+}
+
 pub(super) fn fold(text: &str) -> Option<Id> {
     let (stem, numbers) = split(text)?;
     join(stem_key(stem), numbers)

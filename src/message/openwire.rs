@@ -13,6 +13,7 @@ use mqgate_codecs::{Chars, DecodeError};
 use serde::{Deserialize, Serialize};
 
 use super::destination::{queue_address, queue_destination, topic_string};
+use super::jms::parse_hex_id;
 use super::selection::report_mask;
 use super::{
     Body, Content, ConversionError, Envelope, JmsContent, Message, PRIORITY_MAX, Timestamp,
@@ -352,7 +353,7 @@ impl Message {
             self.fill_from_jms(&mut message, content, view.manager);
         }
         // An MQ application knows an ActiveMQ id only in its folded form, and replies with that.
-        let correlation_id = message.correlation_id.as_deref().and_then(parse_id);
+        let correlation_id = message.correlation_id.as_deref().and_then(parse_hex_id);
         if let Some(text) = correlation_id.as_ref().and_then(view.spell) {
             message.correlation_id = Some(text.into());
         }

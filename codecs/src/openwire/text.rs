@@ -34,7 +34,9 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 pub fn encode(text: &str) -> Cow<'_, [u8]> {
     let bytes = text.as_bytes();
-    if !bytes.contains(&0) && (bytes.is_ascii() || bytes.iter().max() < Some(&0xF0)) {
+    // One pass without an early exit, which the compiler vectorises.
+    let differs = |so_far, byte: &u8| so_far | !matches!(byte, 1..0xF0);
+    if !bytes.iter().fold(false, differs) {
         return bytes.into();
     }
     let mut out = Vec::with_capacity(text.len() + 8);

@@ -22,7 +22,7 @@ use super::{Partner, Server};
 use crate::broker::definitions::silence_max;
 use crate::engine::{Engine, Events, Underway};
 use crate::listeners::{
-    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer,
+    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer, make_room,
 };
 use crate::security::{Remote, Stream};
 
@@ -180,7 +180,7 @@ async fn run(
             || awaits_turn
             || parting.as_ref().is_some_and(|it| !it.reads);
         let parting_check = parting.as_ref().map(|it| sleep_until(it.next_check));
-        input.reserve(READ_SIZE);
+        make_room(&mut input, READ_SIZE);
         tokio::select! {
             biased;
             Some(()) = &mut stop, if parting.is_none() => parting = Some(Parting::begin(channel)),
@@ -237,7 +237,7 @@ async fn part(
     writer.finish(BytesMut::new()).await;
     let patience = FAREWELL_TIME / if channel.is_shared() { 1 } else { 10 };
     while channel.is_in_use() {
-        input.reserve(READ_SIZE);
+        make_room(&mut input, READ_SIZE);
         match timeout(patience, reader.read_buf(&mut input)).await {
             Ok(Ok(1..)) => channel.handle_input(&mut input)?,
             _ => break,

@@ -172,7 +172,10 @@ impl Connection {
         let sender = (self.client.sender).limited_to(broker.manager().message_length_max as usize);
         let converted = Message::from_openwire(message, sender, broker.now())
             .map_err(|flaw| Failure::new(Exception::MessageFormat, flaw))?;
-        if !std::mem::replace(&mut self.producers.has_sent, true) || message.reply_to.is_some() {
+        let is_first = !std::mem::replace(&mut self.producers.has_sent, true);
+        if (is_first || message.reply_to.is_some())
+            && !broker.can_spell(&converted.envelope.message_id)
+        {
             broker.remember_id(&message.id.to_text());
         }
         Ok(converted)

@@ -20,7 +20,7 @@ use super::failure::Fault;
 use super::quiesce::Phase;
 use crate::engine::{Events, Underway};
 use crate::listeners::{
-    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer,
+    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer, make_room,
 };
 use crate::security::Remote;
 
@@ -120,7 +120,7 @@ async fn run(
         let is_client_slow = connection.output.is_ahead_of_client();
         let has_output =
             writer.has_work(&connection.output.ready) && !connection.output.sabotage.is_silent();
-        input.reserve(READ_SIZE);
+        make_room(&mut input, READ_SIZE);
         tokio::select! {
             biased;
             () = &mut stop, if connection.phase == Phase::Serving => connection.begin_to_finish(),
@@ -185,7 +185,7 @@ async fn part(
     connection.phase = Phase::Parting;
     writer.finish(connection.output.take_last_words()).await;
     while connection.is_logged_in() {
-        input.reserve(READ_SIZE);
+        make_room(&mut input, READ_SIZE);
         match timeout(FAREWELL_TIME, reader.read_buf(&mut input)).await {
             Ok(Ok(1..)) => connection.handle_input(&mut input)?,
             _ => break,
