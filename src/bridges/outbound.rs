@@ -26,12 +26,12 @@ use crate::broker::{
 };
 use crate::config::{Filter, Order, OutboundRoute, Poison, Unmatched, Unroutable};
 use crate::engine::{Client, Engine};
-use crate::message::{DeliveryId, id_to_text};
+use crate::message::{DeliveryId, Timestamp, id_to_text};
 
 const WINDOW: usize = 256;
 const WINDOW_BYTES: usize = 1024 * 1024;
-/// A window that has waited for longer is taken anew, since its messages may have expired.
-const FRESH: Duration = Duration::from_millis(100);
+/// A window that has waited for longer is taken anew, since its queue may have changed.
+const FRESH: Duration = Duration::from_secs(1);
 /// Between so many conversions, the peer's answers are read and further packets sent.
 const CONVERTED_AT_ONCE: usize = 8;
 /// How often the peer may object to a message that is sent alone.
@@ -51,6 +51,9 @@ pub struct Outbound<P: Publisher> {
     suspect: Option<Suspect>,
     /// With `poison = "hold"`: the messages that are passed over, and why.
     kept: Vec<(Place, String)>,
+    /// Whether the last large window was accepted whole and soon. Otherwise one that is prepared
+    /// early would probably be wasted.
+    is_brisk: bool,
 }
 
 struct Suspect {
@@ -67,7 +70,14 @@ struct Window<Packet> {
     deliveries: Vec<Delivery>,
     packets: Vec<Packet>,
     hold: Hold,
-    taken_at: Instant,
+}
+
+impl<Packet> Window<Packet> {
+    fn is_alive_at(&self, now: Timestamp) -> bool {
+        let ends = self.deliveries.iter();
+        let mut ends = ends.filter_map(|delivery| delivery.message.envelope.expires_at);
+        ends.all(|end| end > now)
+    }
 }
 
 impl<P: Publisher> Link for Outbound<P> {
@@ -135,6 +145,7 @@ impl<P: Publisher> Outbound<P> {
             singles: 0,
             suspect: None,
             kept: Vec::new(),
+            is_brisk: false,
         }
     }
 
@@ -142,11 +153,18 @@ impl<P: Publisher> Outbound<P> {
         self.route.queue == replies_queue(&self.remote.peer)
     }
 
+    fn is_single(&self) -> bool {
+        self.singles > 0 || self.route.order == Order::Strict
+    }
+
+    fn is_calm(&self) -> bool {
+        self.is_brisk && !self.is_single() && self.kept.is_empty()
+    }
+
     fn next_get(&self, wait: bool) -> Get {
-        let is_single = self.singles > 0 || self.route.order == Order::Strict;
         Get {
             wait,
-            count_max: if is_single { 1 } else { WINDOW },
+            count_max: if self.is_single() { 1 } else { WINDOW },
             bytes_max: WINDOW_BYTES,
             passes_over: self.kept.iter().map(|(place, _)| *place).collect(),
             joins_segments: true,
@@ -168,16 +186,16 @@ impl<P: Publisher> Outbound<P> {
         let mut accepted = Vec::new();
         loop {
             let (sent, mut hold) = (window.deliveries, window.hold);
-            let bytes = length_of(&sent);
+            let (start, bytes) = (Instant::now(), length_of(&sent));
             // Without a backlog, a window that is taken early would be a small one.
-            let has_backlog = sent.len() >= WINDOW / 2 || bytes >= WINDOW_BYTES / 2;
+            let is_large = sent.len() >= WINDOW / 2 || bytes >= WINDOW_BYTES / 2;
             let meanwhile = async {
                 for delivery in accepted {
                     let refusal = self.settle(client, &delivery, Answer::Accepted, monitor);
                     hold = hold.take().or(refusal);
                 }
-                let is_calm = hold.is_none() && self.singles == 0 && self.kept.is_empty();
-                if !has_backlog || !is_calm || self.route.order == Order::Strict {
+                // Two very long messages at once would double the route's memory.
+                if !is_large || bytes > 2 * WINDOW_BYTES || hold.is_some() || !self.is_calm() {
                     return Ok(None);
                 }
                 let taken = self.take_backlog(client, handle).await?;
@@ -186,10 +204,13 @@ impl<P: Publisher> Outbound<P> {
             let publishing = publish_watched(publisher, window.packets, bytes, monitor);
             let ((answers, outcome), mut next) = tokio::join!(biased; publishing, meanwhile);
 
-            let goes_on = outcome.is_ok()
-                && answers.iter().all(|it| *it == Some(Answer::Accepted))
-                && !self.engine.is_stopping();
-            let is_due = |next: &mut Window<_>| goes_on && next.taken_at.elapsed() < FRESH;
+            let is_accepted =
+                outcome.is_ok() && answers.iter().all(|it| *it == Some(Answer::Accepted));
+            if is_large {
+                self.is_brisk = is_accepted && start.elapsed() < FRESH / 2;
+            }
+            let goes_on = is_accepted && start.elapsed() < FRESH && !self.engine.is_stopping();
+            let is_due = |next: &mut Window<_>| goes_on && next.is_alive_at(self.engine.now());
             if let Some(next) = next.as_mut().ok().and_then(|next| next.take_if(is_due)) {
                 (accepted, window) = (sent, next);
                 continue;
@@ -217,9 +238,10 @@ impl<P: Publisher> Outbound<P> {
         client: &mut Client,
         handle: HandleId,
     ) -> Result<Vec<Delivery>, Fault> {
-        let (mut taken, mut get) = (Vec::new(), self.next_get(false));
+        // In a cluster, a get that does not wait at all would first ask the other members.
+        let (mut taken, mut get) = (Vec::new(), self.next_get(true));
         while get.count_max > 0 && get.bytes_max > 0 {
-            let more = take_joined(client, handle, get.clone(), None).await?;
+            let more = take_joined(client, handle, get.clone(), Some(Duration::ZERO)).await?;
             if more.is_empty() {
                 break;
             }
@@ -240,7 +262,6 @@ impl<P: Publisher> Outbound<P> {
         let mut window = Window {
             deliveries: Vec::with_capacity(taken.len()),
             packets: Vec::with_capacity(taken.len()),
-            taken_at: Instant::now(),
             hold: self.inboxes.deaf_to(&taken).await,
         };
         // All first, since the changes that follow share a sync only if nothing comes between them.

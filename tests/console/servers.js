@@ -19,7 +19,8 @@ const NOBODY = 65534;
 const root = mkdtempSync(join(tmpdir(), "mqgate-console-"));
 const children = [];
 process.on("exit", () => {
-  children.forEach((child) => child.kill("SIGKILL"));
+  // Only its own stop frees PostgreSQL's shared memory.
+  children.forEach((child) => child.kill(child.spawnfile.endsWith("postgres") ? "SIGQUIT" : "SIGKILL"));
   rmSync(root, { recursive: true, force: true, maxRetries: 5 });
 });
 

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.ibm.mq.constants.CMQC;
 import com.ibm.msg.client.jms.JmsConstants;
@@ -21,6 +22,7 @@ import java.util.concurrent.Future;
 import java.util.stream.IntStream;
 import javax.jms.BytesMessage;
 import javax.jms.DeliveryMode;
+import javax.jms.JMSException;
 import javax.jms.MapMessage;
 import javax.jms.Message;
 import javax.jms.MessageProducer;
@@ -28,7 +30,6 @@ import mqgate.bridges.Bridge.DeadLetter;
 import mqgate.support.Await;
 import mqgate.support.Gateway.Syncs;
 import mqgate.support.Jms;
-import mqgate.support.Relay;
 import mqgate.support.Relay.Direction;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -40,6 +41,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 abstract class BridgeContract<P extends Peer> {
     private static final Map<String, Object> TYPED = Map.of("region", "EU", "n", -7, "big", 5_000_000_000L,
             "ok", true, "tiny", (byte) -1, "small", (short) 300, "rate", 0.1f, "amount", 1e-7);
+    private static final int BACKLOG = 600;
 
     P peer;
 
@@ -66,11 +68,13 @@ abstract class BridgeContract<P extends Peer> {
         return letters.stream().map(Letter::text).toList();
     }
 
-    /** Lets about that many bytes reach the broker, and then holds back its answers. */
-    private static void resumeFor(long bytes, Relay relay) {
-        Future<Void> stalled = relay.after(bytes, Direction.TO_SERVER, () -> relay.stall(Direction.TO_CLIENT));
-        relay.resume();
-        Await.result(stalled);
+    /** Queues three windows behind a stalled first message. The broker's answers to the second will be held back. */
+    private static Future<Void> queueBacklog(Bridge bridge) throws JMSException {
+        bridge.relay.stall();
+        for (int number = 0; number < BACKLOG; number++) {
+            bridge.send(Integer.toString(number), number < 300 ? Map.of() : Map.of("note", "stall here"));
+        }
+        return bridge.relay.stallAt("stall here", Direction.TO_CLIENT);
     }
 
     @Test
@@ -142,16 +146,17 @@ abstract class BridgeContract<P extends Peer> {
     void aStopInTheMiddleOfABacklogRepeatsNothingAndSkipsNothing() throws Exception {
         peer.listen();
         try (Bridge bridge = new Bridge(peer)) {
-            bridge.relay.stall();
-            bridge.send(900, Map.of());
-            resumeFor(200_000, bridge.relay);
+            Future<Void> stalled = queueBacklog(bridge);
+            bridge.relay.resume();
+            Await.result(stalled);
 
             bridge.gateway.signal("TERM");
             Await.until("the stop has begun", () -> bridge.gateway.run("status").contains("not ready"));
             bridge.relay.resume();
             assertEquals(0, bridge.gateway.awaitExit());
+            assertTrue(peer.arrived.size() < BACKLOG, "the stop must not wait for the third window");
             bridge.crash();
-            assertEquals(numbers(900), texts(peer.take(900)));
+            assertEquals(numbers(BACKLOG), texts(peer.take(BACKLOG)));
         }
     }
 
@@ -160,18 +165,18 @@ abstract class BridgeContract<P extends Peer> {
         peer.listen();
         try (Bridge bridge = new Bridge(peer);
                 MessageProducer producer = bridge.session.createProducer(bridge.session.createQueue("OUT"))) {
-            bridge.relay.stall();
-            bridge.send(300, Map.of());
+            Future<Void> stalled = queueBacklog(bridge);
             Message fleeting = bridge.text("fleeting", Map.of());
             producer.send(fleeting, DeliveryMode.PERSISTENT, Message.DEFAULT_PRIORITY, 2000);
             bridge.send("last", Map.of());
-            resumeFor(20_000, bridge.relay);
+            bridge.relay.resume();
+            Await.result(stalled);
 
             // MQ counts a life in tenths of a second.
             long end = System.currentTimeMillis() + 2200;
             Await.until("it has expired", () -> System.currentTimeMillis() > end);
             bridge.relay.resume();
-            assertEquals(numbers(300), texts(peer.take(300)));
+            assertEquals(numbers(BACKLOG), texts(peer.take(BACKLOG)));
             assertEquals("last", peer.take().text());
         }
     }
