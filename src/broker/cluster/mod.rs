@@ -85,9 +85,12 @@ impl Cluster {
             .min()
     }
 
-    /// An exchange tells the others that their definitions have taken effect here.
+    /// An exchange tells the others that their definitions have taken effect here. It also brings
+    /// arrivals, which a fetch of the member's own life would then bring again.
     fn may_exchange(&self) -> bool {
-        self.begun == self.ended && !self.mirror.wants_redefinition
+        self.begun == self.ended
+            && !self.mirror.wants_redefinition
+            && !self.fetching_lives.contains(&self.life)
     }
 
     fn is_fetching(&self) -> bool {

@@ -335,3 +335,20 @@ fn a_segment_is_refused_where_it_would_leave_its_unit_of_order() {
     );
     assert_eq!(put(text("s")), Ok(()));
 }
+
+#[test]
+fn a_message_that_reaches_a_member_as_it_starts_is_queued_once() {
+    let mut cluster = spread(|_| {});
+    cluster.kill(C);
+    cluster.start(C);
+    cluster.advance(SECOND);
+    cluster.finish_on(&[A, B]);
+    let sender = cluster.open(A, SPREAD, Access::OUTPUT);
+    (0..3).for_each(|_| cluster.put(sender, text("once"), Scope::Alone));
+    cluster.finish_on(&[A, B]);
+
+    cluster.write(C);
+    while !cluster.delay_fetch(C) && cluster.hear(C) {}
+    cluster.finish();
+    assert_eq!(cluster.depths(SPREAD), [1, 1, 1]);
+}
