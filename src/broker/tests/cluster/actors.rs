@@ -187,7 +187,11 @@ impl Actor {
                 self.state = State::Ending(true);
                 let confirm =
                     |it: &mut Broker| it.settle(session, &delivery, Settlement::Confirmed);
-                return world.cluster.step(member, confirm).unwrap();
+                return match world.cluster.step(member, confirm).unwrap() {
+                    // Its receipt came first, and until that is synced the message may be repeated.
+                    Progress::Done => world.cluster.step(member, |it| it.flush(session)),
+                    pending => pending,
+                };
             }
             (State::Telling(receipt), _) => {
                 world.receipts.retain(|it| *it != receipt);
