@@ -16,8 +16,8 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use mqgate_codecs::openwire::reply::{self, Recipient};
 use mqgate_codecs::openwire::{
-    AckKind, Command, Destination, LENGTH_SIZE, Member, Message, MessageId, ProducerId, Removal,
-    Request, TransactionStep,
+    AckKind, ClientCache, Command, Destination, LENGTH_SIZE, Member, Message, MessageId,
+    ProducerId, Removal, Request, ServerCache, TransactionStep, WireFormat,
 };
 use rustix::event::{PollFd, PollFlags, poll};
 
@@ -36,6 +36,8 @@ struct Connection {
     socket: TcpStream,
     id: String,
     is_greeted: bool,
+    client_cache: ClientCache,
+    server_cache: ServerCache,
     is_closed: bool,
     input: Vec<u8>,
     filled: usize,
@@ -99,6 +101,8 @@ impl Relay {
         {
             if std::mem::replace(&mut connection.is_greeted, true) {
                 self.perform(connection, frame)?;
+            } else {
+                connection.greet(&WireFormat::parse(frame)?);
             }
             rest = after;
         }
@@ -110,7 +114,8 @@ impl Relay {
     }
 
     fn perform(&mut self, connection: &mut Connection, frame: &[u8]) -> Outcome<()> {
-        let Request { header, command } = Request::parse(frame, true)?;
+        let Request { header, command } =
+            Request::parse(frame, true, &mut connection.client_cache)?;
         match command {
             Command::Connection(info) => connection.id = info.id,
             Command::Consumer(info) => {
@@ -120,6 +125,7 @@ impl Relay {
                     connection.consumers.push(Consumer { id, queue, room });
                 } else if self.queues[queue].1.is_empty() {
                     let to = Recipient {
+                        cache: &mut connection.server_cache,
                         connection: &connection.id,
                         consumer: id,
                     };
@@ -177,6 +183,7 @@ impl Relay {
                     && let Some(message) = self.queues[consumer.queue].1.pop_front()
                 {
                     let to = Recipient {
+                        cache: &mut connection.server_cache,
                         connection: &connection.id,
                         consumer: consumer.id,
                     };
@@ -192,20 +199,26 @@ impl Connection {
     fn new(socket: TcpStream) -> io::Result<Self> {
         socket.set_nodelay(true)?;
         socket.set_nonblocking(true)?;
-        let mut output = BytesMut::new();
-        reply::wire_format(&mut output, Duration::ZERO);
-        reply::broker_info(&mut output, "ID:relay", "relay");
         Ok(Self {
             socket,
             id: String::new(),
             is_greeted: false,
+            client_cache: ClientCache::default(),
+            server_cache: ServerCache::default(),
             is_closed: false,
             input: vec![0; READ_SIZE],
             filled: 0,
-            output,
+            output: BytesMut::new(),
             consumers: Vec::new(),
             uncommitted: Vec::new(),
         })
+    }
+
+    fn greet(&mut self, offer: &WireFormat) {
+        self.client_cache = ClientCache::new(offer);
+        self.server_cache = ServerCache::new(offer);
+        reply::wire_format(&mut self.output, Duration::ZERO, offer.has_cache);
+        reply::broker_info(&mut self.output, &self.server_cache, "ID:relay", "relay");
     }
 
     fn interest(&self) -> PollFd<'_> {

@@ -126,13 +126,12 @@ impl<const N: usize> Chars<N> {
 
     /// As a name, which a NUL also ends.
     pub fn name(&self) -> String {
-        Self::unpadded(self.0.split(|byte| *byte == 0).next().unwrap_or_default())
+        let mut parts = without_padding(&self.0, b' ').split(|byte| *byte == 0);
+        Self::unpadded(parts.next().unwrap_or_default())
     }
 
-    fn unpadded(mut bytes: &[u8]) -> String {
-        while let [rest @ .., b' '] = bytes {
-            bytes = rest;
-        }
+    fn unpadded(bytes: &[u8]) -> String {
+        let bytes = without_padding(bytes, b' ');
         bytes.iter().copied().map(char::from).collect()
     }
 }
@@ -222,7 +221,7 @@ macro_rules! fixed_fields {
 }
 fixed_fields!(Chars padded with b' ', Octets padded with 0);
 
-/// Most of a stored envelope's fields are mostly padding, so it goes a word at a time.
+/// Most fields are mostly padding, so it goes a word at a time.
 #[inline]
 fn without_padding(mut field: &[u8], padding: u8) -> &[u8] {
     while let Some(rest) = field.strip_suffix(&[padding; 8]) {

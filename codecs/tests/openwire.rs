@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use bytes::BytesMut;
+use mqgate_codecs::DecodeError;
 use mqgate_codecs::jms::Value;
 use mqgate_codecs::openwire::reply::{self, Recipient};
 use mqgate_codecs::openwire::{
-    AckKind, Body, BodyKind, Command, Destination, DestinationKind, Header, LENGTH_SIZE, Member,
-    Request, TransactionId, primitive, text,
+    AckKind, Body, BodyKind, ClientCache, Command, Destination, DestinationKind, Header,
+    LENGTH_SIZE, Member, Request, ServerCache, TransactionId, WireFormat, primitive, text,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -48,10 +49,14 @@ fn frame(digits: &str) -> Vec<u8> {
         .split_off(LENGTH_SIZE)
 }
 
+fn parse(frame: &[u8]) -> Result<Request<'_>, DecodeError> {
+    Request::parse(frame, true, &mut ClientCache::default())
+}
+
 #[test]
 fn a_message_is_read_and_then_dispatched_as_activemq_writes_both() {
     let frame = frame(SEND);
-    let Request { header, command } = Request::parse(&frame, true).unwrap();
+    let Request { header, command } = parse(&frame).unwrap();
     assert_eq!(
         header,
         Header {
@@ -73,6 +78,7 @@ fn a_message_is_read_and_then_dispatched_as_activemq_writes_both() {
 
     let mut out = BytesMut::new();
     let to = Recipient {
+        cache: &mut ServerCache::default(),
         connection: "ID:h-1:2",
         consumer: CONSUMER_ID,
     };
@@ -83,9 +89,7 @@ fn a_message_is_read_and_then_dispatched_as_activemq_writes_both() {
 #[test]
 fn commands_are_read_as_activemq_writes_them() {
     let frames = [CONNECTION, CONSUMER, ACK].map(frame);
-    let commands = frames
-        .each_ref()
-        .map(|frame| Request::parse(frame, true).unwrap().command);
+    let commands = frames.each_ref().map(|frame| parse(frame).unwrap().command);
     let [
         Command::Connection(login),
         Command::Consumer(consumer),
@@ -119,7 +123,7 @@ fn a_message_that_carries_a_structure_is_not_sendable() {
     // The flag follows the value of the only property.
     let frame = frame(&SEND.replace("6b050000000500", "6b050000000501"));
     assert!(matches!(
-        Request::parse(&frame, true).unwrap().command,
+        parse(&frame).unwrap().command,
         Command::Unsendable(..)
     ));
 }
@@ -205,7 +209,7 @@ fn a_damaged_frame_is_read_or_refused_with_its_place() {
                 let mut damaged = original.clone();
                 damaged[index] = byte;
                 for input in [&damaged[..], &damaged[..index]] {
-                    let error = Request::parse(input, true).err();
+                    let error = parse(input).err();
                     assert!(
                         error.is_none_or(
                             |error| error.offset <= input.len() && !error.field.is_empty()
@@ -223,4 +227,80 @@ fn bytes_behind_a_map_do_not_come_between_it_and_added_entries() {
     let padded = [primitive::write_map(&entries[..1]), vec![0, 0, 22]].concat();
     let extended = primitive::extend_map(&padded, &entries[1..]);
     assert_eq!(primitive::read_map(&extended, |_| true).unwrap(), entries);
+}
+
+fn cached() -> WireFormat {
+    WireFormat {
+        version: 12,
+        inactivity: Default::default(),
+        has_cache: true,
+    }
+}
+
+/// A `RemoveInfo` for a connection, whose id is in the slot or is put there.
+fn removal(slot: u16, id: Option<&str>) -> Vec<u8> {
+    let name = id.map(|id| {
+        [
+            &[1, 120, 1],
+            &(id.len() as u16).to_be_bytes()[..],
+            id.as_bytes(),
+        ]
+        .concat()
+    });
+    let start = [12, 0, 0, 0, 0, 0, id.is_some().into()];
+    [
+        &start,
+        &slot.to_be_bytes()[..],
+        &name.unwrap_or_default(),
+        &[0; 8],
+    ]
+    .concat()
+}
+
+#[test]
+fn the_cache_keeps_no_more_than_its_slots_and_its_bytes() {
+    let cache = &mut ClientCache::new(&cached());
+    let mut read = |slot, id| Request::parse(&removal(slot, id), true, cache).map(drop);
+    let long = "x".repeat(60_000);
+    for slot in (0..10).chain([256, u16::MAX]) {
+        read(slot, Some(if slot < 10 { &long } else { "short" })).unwrap();
+        assert_eq!(read(slot, None).is_ok(), slot < 5, "{slot}");
+    }
+    let error = read(9, None).unwrap_err().to_string();
+    assert!(error.contains("cache slot 9 is empty"), "{error}");
+}
+
+#[test]
+fn a_transactions_id_cannot_hold_another() {
+    let nested = "0100 00 016f 0000000000000001"
+        .repeat(100_000)
+        .replace(' ', "");
+    let frame = hex::decode(format!("0c0000000000{nested}")).unwrap();
+    let error = Request::parse(&frame, true, &mut ClientCache::new(&cached())).unwrap_err();
+    assert!(error.to_string().contains("type 111"), "{error}");
+}
+
+#[test]
+fn a_second_dispatch_names_its_slots() {
+    let frame = frame(SEND);
+    let Command::Send(message, _) = parse(&frame).unwrap().command else {
+        panic!();
+    };
+    let cache = &mut ServerCache::new(&cached());
+    let names = [(); 2].map(|()| {
+        let (connection, consumer) = ("ID:other", CONSUMER_ID);
+        let mut out = BytesMut::new();
+        reply::dispatch(
+            &mut out,
+            Recipient {
+                cache,
+                connection,
+                consumer,
+            },
+            &message,
+            0,
+        );
+        out.windows(3).filter(|it| it == b"ID:").count()
+    });
+    assert_eq!(names, [2, 0]);
 }

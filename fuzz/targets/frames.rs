@@ -2,7 +2,7 @@
 
 use bytes::BytesMut;
 use mqgate_codecs::mq::*;
-use mqgate_codecs::openwire::{self, Body, primitive};
+use mqgate_codecs::openwire::{self, Body, ClientCache, Request, WireFormat, primitive};
 
 use super::{Target, messages, reach, tagged};
 use crate::listeners::{mq::fuzz as mq_client, openwire::fuzz as openwire_client};
@@ -11,13 +11,14 @@ pub const TARGET: Target = Target {
     name: "frames",
     seeds,
     body,
-    landmarks: &["flow", "command", "map", "stream"],
+    landmarks: &["flow", "command", "cached", "map", "stream"],
 };
 
 const SEGMENTS: u8 = 0;
 const FLOW: u8 = 1;
 const COMMAND: u8 = 2;
 const PRIMITIVES: u8 = 3;
+const CACHED: u8 = 4;
 const LENGTH_MAX: usize = 1 << 16;
 
 fn body(input: &[u8]) {
@@ -25,14 +26,34 @@ fn body(input: &[u8]) {
         [SEGMENTS, fap_level, rest @ ..] => segments(rest, *fap_level),
         [FLOW, fap_level, rest @ ..] => segments(&mq_client::frame(rest), *fap_level),
         [COMMAND, frame @ ..] => {
-            _ = openwire::WireFormat::parse(frame);
-            _ = openwire::Request::parse(frame, false);
-            if openwire::Request::parse(frame, true).is_ok() {
+            _ = WireFormat::parse(frame);
+            let cache = &mut ClientCache::default();
+            _ = Request::parse(frame, false, cache);
+            if Request::parse(frame, true, cache).is_ok() {
                 reach("command");
             }
         }
+        [CACHED, frames @ ..] => cached_commands(frames),
         [PRIMITIVES, content @ ..] => primitives(content),
         _ => {}
+    }
+}
+
+/// Each frame follows its length, in one byte.
+fn cached_commands(mut frames: &[u8]) {
+    let cache = &mut ClientCache::new(&WireFormat {
+        version: openwire::VERSION,
+        inactivity: Default::default(),
+        has_cache: true,
+    });
+    while let Some((length, rest)) = frames.split_first()
+        && let Some((frame, rest)) = rest.split_at_checked(usize::from(*length))
+        && Request::parse(frame, true, cache).is_ok()
+    {
+        frames = rest;
+        if frames.is_empty() {
+            reach("cached");
+        }
     }
 }
 
@@ -114,6 +135,9 @@ fn seeds() -> Vec<Vec<u8>> {
     let steps = openwire_client::seeds::scripts().concat();
     seeds.extend(steps.iter().map(|step| tagged(COMMAND, &step[1..])));
     seeds.extend((openwire_client::seeds::login(0).iter()).map(|it| tagged(COMMAND, it)));
+    let framed = |frame: Vec<u8>| tagged(frame.len() as u8, frame);
+    let frames = openwire_client::seeds::cached().map(framed);
+    seeds.push(tagged(CACHED, frames.concat()));
     let values = messages::values();
     let items = Vec::from_iter(values.iter().map(|(_, value)| value.clone()));
     for body in [

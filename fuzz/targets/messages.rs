@@ -80,7 +80,7 @@ fn from_mq(mut descriptor: Descriptor, mut data: Bytes, target: usize) {
 
 fn from_openwire(frame: &[u8]) {
     let Ok(openwire::Command::Send(sent, _)) =
-        openwire::Request::parse(frame, true).map(|it| it.command)
+        openwire::Request::parse(frame, true, &mut Default::default()).map(|it| it.command)
     else {
         return;
     };
@@ -158,6 +158,7 @@ pub fn convert(message: &Message) {
     };
     if let Ok(converted) = message.to_openwire(view) {
         let to = reply::Recipient {
+            cache: &mut Default::default(),
             connection: "ID:c",
             consumer: Default::default(),
         };

@@ -73,7 +73,8 @@ fn after_name(bytes: &[u8]) -> Option<&[u8]> {
 
 fn landmark(content: &[u8]) -> Option<&'static str> {
     use mqgate_codecs::openwire::{Command, Request, TransactionStep::*};
-    Some(match Request::parse(content, true).ok()?.command {
+    let request = Request::parse(content, true, &mut Default::default());
+    Some(match request.ok()?.command {
         Command::Connection(_) => "login",
         Command::Send(..) => "send",
         Command::Ack(_) => "ack",

@@ -65,7 +65,7 @@ fn step(code: u8, fields: Field) -> Field {
 /// The bits of `way` choose WebLogic's adapter, failover, and another client.
 pub fn login(way: u8) -> Vec<Field> {
     let mut greeting = BytesMut::new();
-    reply::wire_format(&mut greeting, Duration::from_secs(30));
+    reply::wire_format(&mut greeting, Duration::from_secs(30), false);
     let id = ["ID:c", "ID:wl~c"][usize::from(way & 1)];
     let (id, client) = (format!("{id}{}", way >> 2), format!("client{}", way >> 2));
     let names = fields![text(&id), text(&client), text(PASSWORD), text(USER)];
@@ -132,6 +132,24 @@ fn ack(kind: u8, unit: &Field, dispatch: i64, cause: &str) -> Field {
         22,
         fields![[0], unit, consumer(), [kind], id, id, int(1), cause],
     )
+}
+
+/// Commands that fill slots of the cache, and name them.
+pub fn cached() -> [Field; 4] {
+    let new = |slot: u8, name: Field| fields![[1, 0, slot], name];
+    let [id, unit, sender, queue, null] = [0, 1, 2, 3, 4].map(|slot| [0, 0, slot]);
+    let begun = new(1, fields![[1, 111], long(1), id]);
+    let start = fields![sender, queue, unit, new(4, vec![0]), [1, 110, 0], sender];
+    [
+        step(7, fields![new(0, connection()), begun, [0]]),
+        step(
+            6,
+            fields![new(2, producer()), new(3, place(QUEUE, "Q")), [0; 6]],
+        ),
+        step(28, fields![start, [0; 16], null, [0; 29], null, [0]]),
+        step(12, fields![sender, long(-1)]),
+    ]
+    .map(|step| step[1..].to_vec())
 }
 
 /// What follows a login.

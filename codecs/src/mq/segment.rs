@@ -213,6 +213,7 @@ impl Segment {
             ccsid: CHANNEL_CCSID.0 as u16,
             ..SegmentHeader::default()
         };
+        out.reserve(self.address.header_length() + body.len());
         header.write(out, self.order);
         out.extend_from_slice(body);
     }

@@ -3,20 +3,27 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use super::cache::{ClientCache, SLOTS};
 use super::fields::{Reader, Result};
-use super::ids::{read_connection_id, skip_path};
+use super::ids::skip_path;
+use super::name::Name;
 use super::{BodyKind, Destination, Member, Message, MessageId, TransactionId, code, primitive};
+use crate::jms::Value;
 
 pub(super) const MAGIC: &[u8; 8] = b"ActiveMQ";
 pub(super) const INACTIVITY: &str = "MaxInactivityDuration";
+pub(super) const CACHE: &str = "CacheEnabled";
+pub(super) const CACHE_SIZE: &str = "CacheSize";
 const BLOB_MESSAGE: u8 = 29;
 
-/// The first frame. Of the client's offers, the server declines all that change the encoding.
+/// The first frame. Of the client's offers about the encoding, the server takes only the cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WireFormat {
     pub version: i32,
     /// For how long either side may be silent. Zero is for ever.
     pub inactivity: Duration,
+    /// False too if it has fewer slots than the server's.
+    pub has_cache: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -136,7 +143,6 @@ pub struct Ack<'a> {
     pub consumer: Member,
     pub transaction: Option<TransactionId>,
     pub kind: AckKind,
-    /// Of both ids, only the numbers are read.
     pub first: Option<MessageId<'a>>,
     pub last: Option<MessageId<'a>>,
     pub count: i32,
@@ -169,11 +175,15 @@ impl WireFormat {
     /// `frame` is without its length.
     pub fn parse(frame: &[u8]) -> Result<Self> {
         let (version, options) = read_greeting(frame)?;
-        let milliseconds = primitive::find(options, INACTIVITY).and_then(|value| value.to_i64());
-        let inactivity = Duration::from_millis(milliseconds.unwrap_or(0).max(0).cast_unsigned());
+        let number = |name| {
+            let number = primitive::find(options, name).and_then(|value| value.to_i64());
+            number.unwrap_or(0).max(0).cast_unsigned()
+        };
         Ok(Self {
             version,
-            inactivity,
+            inactivity: Duration::from_millis(number(INACTIVITY)),
+            has_cache: primitive::find(options, CACHE) == Some(Value::Boolean(true))
+                && number(CACHE_SIZE) >= SLOTS as u64,
         })
     }
 }
@@ -181,7 +191,8 @@ impl WireFormat {
 impl<'a> Request<'a> {
     /// `frame` is without its length. If it is not `whole`, only a message is accepted, and that as
     /// [`Command::Unsendable`].
-    pub fn parse(frame: &'a [u8], is_whole: bool) -> Result<Self> {
+    pub fn parse(frame: &'a [u8], is_whole: bool, cache: &mut ClientCache) -> Result<Self> {
+        cache.begin_frame();
         let reader = &mut Reader::new("command", frame);
         let code = reader.u8("type")?;
         let header = Header {
@@ -190,9 +201,9 @@ impl<'a> Request<'a> {
         };
         let kind = BodyKind::of_code(code);
         let command = if kind.is_some() || code == BLOB_MESSAGE {
-            send(reader, kind, is_whole)?
+            send(reader, cache, kind, is_whole)?
         } else if is_whole {
-            command(reader, code)?
+            command(reader, cache, code)?
         } else {
             return Err(reader.invalid("length", "only a message may be this long"));
         };
@@ -202,14 +213,15 @@ impl<'a> Request<'a> {
 
 fn send<'a>(
     reader: &mut Reader<'a>,
+    cache: &mut ClientCache,
     kind: Option<BodyKind>,
     is_whole: bool,
 ) -> Result<Command<'a>> {
     reader.structure = "Message";
-    let (mut message, transaction) = Message::read_start(reader)?;
+    let (mut message, transaction) = Message::read_start(reader, cache)?;
     let flaw = if !is_whole {
         "the message is longer than the queue manager's MAXMSGL"
-    } else if !message.read_rest(reader, kind.unwrap_or_default())? {
+    } else if !message.read_rest(reader, cache, kind.unwrap_or_default())? {
         "a message with a dataStructure is not passed on"
     } else if kind.is_none() {
         "blob messages are not supported"
@@ -219,8 +231,8 @@ fn send<'a>(
     Ok(Command::Unsendable(message, transaction, flaw))
 }
 
-fn command<'a>(reader: &mut Reader<'a>, code: u8) -> Result<Command<'a>> {
-    type Read = for<'a> fn(&mut Reader<'a>) -> Result<Command<'a>>;
+fn command<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache, code: u8) -> Result<Command<'a>> {
+    type Read = for<'a> fn(&mut Reader<'a>, &mut ClientCache) -> Result<Command<'a>>;
     let (structure, read): (_, Read) = match code {
         code::CONNECTION_INFO => ("ConnectionInfo", connection),
         code::CONSUMER_INFO => ("ConsumerInfo", consumer),
@@ -232,24 +244,23 @@ fn command<'a>(reader: &mut Reader<'a>, code: u8) -> Result<Command<'a>> {
         code::CONSUMER_CONTROL => ("ConsumerControl", prefetch),
         code::PULL => ("MessagePull", pull),
         code::ACK => ("MessageAck", ack),
-        code::CONTROL => ("ControlCommand", |reader| {
+        code::CONTROL => ("ControlCommand", |reader, _| {
             reader.string("command").map(Command::Control)
+        }),
+        code::SESSION_INFO => ("SessionInfo", |reader, cache| {
+            cache.skip(reader, "sessionId").map(|()| Command::Formality)
         }),
         code::KEEP_ALIVE => return Ok(Command::KeepAlive),
         code::SHUTDOWN => return Ok(Command::Shutdown),
-        code::SESSION_INFO | code::FLUSH | code::CONNECTION_CONTROL => {
-            return Ok(Command::Formality);
-        }
+        code::FLUSH | code::CONNECTION_CONTROL => return Ok(Command::Formality),
         other => return Ok(Command::Unknown(other)),
     };
     reader.structure = structure;
-    read(reader)
+    read(reader, cache)
 }
 
-fn connection<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    let id = reader
-        .required("connectionId", read_connection_id)?
-        .into_owned();
+fn connection<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
+    let id = cache.required(reader, "connectionId", Name::connection)?;
     let client_id = reader.string("clientId")?;
     let (password, user) = (reader.string("password")?, reader.string("userName")?);
     skip_path(reader, "brokerPath")?;
@@ -264,10 +275,10 @@ fn connection<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
     }))
 }
 
-fn consumer<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    let id = reader.required("consumerId", Member::read_consumer)?;
+fn consumer<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
+    let id = cache.required(reader, "consumerId", Name::consumer)?;
     let is_browser = reader.bool("browser")?;
-    let destination = reader.required("destination", Destination::read)?;
+    let destination = cache.required(reader, "destination", Name::destination)?;
     let prefetch = reader.i32("prefetchSize")?;
     reader.i32("maximumPendingMessageLimit")?;
     reader.bool("dispatchAsync")?;
@@ -298,9 +309,9 @@ fn optimized_acknowledge(reader: &mut Reader) -> Result<bool> {
     reader.bool("optimizedAcknowledge")
 }
 
-fn producer<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    let id = reader.required("producerId", Member::read_producer)?;
-    let destination = reader.optional("destination", Destination::read)?;
+fn producer<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
+    let id = cache.required(reader, "producerId", Name::producer)?.member;
+    let destination = cache.optional(reader, "destination", Name::destination)?;
     skip_path(reader, "brokerPath")?;
     reader.bool("dispatchAsync")?;
     Ok(Command::Producer {
@@ -310,9 +321,9 @@ fn producer<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
     })
 }
 
-fn transaction<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    reader.optional("connectionId", read_connection_id)?;
-    let id = reader.optional("transactionId", TransactionId::read)?;
+fn transaction<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
+    cache.skip(reader, "connectionId")?;
+    let id = cache.optional(reader, "transactionId", Name::transaction)?;
     let step = match reader.u8("type")? {
         0 => TransactionStep::Begin,
         1 => TransactionStep::Prepare,
@@ -324,43 +335,32 @@ fn transaction<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
         7 => TransactionStep::End,
         other => return Err(reader.invalid("type", format!("there is no step {other}"))),
     };
-    let id = id.ok_or_else(|| reader.invalid("transactionId", "it is missing"))?;
+    let id = id.ok_or_else(|| reader.missing("transactionId"))?;
     Ok(Command::Transaction(step, id))
 }
 
-fn destination<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    reader.optional("connectionId", read_connection_id)?;
+fn destination<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
+    cache.skip(reader, "connectionId")?;
     Ok(Command::Destination {
-        destination: reader.required("destination", Destination::read)?,
+        destination: cache.required(reader, "destination", Name::destination)?,
         is_added: reader.u8("operationType")? == 0,
     })
 }
 
-fn unsubscribe<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    reader.optional("connectionId", read_connection_id)?;
+fn unsubscribe<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
+    cache.skip(reader, "connectionId")?;
     Ok(Command::Unsubscribe {
         name: reader.string("subscriptionName")?,
     })
 }
 
-fn remove<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    let removal = reader.required("objectId", |reader, field| {
-        let code = reader.u8(field)?;
-        reader.skip_text(field)?;
-        let mut number = || reader.i64(field);
-        Ok(match code {
-            code::CONNECTION_ID => Removal::Connection,
-            code::SESSION_ID => Removal::Session(number()?),
-            code::CONSUMER_ID => Removal::Consumer(Member {
-                session: number()?,
-                value: number()?,
-            }),
-            code::PRODUCER_ID => Removal::Producer(Member {
-                value: number()?,
-                session: number()?,
-            }),
-            other => return Err(reader.unexpected(field, other)),
-        })
+fn remove<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
+    let removal = cache.required(reader, "objectId", |name| match name {
+        Name::Connection(_) => Some(Removal::Connection),
+        Name::Session(number) => Some(Removal::Session(*number)),
+        Name::Consumer(id) => Some(Removal::Consumer(*id)),
+        Name::Producer(id) => Some(Removal::Producer(id.member)),
+        _ => None,
     })?;
     Ok(Command::Remove(
         removal,
@@ -368,29 +368,30 @@ fn remove<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
     ))
 }
 
-fn prefetch<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    reader.optional("destination", Destination::read)?;
+fn prefetch<'a>(reader: &mut Reader<'a>, _: &mut ClientCache) -> Result<Command<'a>> {
+    Name::nested(reader, "destination", Name::destination)?;
     reader.bool("close")?;
+    let consumer = Name::nested(reader, "consumerId", Name::consumer)?;
     Ok(Command::Prefetch {
-        consumer: reader.required("consumerId", Member::read_consumer)?,
+        consumer: consumer.ok_or_else(|| reader.missing("consumerId"))?,
         size: reader.i32("prefetch")?,
     })
 }
 
-fn pull<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
-    let consumer = reader.required("consumerId", Member::read_consumer)?;
-    reader.optional("destination", Destination::skip)?;
-    Ok(Command::Pull {
-        consumer,
-        timeout: reader.i64("timeout")?,
-    })
+fn pull<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
+    let consumer = cache.required(reader, "consumerId", Name::consumer)?;
+    cache.skip(reader, "destination")?;
+    let timeout = reader.i64("timeout")?;
+    reader.skip_text("correlationId")?;
+    MessageId::read(reader, "messageId", cache)?;
+    Ok(Command::Pull { consumer, timeout })
 }
 
-fn ack<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+fn ack<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
     use AckKind::*;
-    reader.optional("destination", Destination::skip)?;
-    let transaction = reader.optional("transactionId", TransactionId::read)?;
-    let consumer = reader.required("consumerId", Member::read_consumer)?;
+    cache.skip(reader, "destination")?;
+    let transaction = cache.optional(reader, "transactionId", Name::transaction)?;
+    let consumer = cache.required(reader, "consumerId", Name::consumer)?;
     let kinds = [
         Delivered,
         Poison,
@@ -402,8 +403,8 @@ fn ack<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
     ];
     let kind = kinds.get(usize::from(reader.u8("ackType")?));
     let kind = *kind.ok_or_else(|| reader.invalid("ackType", "there is no such kind"))?;
-    let first = reader.optional("firstMessageId", MessageId::read_numbers)?;
-    let last = reader.optional("lastMessageId", MessageId::read_numbers)?;
+    let first = MessageId::read(reader, "firstMessageId", cache)?;
+    let last = MessageId::read(reader, "lastMessageId", cache)?;
     let count = reader.i32("messageCount")?;
     let cause = reader.optional("poisonCause", |reader, field| {
         reader.skip_text(field)?;

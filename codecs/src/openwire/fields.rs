@@ -95,14 +95,9 @@ impl<'a> Reader<'a> {
         self.bool(field)?.then(|| read(self, field)).transpose()
     }
 
-    #[inline]
-    pub fn required<T>(
-        &mut self,
-        field: &'static str,
-        read: impl FnOnce(&mut Self, &'static str) -> Result<T>,
-    ) -> Result<T> {
-        self.optional(field, read)?
-            .ok_or_else(|| self.invalid(field, "it is missing"))
+    #[cold]
+    pub fn missing(&self, field: &'static str) -> DecodeError {
+        self.invalid(field, "it is missing")
     }
 
     #[inline]

@@ -6,8 +6,10 @@ use std::fmt;
 use bytes::{BufMut, BytesMut};
 use serde::{Deserialize, Serialize};
 
+use super::cache::{ClientCache, ServerCache};
 use super::code;
 use super::fields::{Put, Reader, Result};
+use super::name::Name;
 use crate::jms::Xid;
 
 /// Stored by position.
@@ -55,7 +57,7 @@ pub enum TransactionId {
     Xa(Xid),
 }
 
-const FIRST_DESTINATION_CODE: u8 = 100;
+pub(super) const FIRST_DESTINATION_CODE: u8 = 100;
 
 impl Destination {
     pub fn new(kind: DestinationKind, name: impl Into<String>) -> Self {
@@ -79,24 +81,6 @@ impl Destination {
         )
     }
 
-    pub(super) fn read(reader: &mut Reader, field: &'static str) -> Result<Self> {
-        let kind = Self::read_kind(reader, field)?;
-        Ok(Self::new(kind, reader.string(field)?))
-    }
-
-    pub(super) fn skip(reader: &mut Reader, field: &'static str) -> Result<()> {
-        Self::read_kind(reader, field)?;
-        reader.skip_text(field)
-    }
-
-    fn read_kind(reader: &mut Reader, field: &'static str) -> Result<DestinationKind> {
-        use DestinationKind::*;
-        let code = reader.u8(field)?;
-        let kinds = [Queue, Topic, TemporaryQueue, TemporaryTopic];
-        let kind = kinds.get(usize::from(code.wrapping_sub(FIRST_DESTINATION_CODE)));
-        kind.copied().ok_or_else(|| reader.unexpected(field, code))
-    }
-
     pub(super) fn put(out: &mut BytesMut, destination: Option<&Self>) {
         out.put_optional(destination, |out, Self { kind, name }| {
             out.put_u8(FIRST_DESTINATION_CODE + *kind as u8);
@@ -106,24 +90,6 @@ impl Destination {
 }
 
 impl Member {
-    pub(super) fn read_consumer(reader: &mut Reader, field: &'static str) -> Result<Self> {
-        reader.expect(field, code::CONSUMER_ID)?;
-        reader.skip_text(field)?;
-        Ok(Self {
-            session: reader.i64(field)?,
-            value: reader.i64(field)?,
-        })
-    }
-
-    pub(super) fn read_producer(reader: &mut Reader, field: &'static str) -> Result<Self> {
-        reader.expect(field, code::PRODUCER_ID)?;
-        reader.skip_text(field)?;
-        Ok(Self {
-            value: reader.i64(field)?,
-            session: reader.i64(field)?,
-        })
-    }
-
     pub(super) fn put_consumer(self, out: &mut BytesMut, connection: &str) {
         out.put_code(code::CONSUMER_ID);
         out.put_text(Some(connection));
@@ -132,18 +98,7 @@ impl Member {
     }
 }
 
-impl<'a> ProducerId<'a> {
-    pub(super) fn read(reader: &mut Reader<'a>, field: &'static str) -> Result<Self> {
-        reader.expect(field, code::PRODUCER_ID)?;
-        Ok(Self {
-            connection: reader.text(field)?.unwrap_or_default(),
-            member: Member {
-                value: reader.i64(field)?,
-                session: reader.i64(field)?,
-            },
-        })
-    }
-
+impl ProducerId<'_> {
     pub(super) fn put(&self, out: &mut BytesMut) {
         out.put_code(code::PRODUCER_ID);
         out.put_text(Some(&self.connection));
@@ -160,38 +115,26 @@ impl fmt::Display for ProducerId<'_> {
 }
 
 impl<'a> MessageId<'a> {
-    pub(super) fn read(reader: &mut Reader<'a>, field: &'static str) -> Result<Self> {
-        reader.expect(field, code::MESSAGE_ID)?;
-        Ok(Self {
-            text: reader.text(field)?,
-            producer: reader
-                .optional(field, ProducerId::read)?
-                .unwrap_or_default(),
-            sequence: reader.i64(field)?,
-            broker_sequence: reader.i64(field)?,
+    pub(super) fn read(
+        reader: &mut Reader<'a>,
+        field: &'static str,
+        cache: &mut ClientCache,
+    ) -> Result<Option<Self>> {
+        reader.optional(field, |reader, field| {
+            reader.expect(field, code::MESSAGE_ID)?;
+            Ok(Self {
+                text: reader.text(field)?,
+                producer: (cache.optional(reader, field, Name::producer)?).unwrap_or_default(),
+                sequence: reader.i64(field)?,
+                broker_sequence: reader.i64(field)?,
+            })
         })
     }
 
-    /// Leaves the texts empty.
-    pub(super) fn read_numbers(reader: &mut Reader, field: &'static str) -> Result<Self> {
-        reader.expect(field, code::MESSAGE_ID)?;
-        reader.skip_text(field)?;
-        let member = reader.optional(field, Member::read_producer)?;
-        Ok(Self {
-            text: None,
-            producer: ProducerId {
-                connection: Cow::Borrowed(""),
-                member: member.unwrap_or_default(),
-            },
-            sequence: reader.i64(field)?,
-            broker_sequence: reader.i64(field)?,
-        })
-    }
-
-    pub(super) fn put(&self, out: &mut BytesMut) {
+    pub(super) fn put(&self, out: &mut BytesMut, cache: &mut ServerCache) {
         out.put_code(code::MESSAGE_ID);
         out.put_text(self.text.as_deref());
-        self.producer.put(out);
+        cache.put_producer(out, &self.producer);
         out.put_i64(self.sequence);
         out.put_i64(self.broker_sequence);
     }
@@ -212,44 +155,11 @@ impl<'a> MessageId<'a> {
     }
 }
 
-impl TransactionId {
-    pub(super) fn read(reader: &mut Reader, field: &'static str) -> Result<Self> {
-        match reader.u8(field)? {
-            code::LOCAL_TRANSACTION_ID => {
-                let number = reader.i64(field)?;
-                reader.optional(field, read_connection_id)?;
-                Ok(Self::Local(number))
-            }
-            code::XA_TRANSACTION_ID => {
-                let format = reader.i32(field)?;
-                let mut part = || match reader.bytes(field)?.unwrap_or_default() {
-                    part if part.len() <= Xid::PART_LENGTH_MAX => Ok(part.to_vec()),
-                    _ => Err(reader.invalid(field, "a part of the XID is longer than XA allows")),
-                };
-                Ok(Self::Xa(Xid {
-                    format,
-                    global: part()?,
-                    branch: part()?,
-                }))
-            }
-            other => Err(reader.unexpected(field, other)),
-        }
-    }
-}
-
 pub(super) fn put_xid(out: &mut BytesMut, xid: &Xid) {
     out.put_code(code::XA_TRANSACTION_ID);
     out.put_i32(xid.format);
     out.put_data(Some(&xid.global));
     out.put_data(Some(&xid.branch));
-}
-
-pub(super) fn read_connection_id<'a>(
-    reader: &mut Reader<'a>,
-    field: &'static str,
-) -> Result<Cow<'a, str>> {
-    reader.expect(field, code::CONNECTION_ID)?;
-    Ok(reader.text(field)?.unwrap_or_default())
 }
 
 /// The brokers that something has passed through.

@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use bytes::{BufMut, BytesMut};
 
 use super::fields::{BLANK_HEADER, Put, Reader, Result};
-use super::{Body, BodyKind, Data, Destination, Member, MessageId, TransactionId};
+use super::name::Name;
+use super::{
+    Body, BodyKind, ClientCache, Data, Destination, MessageId, ServerCache, TransactionId,
+};
 
 /// The fields that mean something to an application.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,12 +66,17 @@ impl<'a> Message<'a> {
     }
 
     /// The fields up to the id.
-    pub(super) fn read_start(reader: &mut Reader<'a>) -> Result<(Self, Option<TransactionId>)> {
-        reader.optional("producerId", Member::read_producer)?;
-        let destination = reader.required("destination", Destination::read)?;
-        let transaction = reader.optional("transactionId", TransactionId::read)?;
-        let original_destination = reader.optional("originalDestination", Destination::read)?;
-        let id = reader.required("messageId", MessageId::read)?;
+    pub(super) fn read_start(
+        reader: &mut Reader<'a>,
+        cache: &mut ClientCache,
+    ) -> Result<(Self, Option<TransactionId>)> {
+        cache.skip(reader, "producerId")?;
+        let destination = cache.required(reader, "destination", Name::destination)?;
+        let transaction = cache.optional(reader, "transactionId", Name::transaction)?;
+        let original_destination =
+            cache.optional(reader, "originalDestination", Name::destination)?;
+        let id = MessageId::read(reader, "messageId", cache)?;
+        let id = id.ok_or_else(|| reader.missing("messageId"))?;
         let message = Self {
             original_destination,
             ..Self::new(id, Cow::Owned(destination))
@@ -77,17 +85,20 @@ impl<'a> Message<'a> {
     }
 
     /// False if it carries a structure, as only messages between brokers do.
-    pub(super) fn read_rest(&mut self, reader: &mut Reader<'a>, kind: BodyKind) -> Result<bool> {
-        reader.optional("originalTransactionId", TransactionId::read)?;
+    pub(super) fn read_rest(
+        &mut self,
+        reader: &mut Reader<'a>,
+        cache: &mut ClientCache,
+        kind: BodyKind,
+    ) -> Result<bool> {
+        cache.skip(reader, "originalTransactionId")?;
         self.group_id = reader.text("groupId")?;
         self.group_sequence = reader.i32("groupSequence")?;
         self.correlation_id = reader.text("correlationId")?;
         self.persistent = reader.bool("persistent")?;
         self.expiration = reader.i64("expiration")?;
         self.priority = reader.i8("priority")?;
-        self.reply_to = reader
-            .optional("replyTo", Destination::read)?
-            .map(Cow::Owned);
+        self.reply_to = Name::nested(reader, "replyTo", Name::destination)?.map(Cow::Owned);
         self.timestamp = reader.i64("timestamp")?;
         self.jms_type = reader.text("type")?;
         let content = reader.bytes("content")?.map(Data::Borrowed);
@@ -100,7 +111,7 @@ impl<'a> Message<'a> {
         if reader.bool("dataStructure")? {
             return Ok(false);
         }
-        reader.optional("targetConsumerId", Member::read_consumer)?;
+        cache.skip(reader, "targetConsumerId")?;
         self.body.is_compressed = reader.bool("compressed")?;
         Ok(true)
     }
@@ -109,18 +120,22 @@ impl<'a> Message<'a> {
     pub(super) fn put(
         &self,
         out: &mut BytesMut,
+        cache: &mut ServerCache,
         redeliveries: i32,
-        structure: impl FnOnce(&mut BytesMut),
+        structure: impl FnOnce(&mut BytesMut, &mut ServerCache),
     ) {
         out.reserve(self.window_size());
         out.put_code(self.body.kind.code());
         out.put_blanks(BLANK_HEADER);
-        self.id.producer.put(out);
-        Destination::put(out, Some(&self.destination));
-        out.put_blanks(1); // transactionId
-        Destination::put(out, self.original_destination.as_ref());
-        self.id.put(out);
-        out.put_blanks(1); // originalTransactionId
+        cache.put_producer(out, &self.id.producer);
+        cache.put_destination(out, &self.destination);
+        cache.put_null(out); // transactionId
+        match &self.original_destination {
+            Some(original) => cache.put_rare(out, |out| Destination::put(out, Some(original))),
+            None => cache.put_null(out),
+        }
+        self.id.put(out, cache);
+        cache.put_null(out); // originalTransactionId
         out.put_text(self.group_id.as_deref());
         out.put_i32(self.group_sequence);
         out.put_text(self.correlation_id.as_deref());
@@ -132,8 +147,8 @@ impl<'a> Message<'a> {
         out.put_text(self.jms_type.as_deref());
         out.put_data(self.body.content.as_deref());
         out.put_data(Some(&*self.properties).filter(|map| !map.is_empty()));
-        structure(out);
-        out.put_blanks(1); // targetConsumerId
+        structure(out, cache);
+        cache.put_null(out); // targetConsumerId
         out.put_bool(self.body.is_compressed);
         out.put_i32(redeliveries);
         out.put_blanks(1); // brokerPath

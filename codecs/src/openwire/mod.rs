@@ -1,21 +1,24 @@
-//! ActiveMQ's OpenWire, versions 10 to 12, as a server speaks it: loosely encoded, with neither
-//! the cache nor stack traces.
+//! ActiveMQ's OpenWire, versions 10 to 12, as a server speaks it: loosely encoded, with or
+//! without the cache, and without stack traces.
 //!
 //! Class names and nested commands from a client are skipped and never kept, since old clients
 //! instantiate whatever class a peer names.
 
 mod body;
+mod cache;
 mod command;
 mod data;
 mod fields;
 mod ids;
 mod message;
+mod name;
 pub mod observe;
 pub mod primitive;
 pub mod reply;
 pub mod text;
 
 pub use body::{Body, BodyKind};
+pub use cache::{ClientCache, ServerCache};
 pub use command::{
     Ack, AckKind, Command, ConnectionInfo, ConsumerInfo, Header, Removal, Request, TransactionStep,
     WireFormat,

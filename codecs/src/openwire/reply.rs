@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
 
-use super::command::{INACTIVITY, MAGIC};
+use super::cache::{SLOTS, ServerCache};
+use super::command::{CACHE, CACHE_SIZE, INACTIVITY, MAGIC};
 use super::fields::{BLANK_HEADER, Put, frame};
 use super::ids::put_xid;
 use super::{
@@ -57,8 +58,8 @@ impl Exception {
 }
 
 /// Whom a dispatch is for.
-#[derive(Clone, Copy, Debug)]
 pub struct Recipient<'a> {
+    pub cache: &'a mut ServerCache,
     pub connection: &'a str,
     pub consumer: Member,
 }
@@ -71,11 +72,13 @@ fn command(out: &mut BytesMut, code: u8, fields: impl FnOnce(&mut BytesMut)) {
 }
 
 /// An option that is left out counts as declined.
-pub fn wire_format(out: &mut BytesMut, inactivity: Duration) {
+pub fn wire_format(out: &mut BytesMut, inactivity: Duration, has_cache: bool) {
     let milliseconds = Value::Long(inactivity.as_millis().try_into().unwrap_or(i64::MAX));
     let options = [
         (INACTIVITY, milliseconds.clone()),
         ("MaxInactivityDurationInitalDelay", milliseconds),
+        (CACHE, Value::Boolean(has_cache)),
+        (CACHE_SIZE, Value::Int(length_field(SLOTS))),
         ("TcpNoDelayEnabled", Value::Boolean(true)),
         ("ProviderName", "mqgate".into()),
     ];
@@ -88,10 +91,12 @@ pub fn wire_format(out: &mut BytesMut, inactivity: Duration) {
 }
 
 /// Two XA resources are the same if their brokers' ids are.
-pub fn broker_info(out: &mut BytesMut, id: &str, name: &str) {
+pub fn broker_info(out: &mut BytesMut, cache: &ServerCache, id: &str, name: &str) {
     command(out, code::BROKER_INFO, |out| {
-        out.put_code(code::BROKER_ID);
-        out.put_text(Some(id));
+        cache.put_rare(out, |out| {
+            out.put_code(code::BROKER_ID);
+            out.put_text(Some(id));
+        });
         out.put_blanks(2); // brokerURL, peers
         out.put_text(Some(name));
         out.put_blanks(5 + 8 + 2); // five flags, connectionId, uploadUrl, networkProperties
@@ -164,19 +169,23 @@ fn dispatch_of(
     to: Recipient,
     destination: &Destination,
     redeliveries: i32,
-    message: impl FnOnce(&mut BytesMut),
+    message: impl FnOnce(&mut BytesMut, &mut ServerCache),
 ) {
     command(out, code::DISPATCH, |out| {
-        to.consumer.put_consumer(out, to.connection);
-        Destination::put(out, Some(destination));
-        message(out);
+        to.cache.put_consumer(out, to.connection, to.consumer);
+        to.cache.put_destination(out, destination);
+        message(out, to.cache);
         out.put_i32(redeliveries);
     });
 }
 
+fn put_nothing(out: &mut BytesMut, _: &mut ServerCache) {
+    out.put_blanks(1);
+}
+
 pub fn dispatch(out: &mut BytesMut, to: Recipient, message: &Message, redeliveries: i32) {
-    dispatch_of(out, to, &message.destination, redeliveries, |out| {
-        message.put(out, redeliveries, |out| out.put_blanks(1));
+    dispatch_of(out, to, &message.destination, redeliveries, |out, cache| {
+        message.put(out, cache, redeliveries, put_nothing);
     });
 }
 
@@ -188,15 +197,15 @@ pub fn packed_dispatch(
     parts: &[Message],
     redeliveries: i32,
 ) {
-    dispatch_of(out, to, &cover.destination, redeliveries, |out| {
-        cover.put(out, redeliveries, |out| {
+    dispatch_of(out, to, &cover.destination, redeliveries, |out, cache| {
+        cover.put(out, cache, redeliveries, |out, cache| {
             let count = i16::try_from(parts.len()).unwrap_or(i16::MAX);
             out.put_code(code::ARRAY_RESPONSE);
             out.put_blanks(BLANK_HEADER + 4); // and correlationId
             out.put_bool(true);
             out.put_i16(count);
             for part in parts.iter().take(count as usize) {
-                part.put(out, redeliveries, |out| out.put_blanks(1));
+                part.put(out, cache, redeliveries, put_nothing);
             }
         });
     });
@@ -204,7 +213,7 @@ pub fn packed_dispatch(
 
 /// Ends a browse, or a pull that found nothing.
 pub fn empty_dispatch(out: &mut BytesMut, to: Recipient, destination: &Destination) {
-    dispatch_of(out, to, destination, 0, |out| out.put_blanks(1));
+    dispatch_of(out, to, destination, 0, put_nothing);
 }
 
 /// Tells an advisory consumer that a temporary destination has come or gone.
@@ -221,11 +230,12 @@ pub fn advisory(
         TEMPORARY_QUEUE_ADVISORIES
     };
     let topic = Destination::new(DestinationKind::Topic, name);
-    dispatch_of(out, to, &topic, 0, |out| {
-        Message::new(id, Cow::Borrowed(&topic)).put(out, 0, |out| {
+    dispatch_of(out, to, &topic, 0, |out, cache| {
+        Message::new(id, Cow::Borrowed(&topic)).put(out, cache, 0, |out, cache| {
             out.put_code(code::DESTINATION_INFO);
-            out.put_blanks(BLANK_HEADER + 1); // and connectionId
-            Destination::put(out, Some(about));
+            out.put_blanks(BLANK_HEADER);
+            cache.put_null(out); // connectionId
+            cache.put_rare(out, |out| Destination::put(out, Some(about)));
             out.put_bool(!is_added);
             out.put_blanks(8 + 1); // timeout, brokerPath
         });

@@ -216,17 +216,18 @@ fn no_flow_shows_a_password_at_either_level() {
 
 fn openwire() -> Wire {
     let queue = Destination::new(DestinationKind::Queue, "ORDERS");
-    let to = Recipient {
-        connection: "ID:c",
-        consumer: Member::default(),
-    };
     let mut message = Message::new(MessageId::default(), Cow::Borrowed(&queue));
     let (mut wire, mut out) = (Wire::default(), BytesMut::new());
-    reply::wire_format(&mut out, Duration::ZERO);
+    reply::wire_format(&mut out, Duration::ZERO, false);
     wire.send(true, &out, 300);
     wire.send(false, &out.split(), 300);
     for text in ["long ".repeat(200), "short".to_owned()] {
         message.body = Body::of_text(&text).into();
+        let to = Recipient {
+            cache: &mut Default::default(),
+            connection: "ID:c",
+            consumer: Member::default(),
+        };
         reply::dispatch(&mut out, to, &message, 0);
     }
     wire.send(false, &out.split(), 300);

@@ -9,8 +9,8 @@ use foldhash::HashMap;
 use mqgate_codecs::jms::Xid;
 use mqgate_codecs::openwire::reply::{self, Exception};
 use mqgate_codecs::openwire::{
-    Command, Destination, Header, LENGTH_SIZE, Member, Removal, Request, TransactionId,
-    VERSION_MIN, WireFormat,
+    ClientCache, Command, Destination, Header, LENGTH_SIZE, Member, Removal, Request, ServerCache,
+    TransactionId, VERSION_MIN, WireFormat,
 };
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -58,6 +58,9 @@ pub(super) struct Connection {
     pub inbox: Inbox,
     pub notices: mpsc::UnboundedReceiver<Notice>,
     pub output: Output,
+    client_cache: ClientCache,
+    /// Only for frames that go out at once, since a held answer is overtaken.
+    pub server_cache: ServerCache,
     /// As agreed. `None` until the client's first frame.
     pub inactivity: Option<Duration>,
     pub admission: Option<Admission>,
@@ -93,8 +96,6 @@ impl Connection {
         mailbox: Mailbox,
     ) -> Self {
         let (inbox, notices) = mpsc::unbounded_channel();
-        let mut output = Output::default();
-        reply::wire_format(output.notice(), INACTIVITY_MAX);
         Self {
             sessions: Sessions::new(&server.engine, mailbox),
             server,
@@ -104,7 +105,9 @@ impl Connection {
             acks_due: None,
             inbox,
             notices,
-            output,
+            output: Output::default(),
+            client_cache: ClientCache::default(),
+            server_cache: ServerCache::default(),
             inactivity: None,
             admission: None,
             client: Client::default(),
@@ -191,7 +194,8 @@ impl Connection {
         if self.inactivity.is_none() {
             self.negotiate(broker, WireFormat::parse(frame)?)?;
         } else {
-            let Request { header, command } = Request::parse(frame, is_whole)?;
+            let Request { header, command } =
+                Request::parse(frame, is_whole, &mut self.client_cache)?;
             if self.comes_too_late(header, &command) {
                 return Ok(true);
             }
@@ -203,12 +207,20 @@ impl Connection {
     }
 
     fn negotiate(&mut self, broker: &Broker, offer: WireFormat) -> Result<(), Fault> {
+        reply::wire_format(self.output.notice(), INACTIVITY_MAX, offer.has_cache);
         if offer.version < VERSION_MIN {
             return Err(Fault::Version(offer.version));
         }
         self.inactivity = Some(offer.inactivity.min(INACTIVITY_MAX));
+        self.client_cache = ClientCache::new(&offer);
+        self.server_cache = ServerCache::new(&offer);
         let id = format!("ID:mqgate-{:016x}", broker.store().0);
-        reply::broker_info(self.output.notice(), &id, &broker.manager().name);
+        reply::broker_info(
+            self.output.notice(),
+            &self.server_cache,
+            &id,
+            &broker.manager().name,
+        );
         Ok(())
     }
 

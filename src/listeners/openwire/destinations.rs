@@ -315,6 +315,7 @@ impl Connection {
             ..MessageId::default()
         };
         let to = Recipient {
+            cache: &mut self.server_cache,
             connection: &self.client.id,
             consumer,
         };

@@ -205,6 +205,7 @@ impl Connection {
         if let Some(consumer) = self.consumers.get_mut(&id) {
             consumer.pull = None;
             let to = Recipient {
+                cache: &mut self.server_cache,
                 connection: &self.client.id,
                 consumer: id,
             };
@@ -303,6 +304,7 @@ impl Connection {
         match consumer.convert(broker, &spell, &delivery, self.last_dispatch) {
             Ok(message) => {
                 let to = Recipient {
+                    cache: &mut self.server_cache,
                     connection: &self.client.id,
                     consumer: id,
                 };

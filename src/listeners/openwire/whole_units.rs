@@ -60,6 +60,7 @@ impl Connection {
         };
         if let Some(cover) = cover(&parts) {
             let to = Recipient {
+                cache: &mut self.server_cache,
                 connection: &self.client.id,
                 consumer: id,
             };

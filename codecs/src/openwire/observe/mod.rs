@@ -7,17 +7,21 @@ mod walk;
 use std::collections::HashMap;
 
 use self::walk::Walk;
-use super::command::MAGIC;
+use super::command::{CACHE, MAGIC};
 use super::fields::{Reader, Result};
 use super::{LENGTH_SIZE, VERSION_MIN, code, primitive};
 use crate::describe::Record;
 use crate::jms::Value;
 
 /// The encodings that are tried where the start of a connection was missed: that of an ActiveMQ
-/// broker's defaults, mqgate's, and each with the other's cache.
-const GUESSES: [Terms; 4] = [
+/// broker's defaults, mqgate's two, and the rest of ActiveMQ's.
+const GUESSES: [Terms; 5] = [
     Terms::new(true, true),
     Terms::new(false, false),
+    Terms {
+        has_stack_traces: false,
+        ..Terms::new(false, true)
+    },
     Terms::new(false, true),
     Terms::new(true, false),
 ];
@@ -140,7 +144,7 @@ impl Terms {
         Ok(Self {
             version,
             is_tight: is_on("TightEncodingEnabled"),
-            has_cache: is_on("CacheEnabled"),
+            has_cache: is_on(CACHE),
             has_stack_traces: is_on("StackTraceEnabled"),
             omits_lengths: is_on("SizePrefixDisabled"),
         })
