@@ -1,7 +1,8 @@
 //! Where messages are: a bounded number in memory, and the rest on disk until they are needed.
 //!
 //! The oldest leave memory first, so a backlog on one queue cannot push the live traffic of the
-//! others to disk.
+//! others to disk. But those that are not stored yet keep up to half of their room: they are the next
+//! to be got, and a steady backlog just over the limit would otherwise pass through the disk whole.
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
@@ -29,6 +30,8 @@ pub(super) struct Bodies {
     cached: Shelf,
     /// Non-persistent messages that exist nowhere else.
     unstored: Shelf,
+    /// More of those, which were the oldest when room ran short.
+    spared: Shelf,
     /// Non-persistent messages that the journal has as staged entries.
     overflowed: HashSet<EntryId>,
     loads: HashMap<EntryId, Load>,
@@ -46,6 +49,7 @@ impl Bodies {
             limits,
             cached: Shelf::default(),
             unstored: Shelf::default(),
+            spared: Shelf::default(),
             overflowed: HashSet::default(),
             loads: HashMap::default(),
         }
@@ -61,22 +65,24 @@ impl Bodies {
     ) {
         if let Some(head) = head {
             ledger.stage(id, head, message.to_stored());
-            self.cached.insert(id, message);
+            self.cached.insert(id, Arc::new(message));
         } else {
-            self.unstored.insert(id, message);
+            self.unstored.insert(id, Arc::new(message));
         }
     }
 
     pub fn get(&self, id: EntryId) -> Option<&Arc<Message>> {
-        self.cached
-            .messages
-            .get(&id)
-            .or_else(|| self.unstored.messages.get(&id))
+        let shelves = [&self.cached, &self.unstored, &self.spared];
+        shelves.into_iter().find_map(|it| it.messages.get(&id))
     }
 
     /// Whether this message, if non-persistent, would need the disk.
     pub fn would_overflow(&self, message: &Message) -> bool {
-        self.unstored.bytes + Shelf::footprint(message) > self.limits.non_persistent
+        self.unstored.bytes + Shelf::footprint(message) > self.room_for_unstored()
+    }
+
+    fn room_for_unstored(&self) -> usize {
+        self.limits.non_persistent.saturating_sub(self.spared.bytes)
     }
 
     pub fn load(&mut self, ledger: &mut Ledger, id: EntryId, resume: Option<Resume>) {
@@ -104,7 +110,7 @@ impl Bodies {
     pub fn cache(&mut self, id: EntryId, stored: &Bytes) -> Result<(), StoreFailure> {
         let message = Message::from_stored(stored)
             .map_err(|error| StoreFailure::Unreadable(id.0, error.to_string()))?;
-        self.cached.insert(id, message);
+        self.cached.insert(id, Arc::new(message));
         Ok(())
     }
 
@@ -112,6 +118,7 @@ impl Bodies {
     pub fn forget(&mut self, ledger: &mut Ledger, id: EntryId) {
         self.cached.remove(id);
         self.unstored.remove(id);
+        self.spared.remove(id);
         if self.overflowed.remove(&id) {
             ledger.abandon(id);
         }
@@ -123,9 +130,13 @@ impl Bodies {
     /// Only here do messages leave memory, so one that has just been read can always be used.
     pub fn trim(&mut self, ledger: &mut Ledger) {
         while self.cached.take_oldest_over(self.limits.cache).is_some() {}
-        while let Some((id, message)) = self.unstored.take_oldest_over(self.limits.non_persistent) {
-            ledger.stage(id, Bytes::new(), message.to_stored());
-            self.overflowed.insert(id);
+        while let Some((id, message)) = self.unstored.take_oldest_over(self.room_for_unstored()) {
+            if self.spared.bytes + Shelf::footprint(&message) <= self.limits.non_persistent / 2 {
+                self.spared.insert(id, message);
+            } else {
+                ledger.stage(id, Bytes::new(), message.to_stored());
+                self.overflowed.insert(id);
+            }
         }
     }
 }
@@ -143,12 +154,12 @@ impl Shelf {
         size_of::<Message>() + 128 + message.size()
     }
 
-    fn insert(&mut self, id: EntryId, message: Message) {
+    fn insert(&mut self, id: EntryId, message: Arc<Message>) {
         if self.arrivals.len() > 2 * self.messages.len() + 64 {
             self.arrivals.retain(|id| self.messages.contains_key(id));
         }
         self.bytes += Self::footprint(&message);
-        if let Some(old) = self.messages.insert(id, Arc::new(message)) {
+        if let Some(old) = self.messages.insert(id, message) {
             self.bytes -= Self::footprint(&old);
         }
         self.arrivals.push_back(id);

@@ -175,7 +175,7 @@ pub struct Broker {
 pub struct Limits {
     /// Bytes in memory of messages that are also on disk.
     pub cache: usize,
-    /// Bytes in memory of non-persistent messages. The oldest overflow to disk.
+    /// Bytes in memory of non-persistent messages. Past it, they overflow to disk.
     pub non_persistent: usize,
     /// Bytes handed to the journal and not known to be written. Past it, every put waits.
     pub unwritten: u64,

@@ -22,6 +22,42 @@ fn a_backlog_larger_than_memory_comes_back_in_order() {
 }
 
 #[test]
+fn a_steady_backlog_just_over_the_limit_stays_mostly_in_memory() {
+    let mut rig = Rig::with(|setup| setup.limits.non_persistent = 100_000);
+    let user = rig.user(Q);
+    let message = |number: usize| text(&format!("{number:04}")).non_persistent();
+    let mut depth = 0;
+    while rig.journal.staged.len() < 5 {
+        rig.send(Q, message(depth));
+        depth += 1;
+    }
+    let mut overflowed = std::collections::BTreeSet::new();
+    for number in 0..1000 {
+        rig.send(Q, message(depth + number));
+        overflowed.extend(rig.journal.staged.keys().copied());
+        assert_eq!(rig.receive(user), Some(format!("{number:04}")));
+        _ = rig.commit(user);
+    }
+    let count = overflowed.len();
+    assert!((10..200).contains(&count), "{count}");
+}
+
+#[test]
+fn a_stuck_backlog_pushes_no_live_traffic_to_disk() {
+    let mut rig = Rig::with(|setup| setup.limits.non_persistent = 100_000);
+    (0..1000).for_each(|_| _ = rig.send(ERRORS, text("stuck").non_persistent()));
+    (0..40).for_each(|_| _ = rig.send(Q, text("live").non_persistent()));
+    let user = rig.user(Q);
+    let all = Get {
+        count_max: 40,
+        ..waiting_get()
+    };
+    rig.step(|broker| broker.get(user.handle, all)).unwrap();
+    assert_eq!(rig.answer(user).unwrap().len(), 40);
+    assert!(rig.journal.reads.is_empty());
+}
+
+#[test]
 fn an_overflowed_message_is_still_not_persistent() {
     let mut rig = Rig::with(Setup::without_memory);
     let user = rig.user(Q);
