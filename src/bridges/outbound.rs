@@ -72,6 +72,12 @@ struct Window<Packet> {
     hold: Hold,
 }
 
+enum Converted<Packet> {
+    Ready(Packet, Option<Question>),
+    Unmatched(Settlement),
+    Unfit(Unfit),
+}
+
 impl<Packet> Window<Packet> {
     fn is_alive_at(&self, now: Timestamp) -> bool {
         let ends = self.deliveries.iter();
@@ -215,21 +221,33 @@ impl<P: Publisher> Outbound<P> {
                 (accepted, window) = (sent, next);
                 continue;
             }
-            let mut unanswered = Vec::new();
-            for (delivery, answer) in sent.iter().zip(answers) {
-                match answer {
-                    Some(answer) => hold = hold.or(self.settle(client, delivery, answer, monitor)),
-                    None => unanswered.push(delivery.id),
-                }
-            }
-            if let Err(Fault::Objection(cause)) = &outcome {
-                self.note_objection(&unanswered, cause);
-            }
+            let refusal = self.settle_all(client, (&sent, answers), &outcome, monitor);
             for unsent in outcome.and(next)?.iter().flat_map(|next| &next.deliveries) {
                 client.settle(unsent, Settlement::Released)?;
             }
-            return Ok(hold);
+            return Ok(hold.or(refusal));
         }
+    }
+
+    /// What has no answer stays taken.
+    fn settle_all(
+        &mut self,
+        client: &mut Client,
+        (sent, answers): (&[Delivery], Vec<Option<Answer>>),
+        outcome: &Result<(), Fault>,
+        monitor: &Monitor,
+    ) -> Hold {
+        let (mut hold, mut unanswered) = (None, Vec::new());
+        for (delivery, answer) in sent.iter().zip(answers) {
+            match answer {
+                Some(answer) => hold = hold.or(self.settle(client, delivery, answer, monitor)),
+                None => unanswered.push(delivery.id),
+            }
+        }
+        if let Err(Fault::Objection(cause)) = outcome {
+            self.note_objection(&unanswered, cause);
+        }
+        hold
     }
 
     /// One get ends where the messages in memory do, and a short window costs a whole round trip.
@@ -266,22 +284,26 @@ impl<P: Publisher> Outbound<P> {
         };
         // All first, since the changes that follow share a sync only if nothing comes between them.
         let mut converted = Vec::with_capacity(taken.len());
-        for (index, delivery) in taken.iter().enumerate() {
+        for (index, delivery) in taken
+            .iter()
+            .take_while(|_| window.hold.is_none())
+            .enumerate()
+        {
             if index > 0 && index % CONVERTED_AT_ONCE == 0 {
                 yield_now().await;
             }
-            converted.push(match unmatched(&self.route.filter, delivery) {
-                Some(settlement) => Err(settlement),
-                None => Ok(self.encode(delivery, terms)),
-            });
+            converted.push(self.convert(delivery, terms));
         }
-        for (delivery, converted) in taken.into_iter().zip(converted) {
-            match converted {
-                // Nothing may overtake a message that could not be set aside.
-                _ if window.hold.is_some() => client.settle(&delivery, Settlement::Released)?,
-                Err(settlement) => window.hold = self.end(client, &delivery, settlement),
-                Ok(Err(unfit)) => window.hold = self.set_aside(client, &delivery, &unfit),
-                Ok(Ok((packet, question))) => {
+        let mut converted = converted.into_iter();
+        for delivery in taken {
+            // Nothing may overtake a message that could not be set aside.
+            match converted.next().filter(|_| window.hold.is_none()) {
+                None => client.settle(&delivery, Settlement::Released)?,
+                Some(Converted::Unmatched(how)) => window.hold = self.end(client, &delivery, how),
+                Some(Converted::Unfit(why)) => {
+                    window.hold = self.set_aside(client, &delivery, &why)
+                }
+                Some(Converted::Ready(packet, question)) => {
                     if let Some(question) = question {
                         let (peer, life) = (&self.remote.peer, self.route.receipt_timeout);
                         client.change(|broker, it| Ok(broker.ask(it, peer, question, life)))?;
@@ -296,11 +318,14 @@ impl<P: Publisher> Outbound<P> {
         Ok(window)
     }
 
-    fn encode(
-        &self,
-        delivery: &Delivery,
-        terms: P::Terms,
-    ) -> Result<(P::Packet, Option<Question>), Unfit> {
+    fn convert(&self, delivery: &Delivery, terms: P::Terms) -> Converted<P::Packet> {
+        match unmatched(&self.route.filter, delivery) {
+            Some(settlement) => Converted::Unmatched(settlement),
+            None => (self.encode(delivery, terms)).unwrap_or_else(Converted::Unfit),
+        }
+    }
+
+    fn encode(&self, delivery: &Delivery, terms: P::Terms) -> Result<Converted<P::Packet>, Unfit> {
         if let Some(suspect) = &self.suspect
             && suspect.id == delivery.id
             && suspect.objections >= OBJECTIONS_MAX
@@ -325,7 +350,10 @@ impl<P: Publisher> Outbound<P> {
             false => parcel.address(P::address(&self.route.target))?,
         };
         let question = self.inboxes.invite(message, &mut parcel);
-        Ok((P::encode(terms, address, parcel)?, question))
+        Ok(Converted::Ready(
+            P::encode(terms, address, parcel)?,
+            question,
+        ))
     }
 
     /// On a route that is not ordered by key, the message holds everything.
