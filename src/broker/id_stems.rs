@@ -35,18 +35,13 @@ impl IdStems {
 }
 
 impl Broker {
-    /// Far cheaper than [`Self::remember_id`], which hashes the text.
-    pub fn can_spell(&self, id: &Id) -> bool {
-        self.id_stems.texts.contains_key(&key_in(id))
-    }
-
-    /// It is durable before any later put is.
-    pub fn remember_id(&mut self, long_id: &str) {
-        let is_new = |stem: &&str| !self.id_stems.texts.contains_key(&stem_key(stem));
-        let Some(stem) = stem_of(long_id)
-            .filter(is_new)
-            .filter(|_| self.space != Space::Full)
-        else {
+    /// `id` is what `long_id` was folded to. It is durable before any later put is.
+    pub fn remember_id(&mut self, id: &Id, long_id: &str) {
+        let key = key_in(id);
+        if self.id_stems.texts.contains_key(&key) || self.space == Space::Full {
+            return;
+        }
+        let Some(stem) = stem_of(long_id).filter(|stem| stem_key(stem) == key) else {
             return;
         };
         let mut work = Work::default();

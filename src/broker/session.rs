@@ -279,23 +279,20 @@ impl Broker {
     }
 
     pub(super) fn current_handle(&self, id: HandleId) -> Result<&Handle, Refusal> {
-        let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
-        (!handle.is_outdated)
-            .then_some(handle)
-            .ok_or(Refusal::ObjectChanged)
+        match self.handles.get(&id) {
+            None => Err(Refusal::UnknownHandle),
+            Some(handle) if handle.is_outdated => Err(Refusal::ObjectChanged),
+            Some(handle) => Ok(handle),
+        }
     }
 
     pub(super) fn handle_and_queue(&self, id: HandleId) -> Result<(&Handle, &Queue), Refusal> {
         let handle = self.current_handle(id)?;
-        let queue = self
-            .queues
-            .get(&handle.target.queue().ok_or(Refusal::WrongKindOfObject)?);
-        Ok((
-            handle,
-            queue
-                .filter(|queue| !queue.is_deleted)
-                .ok_or(Refusal::QueueDeleted)?,
-        ))
+        match handle.target.queue().map(|id| self.queues.get(&id)) {
+            None => Err(Refusal::WrongKindOfObject),
+            Some(Some(queue)) if !queue.is_deleted => Ok((handle, queue)),
+            Some(_) => Err(Refusal::QueueDeleted),
+        }
     }
 }
 

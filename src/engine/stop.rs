@@ -1,6 +1,11 @@
 //! An orderly stop: it lets no work begin, and waits for what is under way.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::{Poll, Waker};
+
 use tokio::sync::watch;
+use tokio::task::unconstrained;
 
 use super::Engine;
 use crate::broker::Refusal;
@@ -10,9 +15,21 @@ use crate::broker::Refusal;
 pub struct Underway(watch::Receiver<bool>);
 
 impl Underway {
-    /// For work that has no end of its own, such as a connection.
+    /// For work that has no end of its own, such as a connection. That polls it several times for each
+    /// message, so the wait and its lock are left alone until something has changed.
     pub async fn stop_is_asked(&self) {
-        _ = self.0.clone().wait_for(|is_asked| *is_asked).await;
+        let mut own = self.0.clone();
+        let mut wait = pin!(unconstrained(own.wait_for(|is_asked| *is_asked)));
+        let mut known: Option<Waker> = None;
+        poll_fn(|context| {
+            let is_known = (known.as_ref()).is_some_and(|it| it.will_wake(context.waker()));
+            if is_known && matches!(self.0.has_changed(), Ok(false)) {
+                return Poll::Pending;
+            }
+            known = Some(context.waker().clone());
+            wait.as_mut().poll(context).map(drop)
+        })
+        .await;
     }
 
     pub async fn unless_stopped<T>(

@@ -18,7 +18,9 @@ use tracing::warn;
 
 use crate::engine::Engine;
 use frames::Turn;
-use transport::{FAREWELL_TIME, HANDSHAKE_TIME, Transport, TransportFault, Writer, make_room};
+use transport::{
+    FAREWELL_TIME, HANDSHAKE_TIME, Transport, TransportFault, Writer, bring_forward, make_room,
+};
 
 /// Connections over the budget that are being told so, for each listener. Further ones are closed.
 const SURPLUS_MAX: usize = 64;

@@ -2,13 +2,14 @@
 
 use std::io;
 use std::net::IpAddr;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, Sleep, timeout, timeout_at};
 use tokio_rustls::server::TlsStream;
 use tracing::debug;
 
@@ -62,6 +63,13 @@ impl Transport {
         timeout_at(opened + HANDSHAKE_TIME, chosen)
             .await
             .map_err(|_| TransportFault::Stalled)?
+    }
+}
+
+/// Traffic only postpones the checks of liveness, so a connection's timer is left to ring early.
+pub fn bring_forward(timer: Pin<&mut Sleep>, deadline: Option<Instant>) {
+    if let Some(deadline) = deadline.filter(|deadline| *deadline < timer.deadline()) {
+        timer.reset(deadline);
     }
 }
 

@@ -102,9 +102,10 @@ impl Message {
     }
 
     fn report_data(&self, report: Report) -> Option<Data> {
+        let data = report.data(self.envelope.reports)?;
         let is_premature =
             matches!(report, Report::Arrival | Report::Delivery) && self.is_in_transit();
-        report.data(self.envelope.reports).filter(|_| !is_premature)
+        (!is_premature).then_some(data)
     }
 
     /// The report, if this message asks for it. It is bound for the message's reply address.

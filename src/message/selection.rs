@@ -215,9 +215,13 @@ fn jms_property(content: &JmsContent, name: &str) -> Option<Value> {
     }
 }
 
+const OWN_FOLDERS: [&str; 2] = ["usr", "mq_usr"];
+
 struct Headers {
     /// Each with its markup, once that has been parsed.
     folders: Vec<(Folder, OnceCell<Option<Element>>)>,
+    /// Whether a folder is for the application's properties. Each put looks for some, mostly in vain.
+    has_own: bool,
     allowance: Allowance,
     data_coding: Coding,
 }
@@ -234,32 +238,38 @@ impl Headers {
             .take_while(|header| header.is(Format::RFH2))
             .flat_map(|header| Rfh2::parse_sound_part(header).0.folders)
             .filter(Folder::holds_properties);
+        let folders = Vec::from_iter(folders.map(|folder| (folder, OnceCell::new())));
         let other = chain.headers.iter().find(|header| !header.is(Format::RFH2));
         Self {
-            folders: folders.map(|folder| (folder, OnceCell::new())).collect(),
+            has_own: (folders.iter()).any(|(folder, _)| OWN_FOLDERS.contains(&folder.name())),
+            folders,
             allowance: Folder::allowance(),
             data_coding: other.map_or(chain.body_coding, |header| header.coding),
         }
     }
 
     fn property(&self, name: &str) -> Option<&Value> {
-        let own = |path: &str| self.find("usr", path).or_else(|| self.find("mq_usr", path));
-        let in_folder = || {
-            let (folder, path) = name.split_once('.')?;
-            self.find(folder, path)
+        let in_folder = (name.split_once('.')).and_then(|(folder, path)| self.find(folder, path));
+        if in_folder.is_some() || !self.has_own {
+            return in_folder;
+        }
+        let own = |path: &str| {
+            OWN_FOLDERS
+                .iter()
+                .find_map(|folder| self.find(folder, path))
         };
-        in_folder().or_else(|| own(name)).or_else(|| {
+        own(name).or_else(|| {
             let tag = property_name::to_mq(&property_name::from_mq(name));
             (tag != name).then(|| own(&tag))?
         })
     }
 
     fn find(&self, folder_name: &str, path: &str) -> Option<&Value> {
-        let last_tag = path.rsplit('.').next()?;
+        let has_tag = |folder: &Folder| path.rsplit('.').take(1).all(|tag| folder.0.contains(tag));
         let parse = |folder: &Folder| folder.parse_within(&self.allowance).ok();
         self.folders
             .iter()
-            .filter(|(folder, _)| folder.name() == folder_name && folder.0.contains(last_tag))
+            .filter(|(folder, _)| folder.name() == folder_name && has_tag(folder))
             .filter_map(|(folder, parsed)| parsed.get_or_init(|| parse(folder)).as_ref())
             .find_map(|folder| descend(folder, path))
     }

@@ -61,7 +61,8 @@ fn a_lightened_delivery_still_makes_its_report_and_its_dead_letter() {
 #[test]
 fn a_long_id_can_be_spelt_after_a_crash() {
     let (mut rig, later) = (rig(), "ID:host-1-2-3:9:8:7:6");
-    rig.step(|broker| broker.remember_id("ID:host-1-2-3:1:1:1:1"));
+    let long = "ID:host-1-2-3:1:1:1:1";
+    rig.step(|broker| broker.remember_id(&crate::message::id_from_text(long), long));
     rig.finish();
     rig.crash();
     let spelt = rig.step(|broker| broker.spell_id(&parse_id(later).unwrap()));

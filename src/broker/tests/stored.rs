@@ -176,7 +176,7 @@ fn filled_rig() -> Rig {
         setup.definitions.manager.history.bytes = 4000;
         define_batches(setup);
     });
-    rig.step(|broker| broker.remember_id(LONG_ID));
+    rig.step(|broker| broker.remember_id(&crate::message::id_from_text(LONG_ID), LONG_ID));
     let user = rig.user(BATCHES);
     for (body, sequence) in [("consumed", 1), ("rest", 2)] {
         let part = named(body, text(body)).part_of("batch", sequence, sequence == 2);

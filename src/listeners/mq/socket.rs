@@ -22,7 +22,8 @@ use super::{Partner, Server};
 use crate::broker::definitions::silence_max;
 use crate::engine::{Engine, Events, Underway};
 use crate::listeners::{
-    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer, make_room,
+    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer, bring_forward,
+    make_room,
 };
 use crate::security::{Remote, Stream};
 
@@ -163,13 +164,13 @@ async fn run(
     let stop = OptionFuture::from(work.map(Underway::stop_is_asked));
     tokio::pin!(timer, stop);
     let (mut turn, mut parting) = (Turn::default(), None::<Parting>);
+    let mut has_connected = false;
 
     while !channel.is_closed && !channel.is_cut_due() {
-        // Traffic only postpones a check, so the timer is mostly left to ring early.
-        let next_check = liveness.next_check(channel);
-        if next_check < timer.deadline() {
-            timer.as_mut().reset(next_check);
+        if std::mem::replace(&mut has_connected, channel.has_connected()) != has_connected {
+            timer.as_mut().reset(liveness.next_check(channel));
         }
+        bring_forward(timer.as_mut(), channel.next_deadline());
         let is_client_slow = channel.output.len() > OUTPUT_MAX;
         let is_disk_slow = channel.is_ahead_of_disk();
         let is_admitting = channel.admission.is_some();

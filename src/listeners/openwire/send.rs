@@ -15,7 +15,7 @@ use tracing::{error, info};
 use super::connection::{Answer, Connection};
 use super::failure::{Failure, check_count};
 use crate::broker::{Broker, CallOn, FaultCall, Mark, Refusal, Scope, SessionId};
-use crate::message::{Message, queue_address};
+use crate::message::{Content, Message, queue_address};
 
 const PRODUCERS_MAX: usize = 100_000;
 /// Past it, the socket is not read. Only a producer that waits for nothing gets that far.
@@ -174,9 +174,9 @@ impl Connection {
             .map_err(|flaw| Failure::new(Exception::MessageFormat, flaw))?;
         let is_first = !std::mem::replace(&mut self.producers.has_sent, true);
         if (is_first || message.reply_to.is_some())
-            && !broker.can_spell(&converted.envelope.message_id)
+            && let Content::OpenWire(content) = &converted.content
         {
-            broker.remember_id(&message.id.to_text());
+            broker.remember_id(&converted.envelope.message_id, &content.message_id);
         }
         Ok(converted)
     }

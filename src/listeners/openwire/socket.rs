@@ -20,7 +20,8 @@ use super::failure::Fault;
 use super::quiesce::Phase;
 use crate::engine::{Events, Underway};
 use crate::listeners::{
-    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer, make_room,
+    FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer, bring_forward,
+    make_room,
 };
 use crate::security::Remote;
 
@@ -103,17 +104,16 @@ async fn run(
     let timer = sleep_until(opened + HANDSHAKE_TIME);
     let stop = work.stop_is_asked();
     tokio::pin!(timer, stop);
-    let mut turn = Turn::default();
+    let (mut turn, mut inactivity) = (Turn::default(), None);
     while !connection.is_closed && !connection.output.is_cut_due() {
         let has_finished = connection.has_finished();
         if has_finished && !connection.output.awaits_journal() {
             return part(reader, writer, connection, input).await;
         }
-        // Traffic only postpones a check, so the timer is mostly left to ring early.
-        let next_check = liveness.next_check(connection);
-        if next_check < timer.deadline() {
-            timer.as_mut().reset(next_check);
+        if std::mem::replace(&mut inactivity, connection.inactivity) != inactivity {
+            timer.as_mut().reset(liveness.next_check(connection));
         }
+        bring_forward(timer.as_mut(), connection.next_deadline());
         let unfinished = connection.unfinished_length;
         let awaits_turn = !turn.may_read(&connection.server.engine, unfinished, &mut input);
         let is_busy = connection.is_busy() || awaits_turn || has_finished;

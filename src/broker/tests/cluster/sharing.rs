@@ -376,7 +376,9 @@ fn no_later_call_of_a_connection_ends_before_its_subscription() {
 #[test]
 fn every_member_spells_a_long_id_that_one_has_seen() {
     let (mut cluster, long) = (Cluster::new(), "ID:host-40000-1700000000000-1:1:1:1:7");
-    cluster.step(A, |broker| broker.remember_id(long));
+    cluster.step(A, |broker| {
+        broker.remember_id(&crate::message::id_from_text(long), long)
+    });
     cluster.finish();
     cluster.kill(C);
     cluster.start(C);
