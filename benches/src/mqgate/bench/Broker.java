@@ -35,7 +35,8 @@ final class Broker implements AutoCloseable {
     private Child child;
 
     enum Kind {
-        MQGATE("mqgate"), CLASSIC("ActiveMQ Classic"), ARTEMIS("Artemis"), RELAY("Bare relay");
+        MQGATE("mqgate"), GUIDED("mqgate, guided"), CLASSIC("ActiveMQ Classic"), ARTEMIS("Artemis"),
+        RELAY("Bare relay");
 
         final String title;
 
@@ -53,7 +54,8 @@ final class Broker implements AutoCloseable {
         this.kind = kind;
         directory = Scratch.create(Options.name(kind));
         switch (kind) {
-            case MQGATE -> configureMqgate();
+            case MQGATE -> configureMqgate(Gateway.binary().toString());
+            case GUIDED -> configureMqgate(System.getenv("GUIDED_BIN"));
             case CLASSIC -> configureClassic();
             case ARTEMIS -> configureArtemis();
             case RELAY -> {
@@ -63,15 +65,15 @@ final class Broker implements AutoCloseable {
         }
     }
 
-    private void configureMqgate() throws IOException {
+    private void configureMqgate(String binary) throws IOException {
         Files.writeString(directory.resolve("objects.mqsc"), Load.MQSC);
         Files.writeString(directory.resolve("mqgate.toml"), """
                 data_dir = "data"
                 mqsc = ["objects.mqsc"]
                 listen.openwire = "%s:%d"
                 """.formatted(Ports.HOST, port));
-        command.addAll(List.of(Gateway.binary().toString(), "serve", "--config", "mqgate.toml"));
-        description = Child.run(directory, List.of(command.get(0), "--version")).strip();
+        command.addAll(List.of(binary, "serve", "--config", "mqgate.toml"));
+        description = Child.run(directory, List.of(binary, "--version")).strip().replace("mqgate", kind.title);
     }
 
     private void configureClassic() throws IOException {

@@ -6,7 +6,8 @@ import java.util.Map;
 /** The comparison as columns of bars. Each group has its own scale from zero, and each bar shows its value. */
 final class Chart {
     private static final Map<Broker.Kind, String> COLOURS = Map.of(Broker.Kind.MQGATE, "#0b6bcb",
-            Broker.Kind.CLASSIC, "#e69f00", Broker.Kind.ARTEMIS, "#98a2ad", Broker.Kind.RELAY, "#bfe0ff");
+            Broker.Kind.GUIDED, "#063a70", Broker.Kind.CLASSIC, "#e69f00", Broker.Kind.ARTEMIS, "#98a2ad",
+            Broker.Kind.RELAY, "#bfe0ff");
     private static final int MARGIN = 20;
     private static final int COLUMN = 300;
     private static final int BAR_MAX = 210;

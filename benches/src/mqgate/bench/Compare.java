@@ -14,6 +14,7 @@ import java.util.Set;
 import java.util.function.Function;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.DoubleStream;
+import java.util.stream.Stream;
 import org.apache.activemq.ActiveMQConnectionMetaData;
 
 /** mqgate, ActiveMQ Classic, Artemis and a bare relay in turn, under the same loads from the same client. */
@@ -46,6 +47,10 @@ final class Compare {
                 return "-";
             }
             return target == null ? Figures.format(ratio(kind)) + "x" : target.show(ratio(kind));
+        }
+
+        String verdict(Broker.Kind kind) {
+            return target == null || !figures.containsKey(kind) ? "" : target.verdict(ratio(kind));
         }
     }
 
@@ -170,19 +175,14 @@ final class Compare {
     }
 
     private void print(String title, List<Row> rows) {
-        boolean hasRatios = results.containsKey(Broker.Kind.MQGATE)
-                && results.keySet().stream().anyMatch(Broker.Kind::isRival);
-        boolean hasCeiling = hasRatios && results.containsKey(Broker.Kind.RELAY);
+        boolean hasRival = results.keySet().stream().anyMatch(Broker.Kind::isRival);
+        List<Broker.Kind> rated = results.keySet().stream().filter(kind -> hasRival && !kind.isRival()).toList();
         Table.start(title, "", results.keySet().stream().map(kind -> kind.title).toList(),
-                hasRatios ? List.of("mqgate to the better", "Target") : List.of(),
-                hasCeiling ? List.of("Relay to the better") : List.of());
+                rated.stream().flatMap(kind -> Stream.of(kind.title + " to the better", "Target")).toList());
         for (Row row : rows) {
-            String verdict = row.target() == null ? "" : row.target().verdict(row.ratio(Broker.Kind.MQGATE));
-            List<String> figures = results.keySet().stream()
-                    .map(kind -> Objects.toString(row.figures().get(kind), "-")).toList();
-            Table.row(row.title(), figures,
-                    hasRatios ? List.of(row.shownRatio(Broker.Kind.MQGATE), verdict) : List.of(),
-                    hasCeiling ? List.of(row.shownRatio(Broker.Kind.RELAY)) : List.of());
+            Table.row(row.title(),
+                    results.keySet().stream().map(kind -> Objects.toString(row.figures().get(kind), "-")).toList(),
+                    rated.stream().flatMap(kind -> Stream.of(row.shownRatio(kind), row.verdict(kind))).toList());
         }
     }
 }

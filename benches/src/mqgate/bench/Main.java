@@ -11,7 +11,7 @@ import mqgate.support.Gateway;
 /** Runs the parts that benches/run was asked for. Tables go to standard output, and progress to standard error. */
 public final class Main {
     enum Part {
-        IDLE, COMPARE, IBM, ROUTES, SCALE, SLOW, SOAK, CLUSTER;
+        IDLE, COMPARE, IBM, ROUTES, SCALE, SLOW, SOAK, CLUSTER, TRAIN;
 
         void run(Options options) throws Exception {
             switch (this) {
@@ -23,6 +23,7 @@ public final class Main {
                 case SLOW -> SlowConsumer.run(options);
                 case SOAK -> Soak.run(options);
                 case CLUSTER -> ClusterRates.run(options);
+                case TRAIN -> Training.run(options);
             }
         }
 
@@ -36,7 +37,7 @@ public final class Main {
                 }
                 case ROUTES -> needs.addAll(options.isSmoke() ? List.of("mosquitto")
                         : List.of("mosquitto", "openssl", "rabbitmq-server", "classic", "camel"));
-                case SOAK -> needs.add("mosquitto");
+                case SOAK, TRAIN -> needs.add("mosquitto");
                 case CLUSTER -> needs.add("postgres");
                 default -> { }
             }

@@ -26,19 +26,21 @@ final class Options {
               slow      quick consumers beside a slow one
               soak      mixed traffic, which fails unless memory, disk and file descriptors stay flat
               cluster   one to three members on PostgreSQL
+              train     the traffic that scripts/build-guided takes its profile of
 
             Options:
-              --seconds N       the length of a window (3; for idle and cluster 10)
+              --seconds N       the length of a window (3; for train 8; for idle and cluster 10)
               --warm-up N       unreported seconds for each load (three windows)
               --rounds N        windows for each figure (3)
               --starts N        compare: how often each broker is started and measured (2; one alone 1)
               --brokers LIST    compare: mqgate,classic,artemis,relay; routes: without classic, no Camel
+              --guided          compare: also the binary of scripts/build-guided
               --scenarios LIST  compare, ibm: persistent,persistent-16,transactions,non-persistent,request-reply
               --chart FILE      compare: also write an SVG chart
               --minutes N       soak: its length (20)
               --smoke           tiny loads without Java brokers, Camel or RabbitMQ, only to see that the parts run
 
-            MQGATE_BIN and RELAY_BIN name binaries to measure in place of new release builds.
+            MQGATE_BIN, GUIDED_BIN and RELAY_BIN name binaries to measure in place of new release builds.
             ARTEMIS_HOME names an unpacked distribution of Artemis to use in place of Maven's.
             """;
     /** Where benches/run has put classes and lists of jars. */
@@ -51,7 +53,7 @@ final class Options {
         for (Iterator<String> rest = arguments.iterator(); rest.hasNext();) {
             String word = rest.next();
             switch (word) {
-                case "--needs", "--smoke" -> values.put(word, "");
+                case "--needs", "--smoke", "--guided" -> values.put(word, "");
                 case "--seconds", "--warm-up", "--minutes" ->
                     take(word, rest, "(?=.*[1-9])\\d{0,6}\\.?\\d+", "a positive number");
                 case "--rounds", "--starts" -> take(word, rest, "[1-9]\\d{0,3}", "a positive whole number");
@@ -133,8 +135,8 @@ final class Options {
     }
 
     List<Broker.Kind> brokers() {
-        return chosen("--brokers", Broker.Kind.values(),
-                isSmoke() ? List.of(Broker.Kind.MQGATE, Broker.Kind.RELAY) : List.of(Broker.Kind.values()));
+        return chosen("--brokers", Broker.Kind.values(), Stream.of(Broker.Kind.values())
+                .filter(kind -> kind == Broker.Kind.GUIDED ? has("--guided") : !(isSmoke() && kind.isRival())).toList());
     }
 
     List<Scenario> scenarios() {
