@@ -8,7 +8,8 @@ use mqgate_codecs::jms::Value;
 use mqgate_codecs::openwire::reply::{self, Recipient};
 use mqgate_codecs::openwire::{
     AckKind, Body, BodyKind, ClientCache, Command, Destination, DestinationKind, Header,
-    LENGTH_SIZE, Member, Request, ServerCache, TransactionId, WireFormat, primitive, text,
+    LENGTH_SIZE, Member, NAME_LENGTH_MAX, Request, ServerCache, TransactionId, WireFormat,
+    primitive, text,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -237,8 +238,8 @@ fn cached() -> WireFormat {
     }
 }
 
-/// A `RemoveInfo` for a connection, whose id is in the slot or is put there.
-fn removal(slot: u16, id: Option<&str>) -> Vec<u8> {
+/// A `ConnectionInfo` whose id is in the slot or is put there.
+fn login(slot: u16, id: Option<&str>) -> Vec<u8> {
     let name = id.map(|id| {
         [
             &[1, 120, 1],
@@ -247,27 +248,32 @@ fn removal(slot: u16, id: Option<&str>) -> Vec<u8> {
         ]
         .concat()
     });
-    let start = [12, 0, 0, 0, 0, 0, id.is_some().into()];
+    let start = [3, 0, 0, 0, 0, 0, id.is_some().into()];
     [
         &start,
         &slot.to_be_bytes()[..],
         &name.unwrap_or_default(),
-        &[0; 8],
+        &[0; 9],
     ]
     .concat()
 }
 
 #[test]
-fn the_cache_keeps_no_more_than_its_slots_and_its_bytes() {
+fn the_cache_has_only_its_slots_and_keeps_a_long_name_just_too_long() {
     let cache = &mut ClientCache::new(&cached());
-    let mut read = |slot, id| Request::parse(&removal(slot, id), true, cache).map(drop);
-    let long = "x".repeat(60_000);
-    for slot in (0..10).chain([256, u16::MAX]) {
-        read(slot, Some(if slot < 10 { &long } else { "short" })).unwrap();
-        assert_eq!(read(slot, None).is_ok(), slot < 5, "{slot}");
+    let long = "é".repeat(30_000);
+    let mut length = |slot, id| match Request::parse(&login(slot, id), true, cache)?.command {
+        Command::Connection(info) => Ok::<_, DecodeError>(info.id.len()),
+        other => panic!("{other:?}"),
+    };
+    for slot in [255, 256, u16::MAX] {
+        assert_eq!(length(slot, Some(&long)), Ok(long.len()));
     }
-    let error = read(9, None).unwrap_err().to_string();
-    assert!(error.contains("cache slot 9 is empty"), "{error}");
+    assert_eq!(length(255, None), Ok(NAME_LENGTH_MAX + 2));
+    for slot in [0, 256, u16::MAX] {
+        let error = length(slot, None).unwrap_err().to_string();
+        assert!(error.contains(&format!("slot {slot} is empty")), "{error}");
+    }
 }
 
 #[test]

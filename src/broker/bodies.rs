@@ -1,8 +1,8 @@
 //! Where messages are: a bounded number in memory, and the rest on disk until they are needed.
 //!
-//! The oldest leave memory first, so a backlog on one queue cannot push the live traffic of the
-//! others to disk. But those that are not stored yet keep up to half of their room: they are the next
-//! to be got, and a steady backlog just over the limit would otherwise pass through the disk whole.
+//! The oldest leave memory first, so that live traffic displaces another queue's backlog. But those
+//! that are not stored keep up to half of their room: they are the next to be got, and a steady backlog
+//! just over the limit would otherwise pass through the disk whole.
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;

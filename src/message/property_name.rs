@@ -13,9 +13,12 @@ pub(super) fn to_mq(name: &str) -> String {
     if name.is_empty() {
         return EMPTY.to_owned();
     }
+    let (prefix, rest) = match name.strip_prefix(FULL_PREFIX) {
+        Some(rest) => (MQ_PREFIX, rest),
+        None => ("", name),
+    };
     let mut out = String::with_capacity(name.len());
-    let rest = name.strip_prefix(FULL_PREFIX);
-    let rest = rest.inspect(|_| out.push_str(MQ_PREFIX)).unwrap_or(name);
+    out.push_str(prefix);
     let is_reserved = name.starts_with("JMS") || name.starts_with(MQ_PREFIX) || name == EMPTY;
     for (offset, character) in rest.char_indices() {
         let is_first = out.is_empty();

@@ -265,11 +265,11 @@ impl Headers {
     }
 
     fn find(&self, folder_name: &str, path: &str) -> Option<&Value> {
-        let has_tag = |folder: &Folder| path.rsplit('.').take(1).all(|tag| folder.0.contains(tag));
+        let last_tag = || path.rsplit_once('.').map_or(path, |(_, tag)| tag);
         let parse = |folder: &Folder| folder.parse_within(&self.allowance).ok();
         self.folders
             .iter()
-            .filter(|(folder, _)| folder.name() == folder_name && has_tag(folder))
+            .filter(|(folder, _)| folder.name() == folder_name && folder.0.contains(last_tag()))
             .filter_map(|(folder, parsed)| parsed.get_or_init(|| parse(folder)).as_ref())
             .find_map(|folder| descend(folder, path))
     }

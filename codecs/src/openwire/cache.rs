@@ -10,15 +10,12 @@ use super::{Destination, Member, ProducerId, WireFormat};
 pub(super) const SLOTS: usize = 256;
 /// A client fills its slots in turn, and begins each frame with so many vacant.
 const VACANT: usize = 100;
-/// Enough for a name of the greatest allowed length in every slot.
-const TEXT_MAX: usize = 320 * 1024;
 
 /// What a client has put in its slots. The default is for one that uses no cache.
 #[derive(Default)]
 pub struct ClientCache {
     is_on: bool,
     slots: Vec<Option<Name>>,
-    text_length: usize,
     /// The last that the frame has filled.
     last_filled: Option<usize>,
 }
@@ -35,7 +32,9 @@ impl ClientCache {
     /// fails to write. What those held before must not stand in, or a message would go astray.
     pub(super) fn begin_frame(&mut self) {
         if let Some(last) = self.last_filled.take() {
-            (1..=VACANT).for_each(|offset| self.empty((last + offset) % SLOTS));
+            for slot in (1..=VACANT).map(|offset| (last + offset) % SLOTS) {
+                self.slots.get_mut(slot).map(Option::take);
+            }
         }
     }
 
@@ -90,19 +89,12 @@ impl ClientCache {
         picked
     }
 
-    fn fill(&mut self, slot: usize, name: Name) {
-        self.empty(slot);
-        if slot < SLOTS && self.text_length + name.text_length() <= TEXT_MAX {
-            self.text_length += name.text_length();
+    fn fill(&mut self, slot: usize, mut name: Name) {
+        if slot < SLOTS {
+            name.shorten();
             let count = self.slots.len().max(slot + 1);
             self.slots.resize_with(count, || None);
             self.slots[slot] = Some(name);
-        }
-    }
-
-    fn empty(&mut self, slot: usize) {
-        if let Some(old) = self.slots.get_mut(slot).and_then(Option::take) {
-            self.text_length -= old.text_length();
         }
     }
 }

@@ -65,7 +65,7 @@ impl<'a> Message<'a> {
         OVERHEAD + self.body.content.as_deref().map_or(0, <[u8]>::len) + self.properties.len()
     }
 
-    /// The fields up to the id.
+    /// The ids and destinations.
     pub(super) fn read_start(
         reader: &mut Reader<'a>,
         cache: &mut ClientCache,
@@ -77,6 +77,7 @@ impl<'a> Message<'a> {
             cache.optional(reader, "originalDestination", Name::destination)?;
         let id = MessageId::read(reader, "messageId", cache)?;
         let id = id.ok_or_else(|| reader.missing("messageId"))?;
+        cache.skip(reader, "originalTransactionId")?;
         let message = Self {
             original_destination,
             ..Self::new(id, Cow::Owned(destination))
@@ -91,7 +92,6 @@ impl<'a> Message<'a> {
         cache: &mut ClientCache,
         kind: BodyKind,
     ) -> Result<bool> {
-        cache.skip(reader, "originalTransactionId")?;
         self.group_id = reader.text("groupId")?;
         self.group_sequence = reader.i32("groupSequence")?;
         self.correlation_id = reader.text("correlationId")?;

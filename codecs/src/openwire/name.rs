@@ -3,7 +3,9 @@
 use super::cache::ClientCache;
 use super::fields::{Reader, Result};
 use super::ids::FIRST_DESTINATION_CODE;
-use super::{Destination, DestinationKind, Member, ProducerId, TransactionId, code};
+use super::{
+    Destination, DestinationKind, Member, NAME_LENGTH_MAX, ProducerId, TransactionId, code,
+};
 use crate::jms::Xid;
 
 /// Takes what a field is wanted for from a name of the right kind.
@@ -95,12 +97,15 @@ impl Name {
         pick(self).ok_or_else(wrong).map(Some)
     }
 
-    pub fn text_length(&self) -> usize {
-        match self {
-            Self::Destination(Destination { name, .. }) | Self::Connection(name) => name.len(),
-            Self::Producer(id) => id.connection.len(),
-            _ => 0,
-        }
+    /// A text that is too long stays so, but only just.
+    pub fn shorten(&mut self) {
+        let text = match self {
+            Self::Destination(Destination { name, .. }) | Self::Connection(name) => name,
+            Self::Producer(id) => id.connection.to_mut(),
+            _ => return,
+        };
+        text.truncate(text.ceil_char_boundary(NAME_LENGTH_MAX + 1));
+        text.shrink_to_fit();
     }
 
     pub fn destination(&self) -> Option<Destination> {

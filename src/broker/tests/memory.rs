@@ -43,7 +43,7 @@ fn a_steady_backlog_just_over_the_limit_stays_mostly_in_memory() {
 }
 
 #[test]
-fn a_stuck_backlog_pushes_no_live_traffic_to_disk() {
+fn live_traffic_displaces_a_stuck_backlog() {
     let mut rig = Rig::with(|setup| setup.limits.non_persistent = 100_000);
     (0..1000).for_each(|_| _ = rig.send(ERRORS, text("stuck").non_persistent()));
     (0..40).for_each(|_| _ = rig.send(Q, text("live").non_persistent()));

@@ -167,7 +167,9 @@ async fn run(
     let mut has_connected = false;
 
     while !channel.is_closed && !channel.is_cut_due() {
-        if std::mem::replace(&mut has_connected, channel.has_connected()) != has_connected {
+        // Heartbeats may be due before the handshake's limit.
+        if has_connected != channel.has_connected() {
+            has_connected = channel.has_connected();
             timer.as_mut().reset(liveness.next_check(channel));
         }
         bring_forward(timer.as_mut(), channel.next_deadline());

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use mqgate_codecs::DecodeError;
 use mqgate_codecs::mq::{Reason, XaCode};
+use mqgate_codecs::openwire::NAME_LENGTH_MAX;
 use mqgate_codecs::openwire::reply::Exception;
 use mqgate_codecs::openwire::{VERSION, VERSION_MIN};
 
@@ -12,7 +13,6 @@ use crate::broker::{Refusal, XaRefusal};
 use crate::listeners::TransportFault;
 
 /// In bytes, of the names and ids that a client chooses. They are kept, logged and repeated.
-const NAME_LENGTH_MAX: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub(super) struct Failure {

@@ -80,6 +80,11 @@ impl Send {
             size: message.window_size(),
         }
     }
+
+    /// A producer's window does not count the headers, which can be long.
+    fn weight(&self, message: &Message) -> usize {
+        self.size.max(message.size())
+    }
 }
 
 fn is_full(refusal: &Refusal) -> bool {
@@ -222,12 +227,12 @@ impl Connection {
         }
         let converted = self.convert(broker, message)?;
         let producers = &mut self.producers;
+        producers.parked_bytes += send.weight(&converted);
         producers
             .parked
             .entry(line())
             .or_default()
             .push_back((send, converted));
-        producers.parked_bytes += send.size;
         producers
             .next_attempt
             .get_or_insert_with(|| Instant::now() + RETRY_INTERVAL);
@@ -291,7 +296,7 @@ impl Connection {
                     Ok(Some(_)) => return true,
                     done => done.map(|_| Answer::Done),
                 };
-                self.producers.parked_bytes -= send.size;
+                self.producers.parked_bytes -= send.weight(message);
                 self.finish_send(*send, outcome);
                 line.pop_front();
             }
@@ -314,5 +319,22 @@ impl Connection {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::borrow::Cow;
+
+    use super::*;
+    use crate::message::{Sender, Timestamp};
+
+    #[test]
+    fn a_parked_message_weighs_its_headers_too() {
+        let queue = Destination::new(wire::DestinationKind::Queue, "Q");
+        let mut sent = wire::Message::new(Default::default(), Cow::Owned(queue));
+        sent.correlation_id = Some("c".repeat(60_000).into());
+        let message = Message::from_openwire(&sent, &Sender::default(), Timestamp(0)).unwrap();
+        assert!(Send::of(Header::default(), &sent).weight(&message) > 60_000);
     }
 }

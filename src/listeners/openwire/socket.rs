@@ -110,7 +110,9 @@ async fn run(
         if has_finished && !connection.output.awaits_journal() {
             return part(reader, writer, connection, input).await;
         }
-        if std::mem::replace(&mut inactivity, connection.inactivity) != inactivity {
+        // A keep-alive may be due before the handshake's limit.
+        if inactivity != connection.inactivity {
+            inactivity = connection.inactivity;
             timer.as_mut().reset(liveness.next_check(connection));
         }
         bring_forward(timer.as_mut(), connection.next_deadline());

@@ -33,8 +33,8 @@ final class Options {
               --warm-up N       unreported seconds for each load (three windows)
               --rounds N        windows for each figure (3)
               --starts N        compare: how often each broker is started and measured (2; one alone 1)
-              --brokers LIST    compare: mqgate,classic,artemis,relay; routes: without classic, no Camel
-              --guided          compare: also the binary of scripts/build-guided
+              --brokers LIST    compare: mqgate,classic,artemis,relay, and on request guided, the binary of
+                                scripts/build-guided; routes: without classic, no Camel
               --scenarios LIST  compare, ibm: persistent,persistent-16,transactions,non-persistent,request-reply
               --chart FILE      compare: also write an SVG chart
               --minutes N       soak: its length (20)
@@ -53,7 +53,7 @@ final class Options {
         for (Iterator<String> rest = arguments.iterator(); rest.hasNext();) {
             String word = rest.next();
             switch (word) {
-                case "--needs", "--smoke", "--guided" -> values.put(word, "");
+                case "--needs", "--smoke" -> values.put(word, "");
                 case "--seconds", "--warm-up", "--minutes" ->
                     take(word, rest, "(?=.*[1-9])\\d{0,6}\\.?\\d+", "a positive number");
                 case "--rounds", "--starts" -> take(word, rest, "[1-9]\\d{0,3}", "a positive whole number");
@@ -136,7 +136,7 @@ final class Options {
 
     List<Broker.Kind> brokers() {
         return chosen("--brokers", Broker.Kind.values(), Stream.of(Broker.Kind.values())
-                .filter(kind -> kind == Broker.Kind.GUIDED ? has("--guided") : !(isSmoke() && kind.isRival())).toList());
+                .filter(kind -> kind != Broker.Kind.GUIDED && !(isSmoke() && kind.isRival())).toList());
     }
 
     List<Scenario> scenarios() {
