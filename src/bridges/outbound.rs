@@ -284,11 +284,8 @@ impl<P: Publisher> Outbound<P> {
         };
         // All first, since the changes that follow share a sync only if nothing comes between them.
         let mut converted = Vec::with_capacity(taken.len());
-        for (index, delivery) in taken
-            .iter()
-            .take_while(|_| window.hold.is_none())
-            .enumerate()
-        {
+        let sendable = taken.iter().take_while(|_| window.hold.is_none());
+        for (index, delivery) in sendable.enumerate() {
             if index > 0 && index % CONVERTED_AT_ONCE == 0 {
                 yield_now().await;
             }

@@ -4,8 +4,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
-import java.util.stream.IntStream;
 import javax.jms.JMSException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
@@ -62,7 +62,8 @@ class CacheTest extends WithOpenWire {
             }
             session.commit();
             TextMessage message = (TextMessage) Jms.receive(consumers.get(index));
-            assertEquals(List.of("" + step, queues.get(index)), List.of(message.getText(), message.getJMSDestination()));
+            assertEquals("" + step, message.getText());
+            assertEquals(queues.get(index), message.getJMSDestination());
         }
         session.commit();
     }
@@ -87,6 +88,6 @@ class CacheTest extends WithOpenWire {
         for (Queue queue : earlier) {
             held.add(Jms.texts(Jms.browse(other, queue.getQueueName())));
         }
-        assertEquals(IntStream.range(0, earlier.size()).mapToObj(index -> List.of("own")).toList(), held);
+        assertEquals(Collections.nCopies(earlier.size(), List.of("own")), held);
     }
 }
