@@ -21,6 +21,7 @@ import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.Future;
 import java.util.zip.Deflater;
@@ -173,9 +174,10 @@ class MemoryCapTest {
     @Test
     void connections() throws Exception {
         gateway.reload("budgets.connections = 200\n" + TOML, MQSC + "\nDEFINE CHANNEL(OTHER) CHLTYPE(SVRCONN)");
+        byte[] greeting = HexFormat.of().parseHex("0000000e014163746976654d510000000c00");
         for (int count = 0; count < 200; count++) {
             Socket socket = dial(gateway.openWirePort());
-            socket.getOutputStream().write(0);
+            socket.getOutputStream().write(greeting);
             assertEquals(0, socket.getInputStream().read(), "the start of the greeting");
         }
         assertEquals(CMQC.MQRC_CHANNEL_NOT_AVAILABLE, reason(() -> gateway.queueManager("OTHER")));
