@@ -30,7 +30,8 @@ pub use message::Message;
 /// The oldest in which a message can show an id from another protocol.
 pub const VERSION_MIN: i32 = 10;
 pub const VERSION: i32 = 12;
-/// Of an id or a destination, in bytes. The cache does not keep all of a longer one.
+/// In bytes, of the names and ids that a client chooses. They are kept, logged and repeated, and the
+/// cache does not keep all of a longer one.
 pub const NAME_LENGTH_MAX: usize = 1024;
 /// Each frame starts with the length of its rest.
 pub const LENGTH_SIZE: usize = size_of::<i32>();

@@ -12,8 +12,6 @@ use mqgate_codecs::openwire::{VERSION, VERSION_MIN};
 use crate::broker::{Refusal, XaRefusal};
 use crate::listeners::TransportFault;
 
-/// In bytes, of the names and ids that a client chooses. They are kept, logged and repeated.
-
 #[derive(Clone, Debug)]
 pub(super) struct Failure {
     pub exception: Exception,
