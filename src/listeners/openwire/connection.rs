@@ -76,8 +76,6 @@ pub(super) struct Connection {
     /// The connection's own, each queue with the handle that keeps it.
     pub temporaries: HashMap<Destination, Option<HandleId>>,
     pub transactions: HashMap<TransactionId, Transaction>,
-    /// It has asked for a one-phase commit, which no client repeats after a failover.
-    pub is_past_repeats: bool,
     pub last_dispatch: i64,
     /// A close that waits until the connection's messages have found room.
     closing: Option<(Header, i64)>,
@@ -119,7 +117,6 @@ impl Connection {
             watches: BTreeMap::new(),
             temporaries: HashMap::default(),
             transactions: HashMap::default(),
-            is_past_repeats: false,
             last_dispatch: engine::now()
                 .0
                 .cast_signed()
@@ -198,6 +195,9 @@ impl Connection {
                 Request::parse(frame, is_whole, &mut self.client_cache)?;
             if self.comes_too_late(header, &command) {
                 return Ok(true);
+            }
+            if let Some(replay) = &mut self.client.replay {
+                replay.note(header, &command);
             }
             self.output.begin_command();
             let outcome = self.perform(broker, header, command, length);

@@ -12,6 +12,7 @@ use tracing::debug;
 use super::connection::{Answer, Connection};
 use super::directory::{Claim, Inbox};
 use super::failure::{Failure, check_name};
+use super::replay::Replay;
 use super::{CHANNEL, Server};
 use crate::broker::{Application, Broker, Mark, ObjectKind, Rights};
 use crate::message::Sender;
@@ -30,10 +31,15 @@ pub(super) struct Client {
     pub user: String,
     pub sender: Sender,
     pub is_fault_tolerant: bool,
-    pub is_reconnect: bool,
+    /// If it has failed over.
+    pub replay: Option<Replay>,
 }
 
 impl Client {
+    pub fn may_be_repeating(&self) -> bool {
+        self.replay.as_ref().is_some_and(Replay::may_go_on)
+    }
+
     /// For what a client may repeat after a failover. Anyone who reads a message can tell its
     /// sender's ids, so only the same user's counts as a repeat.
     pub fn mark(&self, source: impl Display, number: u64, window: u32) -> Option<Mark> {
@@ -171,6 +177,6 @@ async fn admit(
         client_id: info.client_id,
         user,
         is_fault_tolerant: info.is_fault_tolerant,
-        is_reconnect: info.is_reconnect,
+        replay: info.is_reconnect.then(Replay::default),
     })
 }

@@ -15,6 +15,7 @@ mod login;
 mod output;
 mod pace;
 mod quiesce;
+mod replay;
 mod send;
 mod sessions;
 mod socket;

@@ -163,8 +163,7 @@ impl Connection {
     /// A sender that hears of the refusal at once can decide for itself what it means. After a
     /// failover the client repeats its open transactions, and nobody hears those answers.
     fn refuse_in(&mut self, id: &TransactionId, header: Header, failure: &Failure) {
-        let may_be_repeat = self.client.is_reconnect && !self.is_past_repeats;
-        if !header.wants_response || may_be_repeat {
+        if !header.wants_response || self.client.may_be_repeating() {
             self.spoil(id, &failure.text);
         }
     }

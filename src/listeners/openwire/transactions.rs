@@ -26,6 +26,8 @@ pub(super) struct Transaction {
     pub received: Vec<(Member, i64)>,
     /// Why it cannot commit.
     flaw: Option<String>,
+    /// Its first command, if it may have begun on a connection that has failed.
+    doubtful_since: Option<Header>,
     mark: Option<Mark>,
     repeats: Option<Repeat>,
 }
@@ -55,15 +57,22 @@ impl Connection {
         step: TransactionStep,
         id: TransactionId,
     ) -> Result<Answer, Failure> {
-        self.is_past_repeats |= step == TransactionStep::CommitOnePhase;
         if step == TransactionStep::Begin && !self.transactions.contains_key(&id) {
             check_count(self.transactions.len(), TRANSACTIONS_MAX, "transactions")?;
-            let transaction = match &id {
+            let mut transaction = match &id {
                 TransactionId::Local(_) => Transaction::default(),
                 TransactionId::Xa(xid) => self.begin_branch(broker, header, xid)?,
             };
+            transaction.doubtful_since = self.client.may_be_repeating().then_some(header);
             self.transactions.insert(id, transaction);
             return Ok(Answer::Done);
+        }
+        let ends_work = match id {
+            TransactionId::Local(_) => TransactionStep::CommitOnePhase,
+            TransactionId::Xa(_) => TransactionStep::End,
+        };
+        if step == ends_work && self.may_lack_acknowledgements(&id, header) {
+            self.spoil(&id, "a failover may have lost what it acknowledged");
         }
         match (&id, step) {
             (_, TransactionStep::Begin) => Ok(Answer::Done),
@@ -79,6 +88,25 @@ impl Connection {
                 Exception::IllegalState,
                 "a local transaction has no such step",
             )),
+        }
+    }
+
+    fn may_lack_acknowledgements(&self, id: &TransactionId, end: Header) -> bool {
+        let (Some(replay), Some(transaction)) = (&self.client.replay, self.transactions.get(id))
+        else {
+            return false;
+        };
+        if !(transaction.doubtful_since).is_some_and(|begin| replay.has_gap(begin, end)) {
+            return false;
+        }
+        let mut consumers = (self.consumers.iter()).filter(|(_, it)| it.browse.is_none());
+        match (id, transaction.session) {
+            // A client begins one only to send or receive.
+            (TransactionId::Local(_), None) => true,
+            (TransactionId::Local(_), Some(own)) if !transaction.is_borrowed => {
+                consumers.any(|(id, it)| it.session == own || id.session == CONNECTION_SESSION)
+            }
+            _ => consumers.next().is_some(),
         }
     }
 
@@ -210,7 +238,9 @@ impl Connection {
             };
             match started.and_then(|()| broker.xa_end(control, xid, false)) {
                 Ok(()) => None,
-                Err(XaRefusal::OutOfOrder) if self.client.is_reconnect => Some(Repeat::OfPrepared),
+                Err(XaRefusal::OutOfOrder) if self.client.replay.is_some() => {
+                    Some(Repeat::OfPrepared)
+                }
                 Err(XaRefusal::OutOfOrder) => return Err(XaRefusal::Duplicate.into()),
                 Err(refusal) => return Err(refusal.into()),
             }
@@ -263,10 +293,15 @@ impl Connection {
             };
             (self.output).sabotage_with(|it| it.meet_in_branch(broker, call, control, xid))?;
         }
-        let (mark, repeats) = self
-            .transactions
-            .get(id)
-            .map_or((None, None), |own| (own.mark, own.repeats));
+        let own = self.transactions.get(id);
+        let (mark, repeats) = own.map_or((None, None), |own| (own.mark, own.repeats));
+        // The client has heard this connection's vote, so it has repeated all.
+        if step == CommitTwoPhase
+            && own.is_some_and(|own| own.repeats.is_none())
+            && let Some(replay) = &mut self.client.replay
+        {
+            replay.end();
+        }
         let (mut answer, mut is_committed) = (Answer::Done, step != Rollback);
         let ended = match step {
             Begin | End => return Ok(Answer::Done),

@@ -4,16 +4,23 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.stream.IntStream;
+import javax.jms.Connection;
 import javax.jms.InvalidClientIDException;
+import javax.jms.JMSException;
 import javax.jms.MessageConsumer;
 import javax.jms.MessageProducer;
 import javax.jms.Session;
 import javax.jms.TextMessage;
+import javax.jms.TransactionRolledBackException;
+import javax.jms.XAConnection;
 import javax.jms.XASession;
+import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
 import mqgate.support.Await;
@@ -21,7 +28,11 @@ import mqgate.support.Jms;
 import mqgate.support.Relay;
 import mqgate.support.Threads;
 import org.apache.activemq.ActiveMQConnection;
+import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.command.ConnectionInfo;
+import org.apache.activemq.command.TransactionInfo;
+import org.apache.activemq.transport.Transport;
+import org.apache.activemq.transport.TransportFilter;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -123,6 +134,97 @@ class FailoverTest extends WithOpenWire {
         local.commit();
         assertEquals(List.of("taken", "prepared", "open"), clients.drain(queue));
         assertEquals(List.of(), clients.drain(in));
+    }
+
+    /** A call that is answered shows that the client is back. */
+    private void failOver(Session session) throws JMSException {
+        relay.cut();
+        session.createProducer(session.createQueue(queue));
+    }
+
+    /** Its link fails when a thread has passed the client's own checks of a commit, and has not yet sent it. */
+    private Connection connectAndFailOverBeforeACommit() throws JMSException {
+        return failingOver.start(new ActiveMQConnectionFactory(failingOver.factory().getBrokerURL()) {
+            @Override
+            protected Transport createTransport() throws JMSException {
+                return new TransportFilter(super.createTransport()) {
+                    private final CompletableFuture<?> interruption = new CompletableFuture<>();
+
+                    @Override
+                    public Object request(Object command) throws IOException {
+                        if (command instanceof TransactionInfo step && !interruption.isDone()
+                                && step.getType() == TransactionInfo.COMMIT_ONE_PHASE) {
+                            relay.cut();
+                            Await.result(interruption);
+                        }
+                        return super.request(command);
+                    }
+
+                    @Override
+                    public void transportInterupted() {
+                        super.transportInterupted();
+                        interruption.complete(null);
+                    }
+                };
+            }
+        }.createConnection());
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aTransactionWhoseAcknowledgementIsLostRollsBack(boolean alsoSends) throws Exception {
+        String in = Clients.name();
+        Jms.send(clients.session(), in, "taken");
+        Session session = connectAndFailOverBeforeACommit().createSession(true, Session.SESSION_TRANSACTED);
+        MessageConsumer consumer = session.createConsumer(session.createQueue(in));
+        Jms.receive(consumer);
+        if (alsoSends) {
+            session.createProducer(session.createQueue(queue)).send(session.createTextMessage("answer"));
+        }
+        assertThrows(TransactionRolledBackException.class, session::commit);
+        assertEquals(List.of(), clients.drain(queue));
+        session.close();
+        assertEquals(List.of("taken"), clients.drain(in));
+    }
+
+    /** A transaction manager may prepare through any resource of the same server, which knows nothing of the loss. */
+    @Test
+    void aBranchWhoseAcknowledgementIsLostRollsBack() throws Exception {
+        String in = Clients.name();
+        Jms.send(clients.session(), in, "taken");
+        XAConnection connection = failingOver.connectXa();
+        XASession session = connection.createXASession();
+        MessageConsumer consumer = session.createConsumer(session.createQueue(in));
+        Xid xid = Clients.xid();
+        session.getXAResource().start(xid, XAResource.TMNOFLAGS);
+        send(session, ((TextMessage) Jms.receive(consumer)).getText());
+        session.getXAResource().end(xid, XAResource.TMSUCCESS);
+        XASession other = connection.createXASession();
+        failOver(other);
+
+        XAException refusal = assertThrows(XAException.class, () -> other.getXAResource().prepare(xid));
+        assertEquals(XAException.XA_RBROLLBACK, refusal.errorCode);
+        connection.close();
+        assertEquals(List.of(), clients.drain(queue));
+        assertEquals(List.of("taken"), clients.drain(in));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aTransactionThatHasOnlySentGoesOnBesideAConsumer(boolean sharesTheSession) throws Exception {
+        String in = Clients.name();
+        Connection connection = failingOver.connect();
+        Session session = connection.createSession(true, Session.SESSION_TRANSACTED);
+        Session receiving = sharesTheSession ? session : connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+        MessageConsumer consumer = receiving.createConsumer(receiving.createQueue(in));
+        session.createProducer(session.createQueue(queue)).send(session.createTextMessage("sent"));
+        if (!sharesTheSession) {
+            Jms.send(clients.session(), in, "taken");
+            Jms.receive(consumer);
+        }
+        failOver(session);
+        session.commit();
+        assertEquals(List.of("sent"), clients.drain(queue));
     }
 
     @Test
