@@ -215,8 +215,8 @@ impl Connection {
     }
 
     fn greet(&mut self, offer: &WireFormat) {
-        self.client_cache = ClientCache::new(offer);
-        self.server_cache = ServerCache::new(offer);
+        self.client_cache = ClientCache::new(offer.has_cache);
+        self.server_cache = ServerCache::new(offer.has_cache);
         reply::wire_format(&mut self.output, Duration::ZERO, offer.has_cache);
         reply::broker_info(&mut self.output, &self.server_cache, "ID:relay", "relay");
     }

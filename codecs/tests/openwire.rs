@@ -230,14 +230,6 @@ fn bytes_behind_a_map_do_not_come_between_it_and_added_entries() {
     assert_eq!(primitive::read_map(&extended, |_| true).unwrap(), entries);
 }
 
-fn cached() -> WireFormat {
-    WireFormat {
-        version: 12,
-        inactivity: Default::default(),
-        has_cache: true,
-    }
-}
-
 /// A `ConnectionInfo` whose id is in the slot or is put there.
 fn login(slot: u16, id: Option<&str>) -> Vec<u8> {
     let name = id.map(|id| {
@@ -260,7 +252,7 @@ fn login(slot: u16, id: Option<&str>) -> Vec<u8> {
 
 #[test]
 fn the_cache_has_only_its_slots_and_keeps_a_long_name_just_too_long() {
-    let cache = &mut ClientCache::new(&cached());
+    let cache = &mut ClientCache::new(true);
     let long = "é".repeat(30_000);
     let mut length = |slot, id| match Request::parse(&login(slot, id), true, cache)?.command {
         Command::Connection(info) => Ok::<_, DecodeError>(info.id.len()),
@@ -282,7 +274,7 @@ fn a_transactions_id_cannot_hold_another() {
         .repeat(100_000)
         .replace(' ', "");
     let frame = hex::decode(format!("0c0000000000{nested}")).unwrap();
-    let error = Request::parse(&frame, true, &mut ClientCache::new(&cached())).unwrap_err();
+    let error = Request::parse(&frame, true, &mut ClientCache::new(true)).unwrap_err();
     assert!(error.to_string().contains("type 111"), "{error}");
 }
 
@@ -292,7 +284,7 @@ fn a_second_dispatch_names_its_slots() {
     let Command::Send(message, _) = parse(&frame).unwrap().command else {
         panic!();
     };
-    let cache = &mut ServerCache::new(&cached());
+    let cache = &mut ServerCache::new(true);
     let names = [(); 2].map(|()| {
         let (connection, consumer) = ("ID:other", CONSUMER_ID);
         let mut out = BytesMut::new();

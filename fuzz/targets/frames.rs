@@ -41,11 +41,7 @@ fn body(input: &[u8]) {
 
 /// Each frame follows its length, in one byte.
 fn cached_commands(mut frames: &[u8]) {
-    let cache = &mut ClientCache::new(&WireFormat {
-        version: openwire::VERSION,
-        inactivity: Default::default(),
-        has_cache: true,
-    });
+    let cache = &mut ClientCache::new(true);
     while let Some((length, rest)) = frames.split_first()
         && let Some((frame, rest)) = rest.split_at_checked(usize::from(*length))
         && Request::parse(frame, true, cache).is_ok()

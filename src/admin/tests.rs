@@ -1,7 +1,7 @@
 //! What is hard to bring about from outside: MQ content, a full disk and the passing of time.
 //! Messages here are not persistent, so no journal has to run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -15,25 +15,17 @@ use tokio::time::Instant;
 
 use super::guard::Call;
 use super::*;
-use crate::broker::definitions::{Definitions, SYSTEM_DEAD_LETTER_QUEUE as QUEUE};
-use crate::broker::{Access, Limits, Recovery, Scope};
+use crate::broker::definitions::SYSTEM_DEAD_LETTER_QUEUE as QUEUE;
+use crate::broker::{Access, Scope};
 use crate::engine::{self, Client};
 use crate::message::{
     Address, Body, DeadLetter, Envelope, JmsContent, Message, MqView, Properties,
 };
 use crate::security::{Identity, Policy, Tls};
-use crate::store::{Completion, Space, StoreId};
+use crate::store::{Completion, Space};
 
 fn admin_with(mut message: Message) -> Arc<Admin> {
-    let recovery = Recovery::new(
-        &Definitions::new("QM1"),
-        &BTreeMap::new(),
-        Limits::default(),
-    );
-    let engine = Engine::new(
-        recovery.finish(StoreId(1), engine::now()).unwrap(),
-        Default::default(),
-    );
+    let engine = Engine::without_journal();
     let mut client = Client::new(&engine);
     let handle = client.open(QUEUE, Access::OUTPUT).unwrap();
     message.envelope.persistent = false;

@@ -23,6 +23,8 @@ mod probe;
 mod publisher;
 mod segments;
 mod status;
+#[cfg(test)]
+mod tests;
 mod visitor;
 
 #[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]

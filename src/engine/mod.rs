@@ -216,6 +216,18 @@ impl Engine {
     }
 }
 
+#[cfg(test)]
+impl Engine {
+    /// With the default definitions, for messages that are not persistent.
+    pub fn without_journal() -> Self {
+        use crate::broker::{Recovery, definitions::Definitions};
+        let definitions = Definitions::new("QM1");
+        let recovery = Recovery::new(&definitions, &Default::default(), Default::default());
+        let broker = recovery.finish(crate::store::StoreId(1), now());
+        Self::new(broker.unwrap(), Clock::default())
+    }
+}
+
 impl State {
     fn submit(&mut self, journal: &mut dyn Journal) {
         let requests = self.outbox.take();

@@ -67,8 +67,8 @@ impl Transport {
 }
 
 /// Traffic only postpones the checks of liveness, so a connection's timer is left to ring early.
-pub fn bring_forward(timer: Pin<&mut Sleep>, deadline: Option<Instant>) {
-    if let Some(deadline) = deadline.filter(|deadline| *deadline < timer.deadline()) {
+pub fn bring_forward(timer: Pin<&mut Sleep>, deadline: Instant) {
+    if deadline < timer.deadline() {
         timer.reset(deadline);
     }
 }

@@ -87,11 +87,11 @@ impl Folder {
 
 /// The text that an id was folded from, if `stem` knows its stem.
 pub fn unfold<'a>(id: &Id, stem: impl FnOnce(&StemKey) -> Option<&'a str>) -> Option<String> {
-    let (_, [connection, session, producer, message]): (StemKey, Numbers) =
+    let (key, [connection, session, producer, message]): (StemKey, Numbers) =
         postcard::from_bytes(&id.0).ok()?;
     let text = format!(
         "{}:{connection}:{session}:{producer}:{message}",
-        stem(&key_in(id))?
+        stem(&key)?
     );
     (fold(&text) == Some(*id)).then_some(text)
 }

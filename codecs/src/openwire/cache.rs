@@ -4,7 +4,7 @@ use bytes::{BufMut, BytesMut};
 
 use super::fields::{Put, Reader, Result};
 use super::name::{Name, Pick};
-use super::{Destination, Member, ProducerId, WireFormat};
+use super::{Destination, Member, ProducerId};
 
 /// For each direction.
 pub(super) const SLOTS: usize = 256;
@@ -21,9 +21,9 @@ pub struct ClientCache {
 }
 
 impl ClientCache {
-    pub fn new(terms: &WireFormat) -> Self {
+    pub fn new(is_on: bool) -> Self {
         Self {
-            is_on: terms.has_cache,
+            is_on,
             ..Self::default()
         }
     }
@@ -121,9 +121,9 @@ enum Slot {
 }
 
 impl ServerCache {
-    pub fn new(terms: &WireFormat) -> Self {
+    pub fn new(is_on: bool) -> Self {
         Self {
-            is_on: terms.has_cache,
+            is_on,
             ..Self::default()
         }
     }

@@ -164,15 +164,9 @@ async fn run(
     let stop = OptionFuture::from(work.map(Underway::stop_is_asked));
     tokio::pin!(timer, stop);
     let (mut turn, mut parting) = (Turn::default(), None::<Parting>);
-    let mut has_connected = false;
 
     while !channel.is_closed && !channel.is_cut_due() {
-        // Heartbeats may be due before the handshake's limit.
-        if has_connected != channel.has_connected() {
-            has_connected = channel.has_connected();
-            timer.as_mut().reset(liveness.next_check(channel));
-        }
-        bring_forward(timer.as_mut(), channel.next_deadline());
+        bring_forward(timer.as_mut(), liveness.next_check(channel));
         let is_client_slow = channel.output.len() > OUTPUT_MAX;
         let is_disk_slow = channel.is_ahead_of_disk();
         let is_admitting = channel.admission.is_some();

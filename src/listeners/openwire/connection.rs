@@ -212,8 +212,8 @@ impl Connection {
             return Err(Fault::Version(offer.version));
         }
         self.inactivity = Some(offer.inactivity.min(INACTIVITY_MAX));
-        self.client_cache = ClientCache::new(&offer);
-        self.server_cache = ServerCache::new(&offer);
+        self.client_cache = ClientCache::new(offer.has_cache);
+        self.server_cache = ServerCache::new(offer.has_cache);
         let id = format!("ID:mqgate-{:016x}", broker.store().0);
         reply::broker_info(
             self.output.notice(),

@@ -104,18 +104,13 @@ async fn run(
     let timer = sleep_until(opened + HANDSHAKE_TIME);
     let stop = work.stop_is_asked();
     tokio::pin!(timer, stop);
-    let (mut turn, mut inactivity) = (Turn::default(), None);
+    let mut turn = Turn::default();
     while !connection.is_closed && !connection.output.is_cut_due() {
         let has_finished = connection.has_finished();
         if has_finished && !connection.output.awaits_journal() {
             return part(reader, writer, connection, input).await;
         }
-        // A keep-alive may be due before the handshake's limit.
-        if inactivity != connection.inactivity {
-            inactivity = connection.inactivity;
-            timer.as_mut().reset(liveness.next_check(connection));
-        }
-        bring_forward(timer.as_mut(), connection.next_deadline());
+        bring_forward(timer.as_mut(), liveness.next_check(connection));
         let unfinished = connection.unfinished_length;
         let awaits_turn = !turn.may_read(&connection.server.engine, unfinished, &mut input);
         let is_busy = connection.is_busy() || awaits_turn || has_finished;

@@ -1,6 +1,7 @@
 package mqgate.bench;
 
 import java.net.Socket;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -39,7 +40,7 @@ final class Mix implements AutoCloseable {
     private final Peer peer;
 
     @FunctionalInterface
-    interface Traffic {
+    private interface Traffic {
         Window.Step open(Tally tally) throws Exception;
     }
 
@@ -51,7 +52,18 @@ final class Mix implements AutoCloseable {
         openWire = new Clients(openWireKind);
     }
 
-    Map<String, Traffic> traffic() {
+    /** Gives a step of each kind, and adds its tally under its title. */
+    List<Window.Step> open(Map<String, Tally> tallies) throws Exception {
+        List<Window.Step> steps = new ArrayList<>();
+        for (Map.Entry<String, Traffic> kind : traffic().entrySet()) {
+            Tally tally = new Tally(Tally.KIB);
+            tallies.put(kind.getKey(), tally);
+            steps.add(kind.getValue().open(tally));
+        }
+        return steps;
+    }
+
+    private Map<String, Traffic> traffic() {
         Map<String, Traffic> traffic = new LinkedHashMap<>();
         traffic.put("From IBM's client to ActiveMQ's", this::plain);
         traffic.put("Transactions and rollbacks", this::transactions);

@@ -44,11 +44,7 @@ final class Soak {
         List<Sample> samples;
         try (Gateway gateway = Gateway.start(Mix.TOML + peer.toml(true), Load.MQSC)) {
             try (Mix mix = new Mix(gateway, peer)) {
-                List<Window.Step> steps = new ArrayList<>();
-                for (Map.Entry<String, Mix.Traffic> traffic : mix.traffic().entrySet()) {
-                    tallies.put(traffic.getKey(), new Tally(Tally.KIB));
-                    steps.add(traffic.getValue().open(tallies.get(traffic.getKey())));
-                }
+                List<Window.Step> steps = mix.open(tallies);
                 Future<List<Sample>> sampling = Threads.inBackground(() -> sample(gateway, options.minutes()));
                 Window.repeat(options.minutes() * 60, steps);
                 samples = Await.result(sampling);

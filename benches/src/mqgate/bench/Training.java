@@ -1,7 +1,6 @@
 package mqgate.bench;
 
-import java.util.ArrayList;
-import java.util.List;
+import java.util.HashMap;
 import mqgate.support.Gateway;
 
 /** The traffic whose profile guides scripts/build-guided: each load through both clients, and the soak's mix. */
@@ -22,11 +21,7 @@ final class Training {
         Peer peer = new Peer.Mqtt();
         try (Gateway gateway = Gateway.start(Mix.TOML + peer.toml(true), Load.MQSC)) {
             try (Mix mix = new Mix(gateway, peer)) {
-                List<Window.Step> steps = new ArrayList<>();
-                for (Mix.Traffic traffic : mix.traffic().values()) {
-                    steps.add(traffic.open(new Tally(Tally.KIB)));
-                }
-                Window.repeat(3 * seconds, steps);
+                Window.repeat(3 * seconds, mix.open(new HashMap<>()));
             }
             writeProfile(gateway);
         }
