@@ -138,6 +138,10 @@ impl Broker {
         self.mirror_all(joined.shared, joined.version)
     }
 
+    pub fn is_in_cluster(&self) -> bool {
+        self.cluster.is_some()
+    }
+
     /// Whether it knows the other members, and has all that it has inherited so far.
     pub fn has_settled(&self) -> bool {
         (self.cluster.as_ref()).is_none_or(|cluster| cluster.ended > 0 && !cluster.is_fetching())

@@ -135,7 +135,9 @@ impl Connection {
         };
         let (dispatches, is_whole) = covered(&consumer.window, ack);
         // A range also counts what earlier XA branches have taken, until the client hears of their end.
-        let may_be_short = matches!(id, TransactionId::Xa(_)) && self.client.replay.is_none();
+        let is_own = |dispatch| dispatch > self.dispatch_base && dispatch <= self.last_dispatch;
+        let may_be_short = matches!(id, TransactionId::Xa(_))
+            && (ack.first.as_ref()).is_none_or(|first| is_own(first.broker_sequence));
         let is_sound = is_whole || (may_be_short && !dispatches.is_empty());
         for dispatch in dispatches {
             consumer.window.see(dispatch);

@@ -76,6 +76,8 @@ pub(super) struct Connection {
     /// The connection's own, each queue with the handle that keeps it.
     pub temporaries: HashMap<Destination, Option<HandleId>>,
     pub transactions: HashMap<TransactionId, Transaction>,
+    /// The number before that of its first dispatch.
+    pub dispatch_base: i64,
     pub last_dispatch: i64,
     /// A close that waits until the connection's messages have found room.
     closing: Option<(Header, i64)>,
@@ -94,6 +96,8 @@ impl Connection {
         mailbox: Mailbox,
     ) -> Self {
         let (inbox, notices) = mpsc::unbounded_channel();
+        let now = engine::now().0.cast_signed();
+        let dispatch_base = now.saturating_mul(DISPATCHES_PER_MILLISECOND);
         Self {
             sessions: Sessions::new(&server.engine, mailbox),
             server,
@@ -117,10 +121,8 @@ impl Connection {
             watches: BTreeMap::new(),
             temporaries: HashMap::default(),
             transactions: HashMap::default(),
-            last_dispatch: engine::now()
-                .0
-                .cast_signed()
-                .saturating_mul(DISPATCHES_PER_MILLISECOND),
+            dispatch_base,
+            last_dispatch: dispatch_base,
             closing: None,
             unwanted: 0,
             unfinished_length: 0,
@@ -214,7 +216,13 @@ impl Connection {
         self.inactivity = Some(offer.inactivity.min(INACTIVITY_MAX));
         self.client_cache = ClientCache::new(offer.has_cache);
         self.server_cache = ServerCache::new(offer.has_cache);
-        let id = format!("ID:mqgate-{:016x}", broker.store().0);
+        // A transaction manager joins the work of connections with the same id in one branch, which
+        // cannot span members.
+        let number = match broker.is_in_cluster() {
+            true => fastrand::u64(..),
+            false => broker.store().0,
+        };
+        let id = format!("ID:mqgate-{number:016x}");
         reply::broker_info(
             self.output.notice(),
             &self.server_cache,
@@ -365,6 +373,7 @@ impl Connection {
             .into_iter()
             .chain(self.producers.next_attempt)
             .chain(self.acks_due)
+            .chain(self.client.replay.as_ref().and_then(|replay| replay.due))
             .chain(self.output.sabotage.silent_until)
             .min()
     }
@@ -372,6 +381,7 @@ impl Connection {
     pub fn handle_deadline(&mut self, broker: &mut Broker) {
         self.output.sabotage.handle_deadline();
         self.acks_due.take_if(|due| *due <= Instant::now());
+        self.end_replay_if_silent();
         self.wake_consumers(broker);
         self.retry_parked(broker);
         self.close_if_sent(broker);

@@ -1,11 +1,15 @@
 //! What connections know of each other.
 
+use std::collections::VecDeque;
+
 use foldhash::{HashMap, HashSet};
 use mqgate_codecs::jms::Xid;
 use mqgate_codecs::openwire::{ConnectionInfo, Destination};
 use tokio::sync::mpsc;
 
 use crate::broker::Broker;
+
+const ABANDONED_MAX: usize = 1000;
 
 pub(super) enum Notice {
     Temporary {
@@ -35,6 +39,8 @@ pub(super) struct Directory {
     client_ids: HashSet<String>,
     temporaries: HashSet<Destination>,
     branches: HashMap<Xid, Vec<Inbox>>,
+    /// Rolled back without their transaction managers, which may yet join them. The oldest first.
+    abandoned: VecDeque<Xid>,
 }
 
 impl Directory {
@@ -110,7 +116,19 @@ impl Directory {
         }
     }
 
+    pub fn note_abandoned(&mut self, xid: &Xid) {
+        if self.abandoned.len() >= ABANDONED_MAX {
+            self.abandoned.pop_front();
+        }
+        self.abandoned.push_back(xid.clone());
+    }
+
+    pub fn is_abandoned(&self, xid: &Xid) -> bool {
+        self.abandoned.contains(xid)
+    }
+
     pub fn end_branch(&mut self, xid: &Xid, is_committed: bool, by: &Inbox) {
+        self.abandoned.retain(|other| other != xid);
         let inboxes = self.branches.remove(xid).unwrap_or_default();
         for inbox in inboxes.iter().filter(|inbox| !inbox.same_channel(by)) {
             _ = inbox.send(Notice::Branch {

@@ -5,6 +5,7 @@
 
 mod acknowledge;
 mod adapter;
+mod branches;
 mod connection;
 mod consumers;
 mod destinations;

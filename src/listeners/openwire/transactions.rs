@@ -1,42 +1,32 @@
-//! Local and XA transactions.
+//! Transactions, and how local ones end. `branches.rs` has what only XA needs.
 //!
 //! A client names no session when it begins one, so a transaction is tied to a broker session by
 //! its first send or acknowledgement.
 
-use mqgate_codecs::jms::Xid;
-use mqgate_codecs::mq::XaCode;
 use mqgate_codecs::openwire::reply::Exception;
 use mqgate_codecs::openwire::{Header, Member, TransactionId, TransactionStep};
 
+use super::branches::Moot;
 use super::connection::{Answer, Connection};
 use super::failure::{Failure, check_count};
 use super::sessions::CONNECTION_SESSION;
-use crate::broker::{Broker, CallOn, FaultCall, Mark, Progress, SessionId, Vote, XaRefusal};
+use crate::broker::{Broker, CallOn, FaultCall, Mark, Progress, SessionId, XaRefusal};
 
 const TRANSACTIONS_MAX: usize = 10_000;
-/// How many of a connection's latest two-phase commits are known again if it repeats them.
-const REPEAT_WINDOW: u32 = 1024;
 
 #[derive(Default)]
 pub(super) struct Transaction {
-    session: Option<SessionId>,
+    pub session: Option<SessionId>,
     /// Whether that session is the transaction's alone.
     is_borrowed: bool,
     /// By consumer and dispatch.
     pub received: Vec<(Member, i64)>,
     /// Why it cannot commit.
-    flaw: Option<String>,
-    /// Its first command, if it may have begun on a connection that has failed.
+    pub flaw: Option<String>,
+    /// A local one's first command, if it may have begun on a connection that has failed.
     doubtful_since: Option<Header>,
-    mark: Option<Mark>,
-    repeats: Option<Repeat>,
-}
-
-/// After a failover, a client repeats a whole branch until its commit has been answered.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Repeat {
-    OfPrepared,
-    OfCommitted,
+    pub mark: Option<Mark>,
+    pub moot: Option<Moot>,
 }
 
 fn unknown(id: &TransactionId) -> Failure {
@@ -59,30 +49,26 @@ impl Connection {
     ) -> Result<Answer, Failure> {
         if step == TransactionStep::Begin && !self.transactions.contains_key(&id) {
             check_count(self.transactions.len(), TRANSACTIONS_MAX, "transactions")?;
-            let mut transaction = match &id {
-                TransactionId::Local(_) => Transaction::default(),
-                TransactionId::Xa(xid) => self.begin_branch(broker, header, xid)?,
-            };
-            transaction.doubtful_since = self.client.may_be_repeating().then_some(header);
-            self.transactions.insert(id, transaction);
-            return Ok(Answer::Done);
-        }
-        let ends_work = match id {
-            TransactionId::Local(_) => TransactionStep::CommitOnePhase,
-            TransactionId::Xa(_) => TransactionStep::End,
-        };
-        if step == ends_work && self.may_lack_acknowledgements(&id, header) {
-            self.spoil(&id, "a failover may have lost what it acknowledged");
         }
         match (&id, step) {
-            (_, TransactionStep::Begin) => Ok(Answer::Done),
-            (TransactionId::Xa(xid), _) => {
-                self.step_branch(broker, step, &id, xid).inspect_err(|_| {
-                    // "Unknown" may mean that its commit is under way, and must not be said before that is durable.
-                    self.output.wait_for(broker.flush(self.sessions.control), 0);
-                })
+            (TransactionId::Xa(xid), TransactionStep::Begin) => {
+                self.begin_branch(broker, header, &id, xid)
             }
-            (_, TransactionStep::CommitOnePhase) => self.end_local(broker, &id, true),
+            (TransactionId::Xa(xid), _) => self.answer_step(broker, (header, step), &id, xid),
+            (_, TransactionStep::Begin) => {
+                let doubtful_since = self.client.may_be_repeating().then_some(header);
+                self.transactions.entry(id).or_insert_with(|| Transaction {
+                    doubtful_since,
+                    ..Transaction::default()
+                });
+                Ok(Answer::Done)
+            }
+            (_, TransactionStep::CommitOnePhase) => {
+                if self.may_lack_acknowledgements(&id, header) {
+                    self.spoil(&id, "a failover may have lost what it acknowledged");
+                }
+                self.end_local(broker, &id, true)
+            }
             (_, TransactionStep::Rollback) => self.end_local(broker, &id, false),
             _ => Err(Failure::new(
                 Exception::IllegalState,
@@ -91,31 +77,22 @@ impl Connection {
         }
     }
 
-    fn may_lack_acknowledgements(&self, id: &TransactionId, end: Header) -> bool {
+    fn may_lack_acknowledgements(&self, id: &TransactionId, commit: Header) -> bool {
         let (Some(replay), Some(transaction)) = (&self.client.replay, self.transactions.get(id))
         else {
             return false;
         };
-        if !(transaction.doubtful_since).is_some_and(|begin| replay.has_gap(begin, end)) {
-            return false;
-        }
-        let mut consumers = (self.consumers.iter()).filter(|(_, it)| it.browse.is_none());
-        match (id, transaction.session) {
-            // A client begins one only to send or receive.
-            (TransactionId::Local(_), None) => true,
-            (TransactionId::Local(_), Some(own)) if !transaction.is_borrowed => {
-                consumers.any(|(id, it)| it.session == own || id.session == CONNECTION_SESSION)
-            }
-            _ => consumers.next().is_some(),
-        }
+        let has_gap = |begin| replay.has_gap(begin, commit);
+        // A client begins one only to send or receive, and keeps its consumers open until the end.
+        let may_receive = |own| {
+            let mut consumers = self.consumers.iter().filter(|(_, it)| it.browse.is_none());
+            consumers.any(|(id, it)| it.session == own || id.session == CONNECTION_SESSION)
+        };
+        transaction.doubtful_since.is_some_and(has_gap)
+            && (transaction.is_borrowed || transaction.session.is_none_or(may_receive))
     }
 
-    pub fn recover(&mut self, broker: &mut Broker) -> Answer {
-        self.output.wait_for(broker.flush(self.sessions.control), 0);
-        Answer::Branches(broker.xa_recover())
-    }
-
-    /// The session in which the transaction's work is done. `None` if that is done already.
+    /// The session in which the transaction's work is done. `None` if that is moot.
     pub fn session_for(
         &mut self,
         broker: &mut Broker,
@@ -123,7 +100,7 @@ impl Connection {
         number: i64,
     ) -> Result<Option<SessionId>, Failure> {
         let transaction = self.transactions.get(id).ok_or_else(|| unknown(id))?;
-        if transaction.session.is_some() || transaction.repeats.is_some() {
+        if transaction.session.is_some() || transaction.moot.is_some() {
             return Ok(transaction.session);
         }
         // Units of order belong to the JMS session, so that one is used unless it serves several.
@@ -153,7 +130,7 @@ impl Connection {
         }
     }
 
-    fn untie(&mut self, broker: &mut Broker, id: &TransactionId) {
+    pub fn untie(&mut self, broker: &mut Broker, id: &TransactionId) {
         let Some(transaction) = self.transactions.get_mut(id) else {
             return;
         };
@@ -217,128 +194,6 @@ impl Connection {
         })
     }
 
-    /// Joining and resuming look the same as beginning.
-    fn begin_branch(
-        &mut self,
-        broker: &mut Broker,
-        header: Header,
-        xid: &Xid,
-    ) -> Result<Transaction, Failure> {
-        // A repeated command keeps its number, which tells it from a new use of the same XID.
-        let number = u64::from(crc32fast::hash(format!("{xid:?}").as_bytes())) << 32
-            | u64::from(header.id.cast_unsigned());
-        let mark = self.client.mark(&self.client.id, number, REPEAT_WINDOW);
-        let control = self.sessions.control;
-        let repeats = if mark.is_some_and(|mark| broker.has_mark(mark)) {
-            Some(Repeat::OfCommitted)
-        } else {
-            let started = match broker.xa_start(control, xid, false) {
-                Err(XaRefusal::Duplicate) => broker.xa_start(control, xid, true),
-                started => started,
-            };
-            match started.and_then(|()| broker.xa_end(control, xid, false)) {
-                Ok(()) => None,
-                Err(XaRefusal::OutOfOrder) if self.client.replay.is_some() => {
-                    Some(Repeat::OfPrepared)
-                }
-                Err(XaRefusal::OutOfOrder) => return Err(XaRefusal::Duplicate.into()),
-                Err(refusal) => return Err(refusal.into()),
-            }
-        };
-        self.server.directory.lock().join_branch(xid, &self.inbox);
-        Ok(Transaction {
-            mark,
-            repeats,
-            ..Transaction::default()
-        })
-    }
-
-    /// Ends the connection's part in a branch, for now.
-    fn leave_branch(
-        &mut self,
-        broker: &mut Broker,
-        id: &TransactionId,
-        xid: &Xid,
-    ) -> Result<(), XaRefusal> {
-        let Some(transaction) = self.transactions.get(id) else {
-            return Ok(());
-        };
-        let has_failed = transaction.flaw.is_some() && transaction.repeats.is_none();
-        let ended = match transaction
-            .session
-            .or(has_failed.then_some(self.sessions.control))
-        {
-            Some(session) => broker.xa_end(session, xid, has_failed),
-            None => Ok(()),
-        };
-        self.untie(broker, id);
-        ended
-    }
-
-    fn step_branch(
-        &mut self,
-        broker: &mut Broker,
-        step: TransactionStep,
-        id: &TransactionId,
-        xid: &Xid,
-    ) -> Result<Answer, Failure> {
-        use TransactionStep::*;
-        self.leave_branch(broker, id, xid)?;
-        let control = self.sessions.control;
-        if matches!(step, Prepare | CommitOnePhase | CommitTwoPhase) {
-            let call = if step == Prepare {
-                FaultCall::Prepare
-            } else {
-                FaultCall::Commit
-            };
-            (self.output).sabotage_with(|it| it.meet_in_branch(broker, call, control, xid))?;
-        }
-        let own = self.transactions.get(id);
-        let (mark, repeats) = own.map_or((None, None), |own| (own.mark, own.repeats));
-        // The client has heard this connection's vote, so it has repeated all.
-        if step == CommitTwoPhase
-            && own.is_some_and(|own| own.repeats.is_none())
-            && let Some(replay) = &mut self.client.replay
-        {
-            replay.end();
-        }
-        let (mut answer, mut is_committed) = (Answer::Done, step != Rollback);
-        let ended = match step {
-            Begin | End => return Ok(Answer::Done),
-            Forget => return Err(broker.xa_forget(xid).into()),
-            Prepare if repeats.is_some() => {
-                self.output.wait_for(broker.flush(control), 0);
-                return Ok(Answer::Integer(XaCode::OK.0));
-            }
-            Prepare => match broker.xa_prepare(control, xid) {
-                Ok(Vote::Prepared(progress)) => {
-                    self.output.wait_for(progress, 0);
-                    return Ok(Answer::Integer(XaCode::OK.0));
-                }
-                Ok(Vote::ReadOnly) => {
-                    answer = Answer::Integer(XaCode::READ_ONLY.0);
-                    Ok(Progress::Done)
-                }
-                Err(refusal) => Err(refusal),
-            },
-            CommitTwoPhase if repeats == Some(Repeat::OfCommitted) => Ok(broker.flush(control)),
-            CommitOnePhase => broker.xa_commit(control, xid, true),
-            CommitTwoPhase => broker.xa_commit_prepared(control, xid, mark),
-            Rollback => broker.xa_rollback(control, xid),
-        };
-        match ended {
-            Ok(progress) => self.output.wait_for(progress, 0),
-            Err(XaRefusal::RolledBack | XaRefusal::Unknown) => is_committed = false,
-            Err(refusal) => return Err(refusal.into()),
-        }
-        self.conclude(broker, id, is_committed);
-        self.server
-            .directory
-            .lock()
-            .end_branch(xid, is_committed, &self.inbox);
-        ended.map(|_| answer).map_err(Failure::from)
-    }
-
     /// For a JMS session that closes. A branch outlasts it.
     pub fn leave_transaction(&mut self, broker: &mut Broker, session: SessionId) {
         match &self.sessions.engagement(session) {
@@ -351,17 +206,10 @@ impl Connection {
     /// Rolls back all that is not prepared.
     pub fn abandon_transactions(&mut self, broker: &mut Broker) {
         for id in self.transactions.keys().cloned().collect::<Vec<_>>() {
-            let TransactionId::Xa(xid) = &id else {
-                _ = self.end_local(broker, &id, false);
-                continue;
-            };
-            _ = self.leave_branch(broker, &id, xid);
-            self.server.directory.lock().leave_branch(xid, &self.inbox);
-            // It fails for a prepared branch, which only its transaction manager may end.
-            if broker.xa_end(self.sessions.control, xid, true).is_ok() {
-                _ = self.step_branch(broker, TransactionStep::Rollback, &id, xid);
+            match &id {
+                TransactionId::Local(_) => _ = self.end_local(broker, &id, false),
+                TransactionId::Xa(xid) => self.abandon_branch(broker, &id, xid),
             }
-            self.conclude(broker, &id, false);
         }
     }
 }

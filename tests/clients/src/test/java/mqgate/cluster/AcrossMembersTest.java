@@ -3,6 +3,7 @@ package mqgate.cluster;
 import static mqgate.cluster.Client.ACTIVEMQ;
 import static mqgate.cluster.Client.IBM;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.ibm.msg.client.jms.JmsConstants;
@@ -15,6 +16,7 @@ import javax.jms.Message;
 import javax.jms.MessageConsumer;
 import javax.jms.MessageProducer;
 import javax.jms.Session;
+import javax.transaction.xa.XAResource;
 import mqgate.support.Await;
 import mqgate.support.Jms;
 import mqgate.support.Metrics;
@@ -49,6 +51,16 @@ class AcrossMembersTest extends WithCluster {
             assertTrue(after.get(name) > before.get(name), name);
         }
         Await.until("three members are on time", () -> Metrics.of(a.gateway()).get("mqgate_cluster_members") == 3);
+    }
+
+    private XAResource resource(Member member) throws JMSException {
+        return keep(ACTIVEMQ.xaFactory(member).createXAConnection()).createXASession().getXAResource();
+    }
+
+    /** Only one member would be asked to prepare a branch that they had joined. */
+    @Test
+    void aTransactionManagerJoinsNoBranchAcrossMembers() throws Exception {
+        assertFalse(resource(a).isSameRM(resource(b)));
     }
 
     private MessageConsumer subscribe(Client client, Member member, String topic) throws JMSException {
