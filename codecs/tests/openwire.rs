@@ -8,8 +8,7 @@ use mqgate_codecs::jms::Value;
 use mqgate_codecs::openwire::reply::{self, Recipient};
 use mqgate_codecs::openwire::{
     AckKind, Body, BodyKind, ClientCache, Command, Destination, DestinationKind, Header,
-    LENGTH_SIZE, Member, NAME_LENGTH_MAX, Request, ServerCache, TransactionId, WireFormat,
-    primitive, text,
+    LENGTH_SIZE, Member, NAME_LENGTH_MAX, Request, ServerCache, TransactionId, primitive, text,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

@@ -9,7 +9,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
 use super::login::Caller;
-use super::may_see;
+use super::status::may_see;
 use crate::bridges::channel::{Channels, Phase};
 use crate::bridges::{Direction, RouteStatus, State};
 use crate::broker::{Broker, QueueStatus};

@@ -18,6 +18,7 @@ mod metrics;
 mod mqsc;
 pub mod pcf;
 mod rest;
+mod status;
 mod testing;
 #[cfg(test)]
 mod tests;
@@ -35,11 +36,11 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use mqgate_codecs::mq::Reason;
 use tokio::net::TcpListener;
 
-use crate::broker::{Broker, Family, Refusal, Rights};
+use crate::broker::Refusal;
 use crate::engine::{Engine, Underway};
 use crate::security::Gate;
 use crate::testkit::Testkit;
@@ -97,7 +98,7 @@ pub async fn serve_unready(listener: Arc<TcpListener>, gate: Gate) -> Infallible
 
 fn router(admin: &Arc<Admin>) -> Router {
     let routes = Router::new()
-        .route(api::STATUS, get(status))
+        .route(api::STATUS, get(status::show))
         .route("/metrics", get(metrics::scrape))
         .route(api::MQSC, post(mqsc::run))
         .route(api::PUT, post(messages::put))
@@ -157,15 +158,6 @@ async fn ready(State(admin): State<Arc<Admin>>) -> Result<&'static str, Failure>
     Ok("ready\n")
 }
 
-fn may_see(broker: &Broker, user: &str, queue: &str) -> bool {
-    let has = |right| {
-        broker
-            .authorize_object(user, Family::Queue, queue, right)
-            .is_ok()
-    };
-    has(Rights::INQ) || has(Rights::DSP)
-}
-
 impl Admin {
     fn check_ready(&self) -> Result<(), Refusal> {
         drop(self.begin_work()?);
@@ -175,78 +167,4 @@ impl Admin {
     fn begin_work(&self) -> Result<Underway, Refusal> {
         self.engine.begin_work().ok_or(Refusal::Stopping)
     }
-}
-
-/// Each part is left out for a user who may not see it.
-async fn status(Caller { admin, user }: Caller) -> Json<api::Status> {
-    let channels = admin
-        .commands
-        .channels
-        .statuses()
-        .into_iter()
-        .map(|channel| api::Channel {
-            name: channel.name,
-            kind: channel.end.noun().to_owned(),
-            partner: Some(channel.activity.partner).filter(|name| !name.is_empty()),
-            queue: channel.queue,
-            state: channel.activity.phase.keyword().to_lowercase(),
-            messages: channel.activity.messages,
-            in_doubt: channel.in_doubt.map_or(0, |(_, count)| count),
-            last_error: channel.activity.last_error,
-        });
-    let ready = admin.check_ready().is_ok();
-    Json(admin.engine.with(|broker| {
-        let may_see = |queue: &str| may_see(broker, &user, queue);
-        let role = broker.role_of(&user);
-        let sees_all = role.is_some();
-        let routes = admin
-            .commands
-            .routes
-            .routes()
-            .into_iter()
-            .filter(|_| sees_all);
-        let queues = broker
-            .queue_statuses()
-            .into_iter()
-            .filter(|queue| may_see(&queue.name))
-            .map(|queue| api::Queue {
-                name: queue.name,
-                depth: queue.depth,
-                max_depth: queue.depth_max,
-                input_handles: queue.input_handles,
-                output_handles: queue.output_handles,
-                arrived: queue.totals.arrived,
-                removed: queue.totals.removed,
-                oldest_age_seconds: queue.oldest_age.map(|age| age.as_secs()),
-            });
-        let (units, stalled_units) = if sees_all {
-            units::stalled(broker)
-        } else {
-            Default::default()
-        };
-        let (clients, connected_clients) = if sees_all {
-            clients::connected(broker)
-        } else {
-            Default::default()
-        };
-        api::Status {
-            members: (broker.members().into_iter())
-                .map(|it| view::member(it, may_see))
-                .collect(),
-            clients,
-            connected_clients,
-            dead_letter_queue: (broker.manager().dead_letter_queue.clone())
-                .filter(|name| may_see(name)),
-            role: role.map(|role| role.name().to_owned()),
-            units,
-            stalled_units,
-            name: broker.manager().name.clone(),
-            version: env!("CARGO_PKG_VERSION").to_owned(),
-            ready,
-            awaited_receipts: broker.awaited_receipts(),
-            queues: queues.collect(),
-            routes: routes.map(view::route).collect(),
-            channels: channels.filter(|_| sees_all).collect(),
-        }
-    }))
 }

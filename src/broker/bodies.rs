@@ -27,11 +27,11 @@ pub(super) enum Resume {
 pub(super) struct Bodies {
     pub limits: Limits,
     /// Copies of what the journal has.
-    cached: Shelf,
+    cached: Pool,
     /// Non-persistent messages that exist nowhere else.
-    unstored: Shelf,
+    unstored: Pool,
     /// More of those, which were the oldest when room ran short.
-    spared: Shelf,
+    spared: Pool,
     /// Non-persistent messages that the journal has as staged entries.
     overflowed: HashSet<EntryId>,
     loads: HashMap<EntryId, Load>,
@@ -47,9 +47,9 @@ impl Bodies {
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
-            cached: Shelf::default(),
-            unstored: Shelf::default(),
-            spared: Shelf::default(),
+            cached: Pool::default(),
+            unstored: Pool::default(),
+            spared: Pool::default(),
             overflowed: HashSet::default(),
             loads: HashMap::default(),
         }
@@ -72,13 +72,13 @@ impl Bodies {
     }
 
     pub fn get(&self, id: EntryId) -> Option<&Arc<Message>> {
-        let shelves = [&self.cached, &self.unstored, &self.spared];
-        shelves.into_iter().find_map(|it| it.messages.get(&id))
+        let pools = [&self.cached, &self.unstored, &self.spared];
+        pools.into_iter().find_map(|it| it.messages.get(&id))
     }
 
     /// Whether this message, if non-persistent, would need the disk.
     pub fn would_overflow(&self, message: &Message) -> bool {
-        self.unstored.bytes + Shelf::footprint(message) > self.room_for_unstored()
+        self.unstored.bytes + Pool::footprint(message) > self.room_for_unstored()
     }
 
     fn room_for_unstored(&self) -> usize {
@@ -131,7 +131,7 @@ impl Bodies {
     pub fn trim(&mut self, ledger: &mut Ledger) {
         while self.cached.take_oldest_over(self.limits.cache).is_some() {}
         while let Some((id, message)) = self.unstored.take_oldest_over(self.room_for_unstored()) {
-            if self.spared.bytes + Shelf::footprint(&message) <= self.limits.non_persistent / 2 {
+            if self.spared.bytes + Pool::footprint(&message) <= self.limits.non_persistent / 2 {
                 self.spared.insert(id, message);
             } else {
                 ledger.stage(id, Bytes::new(), message.to_stored());
@@ -142,14 +142,14 @@ impl Bodies {
 }
 
 #[derive(Default)]
-struct Shelf {
+struct Pool {
     messages: HashMap<EntryId, Arc<Message>>,
     /// Oldest first. It may also name messages that have gone.
     arrivals: VecDeque<EntryId>,
     bytes: usize,
 }
 
-impl Shelf {
+impl Pool {
     fn footprint(message: &Message) -> usize {
         size_of::<Message>() + 128 + message.size()
     }

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::rights::Authority;
+pub use crate::message::MESSAGE_LENGTH_MAX;
 
-/// The largest message that any definition may allow.
-pub const MESSAGE_LENGTH_MAX: u32 = 100 * 1024 * 1024;
 const MESSAGE_LENGTH_DEFAULT: u32 = 4 * 1024 * 1024;
 /// Always defined, so that an undeliverable message has somewhere to go.
 pub const SYSTEM_DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";

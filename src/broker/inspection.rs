@@ -73,9 +73,7 @@ pub fn describe(head: &[u8], body: Option<&[u8]>) -> Result<Description, Undecod
         Head::DynamicQueue { name, .. } => ("dynamic queue", name.into(), state),
         Head::Inhibited { name, .. } => ("put and get setting", name.into(), state),
         Head::Subscription(record) => {
-            if !record.selector.is_empty() {
-                Selector::parse(&record.selector)?;
-            }
+            Selector::unless_blank(&record.selector)?;
             let role = if record.name.is_some() {
                 state
             } else {

@@ -55,6 +55,7 @@ mod session;
 mod settle;
 mod slot;
 mod status;
+mod subscription_index;
 mod subscriptions;
 #[cfg(test)]
 mod tests;
@@ -136,7 +137,7 @@ pub struct Broker {
     /// By message on the command queue.
     commanders: HashMap<EntryId, String>,
     topics: topics::Topics,
-    subscriptions: subscriptions::Subscriptions,
+    subscriptions: subscription_index::Subscriptions,
     branches: xa::Branches,
     channels: channels::Channels,
     delays: delays::Delays,

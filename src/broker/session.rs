@@ -11,7 +11,7 @@ use super::lanes::Holder;
 use super::queue::{Places, Queue, QueueId};
 use super::resolve::Resolved;
 use super::search::Search;
-use super::subscriptions::SubscriptionId;
+use super::subscription_index::SubscriptionId;
 use super::work::Work;
 use super::xa::Branch;
 use super::{Application, Broker, Refusal};

@@ -1,9 +1,7 @@
 //! Subscriptions. Each has a queue, its own or the application's, that receives its copies.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use mqgate_codecs::jms::Selector;
 use mqgate_codecs::mq::Id;
 use serde::{Deserialize, Serialize};
@@ -12,6 +10,7 @@ use super::definitions::{QueueDefinition, SYSTEM_DURABLE_MODEL, SYSTEM_NON_DURAB
 use super::queue::{QueueId, QueueKind};
 use super::records::Head;
 use super::session::Target;
+use super::subscription_index::{Subscription, SubscriptionId};
 use super::topic_filter::{TopicFilter, Wildcards};
 use super::work::Work;
 use super::{Access, Broker, HandleId, Input, Progress, Refusal, SessionId, TopicName};
@@ -21,9 +20,6 @@ use crate::store::EntryId;
 pub(super) const DURABLE_QUEUE_PREFIX: &str = "SYSTEM.MANAGED.DURABLE.";
 const NON_DURABLE_QUEUE_PREFIX: &str = "SYSTEM.MANAGED.NDURABLE.";
 const SUBSCRIPTIONS_MAX: usize = 100_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct SubscriptionId(u64);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subscribe {
@@ -69,15 +65,6 @@ pub struct SubscriptionRecord {
     pub wants: Wants,
 }
 
-impl SubscriptionRecord {
-    pub(super) fn parse_selector(
-        &self,
-    ) -> Result<Option<Arc<Selector>>, Box<dyn std::error::Error>> {
-        let selector = (!self.selector.is_empty()).then(|| Selector::parse(&self.selector));
-        Ok(selector.transpose()?.map(Arc::new))
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Subscribed {
     pub subscription: HandleId,
@@ -86,121 +73,6 @@ pub struct Subscribed {
     pub record: SubscriptionRecord,
     pub is_durable: bool,
     pub progress: Progress,
-}
-
-pub(super) struct Subscription {
-    pub record: SubscriptionRecord,
-    selector: Option<Arc<Selector>>,
-    /// Set if it is durable.
-    entry: Option<EntryId>,
-    /// One for each open handle.
-    users: Vec<SessionId>,
-}
-
-impl Subscription {
-    pub fn is_durable(&self) -> bool {
-        self.entry.is_some()
-    }
-
-    fn selects(&self, message: &Message) -> bool {
-        self.selector
-            .as_ref()
-            .is_none_or(|selector| message.matches(selector, 0))
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Subscriptions {
-    all: HashMap<SubscriptionId, Subscription>,
-    /// A durable and a non-durable one may have the same name.
-    by_name: BTreeMap<(String, bool), SubscriptionId>,
-    /// Under `None`, those with wildcards, which every publication has to be tried against.
-    by_topic: BTreeMap<Option<String>, BTreeSet<SubscriptionId>>,
-}
-
-impl Subscriptions {
-    pub fn get(&self, id: SubscriptionId) -> Option<&Subscription> {
-        self.all.get(&id)
-    }
-
-    pub fn matching(
-        &self,
-        topic: &str,
-        message: &Message,
-        skipped: Option<SessionId>,
-    ) -> Vec<SubscriptionId> {
-        let candidates = [Some(topic.to_owned()), None]
-            .into_iter()
-            .filter_map(|key| self.by_topic.get(&key))
-            .flatten();
-        let matches = |one: &Subscription| {
-            one.record.wants != Wants::OnRequest
-                && skipped.is_none_or(|session| !one.users.contains(&session))
-                && one.record.filter.covers(topic)
-                && one.selects(message)
-        };
-        candidates
-            .copied()
-            .filter(|id| self.all.get(id).is_some_and(matches))
-            .collect()
-    }
-
-    pub(super) fn deliver_to(&self, queue: &str) -> bool {
-        self.all.values().any(|one| one.record.queue == queue)
-    }
-
-    pub(super) fn end_feed(&mut self, queue: &str) {
-        let is_feed = |one: &Subscription| {
-            one.record.queue == queue && one.users.is_empty() && !one.is_durable()
-        };
-        if let Some((&id, _)) = self.all.iter().find(|(_, one)| is_feed(one)) {
-            self.remove(id);
-        }
-    }
-
-    /// The durable one with the same name.
-    pub fn durable(&self, like: &SubscriptionRecord) -> Option<(SubscriptionId, EntryId)> {
-        let id = self.by_name.get(&(like.name.clone()?, true))?;
-        Some((*id, self.all.get(id)?.entry?))
-    }
-
-    fn topic_key(record: &SubscriptionRecord) -> Option<String> {
-        record
-            .filter
-            .is_literal()
-            .then(|| record.filter.text.clone())
-    }
-
-    fn insert(&mut self, id: SubscriptionId, subscription: Subscription) {
-        self.by_name.extend(
-            subscription
-                .record
-                .name
-                .clone()
-                .map(|name| ((name, subscription.is_durable()), id)),
-        );
-        self.by_topic
-            .entry(Self::topic_key(&subscription.record))
-            .or_default()
-            .insert(id);
-        self.all.insert(id, subscription);
-    }
-
-    fn remove(&mut self, id: SubscriptionId) -> Option<Subscription> {
-        let subscription = self.all.remove(&id)?;
-        if let Some(name) = subscription.record.name.clone() {
-            self.by_name.remove(&(name, subscription.is_durable()));
-        }
-        let key = Self::topic_key(&subscription.record);
-        if self
-            .by_topic
-            .get_mut(&key)
-            .is_some_and(|ids| ids.remove(&id) && ids.is_empty())
-        {
-            self.by_topic.remove(&key);
-        }
-        Some(subscription)
-    }
 }
 
 impl Broker {
@@ -345,7 +217,7 @@ impl Broker {
         record: SubscriptionRecord,
         replaced: Option<SubscriptionId>,
     ) -> Result<(), Box<dyn std::error::Error>> {
-        let selector = record.parse_selector()?;
+        let selector = Selector::unless_blank(&record.selector)?;
         if record.is_managed && !self.queue_ids.contains_key(&record.queue) {
             self.add_managed_queue(&record.queue, &record.filter.text, true)?;
         } else if let Some(id) = self.queue_ids.get(&record.queue)

@@ -10,7 +10,7 @@ use super::definitions::TopicDefinition;
 use super::put::{Room, read_part};
 use super::records::Head;
 use super::session::Target;
-use super::subscriptions::SubscriptionId;
+use super::subscription_index::SubscriptionId;
 use super::work::Work;
 use super::{Accepted, Access, Broker, HandleId, Mark, Refusal, Scope, SessionId, Step};
 use crate::message::{Address, Message, Publication, Report};

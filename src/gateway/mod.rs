@@ -1,5 +1,6 @@
 //! Puts a running gateway together from its configuration, and takes it apart again.
 
+mod apart;
 mod reload;
 pub mod relocation;
 mod store;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tracing::{error, info, warn};
 
+use super::apart::apart;
 use crate::bridges::channel::Channels;
 use crate::bridges::{self, Links};
 use crate::broker::definitions::{Definitions, SYSTEM_COMMAND_QUEUE};
@@ -36,15 +36,10 @@ impl Reloads {
         })
     }
 
-    /// On a thread of its own, so that a slow disk holds up neither clients nor a stop.
     async fn read(&self) -> Result<Config, Vec<String>> {
-        let (flags, (done, loaded)) = (self.flags.clone(), oneshot::channel());
-        let thread =
-            std::thread::Builder::new().spawn(move || done.send(config::load(&flags)).is_ok());
-        thread.map_err(|cause| vec![format!("no thread can read the files: {cause}")])?;
-        let loaded = loaded
-            .await
-            .map_err(|_| vec!["the files were not read".to_owned()])?;
+        let flags = self.flags.clone();
+        let loaded = apart(move || config::load(&flags)).await;
+        let loaded = loaded.map_err(|cause| vec![format!("the files were not read: {cause}")])?;
         let (config, warnings) = loaded.map_err(|Mistakes(all)| {
             let errors = all.iter().filter(|found| found.is_error());
             errors.map(Diagnostic::one_line).collect::<Vec<_>>()

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tracing::{info, warn};
 
 use super::GatewayError;
+use super::apart::apart;
 use super::reload::definitions_of_files;
 use crate::bridges;
 use crate::broker::cluster::object_records;
@@ -34,8 +35,9 @@ impl Store {
     ) -> Result<Self, GatewayError> {
         let Some(settings) = &config.cluster else {
             let (config, clock, options) = (config.clone(), clock.clone(), options.clone());
-            let (engine, journal, completions) =
-                apart(move || recover(&config, clock, options)).await??;
+            let (engine, journal, completions) = apart(move || recover(&config, clock, options))
+                .await
+                .map_err(unopened)??;
             let journal = Box::new(wrap(journal));
             return Ok(Self {
                 engine,
@@ -49,7 +51,10 @@ impl Store {
         let mut logged = String::new();
         loop {
             let (config, settings, clock) = (config.clone(), settings.clone(), clock.clone());
-            match apart(move || join(&config, &settings, clock)).await? {
+            match apart(move || join(&config, &settings, clock))
+                .await
+                .map_err(unopened)?
+            {
                 Err(GatewayError::Join(cause)) if cause.is_temporary() => {
                     if std::mem::replace(&mut logged, cause.to_string()) != logged {
                         warn!(%cause, "cannot join the cluster yet, and keeps trying");
@@ -69,14 +74,8 @@ impl Store {
     }
 }
 
-/// On a thread of its own, so that probes are answered meanwhile and a stop need not wait.
-async fn apart<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, StoreFailure> {
-    let (done, outcome) = oneshot::channel();
-    let thread = std::thread::Builder::new().spawn(move || done.send(work()).is_ok());
-    thread.map_err(|cause| StoreFailure::Journal(format!("it gets no thread: {cause}")))?;
-    (outcome.await).map_err(|_| StoreFailure::Journal("its thread has ended".into()))
+fn unopened(cause: std::io::Error) -> StoreFailure {
+    StoreFailure::Journal(cause.to_string())
 }
 
 /// Messages are placed by their queues' definitions as they are read. So a journal whose run-time

@@ -41,6 +41,8 @@ pub use stored::append_stored;
 pub use timestamp::Timestamp;
 pub use units::{Part, Units};
 
+/// The largest message that any definition may allow.
+pub const MESSAGE_LENGTH_MAX: u32 = 100 * 1024 * 1024;
 pub const PRIORITY_MAX: u8 = 9;
 /// What JMS gives a message whose sender names no priority.
 const PRIORITY_JMS_DEFAULT: i32 = 4;

@@ -20,8 +20,8 @@ use super::{
     id_from_text, long_id, parse_id,
 };
 
-/// What a compressed body may inflate to: the longest message that any definition allows.
-const INFLATED_MAX: usize = 100 * 1024 * 1024;
+/// What a compressed body may inflate to.
+const INFLATED_MAX: usize = super::MESSAGE_LENGTH_MAX as usize;
 const DELAY: &str = "AMQ_SCHEDULED_DELAY";
 const REPORT_PREFIX: &str = "JMS_IBM_Report_";
 const MESSAGE_TYPE: &str = "JMS_IBM_MsgType";

@@ -1,6 +1,10 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::time::Duration;
 
+use bytes::BytesMut;
 use mqgate_codecs::mq::Reason;
+use mqgate_codecs::openwire::reply;
 use serde_json::{Value, json};
 
 use super::{Gateway, Scenario, Verdict};
@@ -42,6 +46,18 @@ async fn gateways_in_one_process_have_their_own_clocks_and_queues() {
     other.reset().unwrap();
     assert_eq!([&one, &other].map(has_message), [true, false]);
     assert!(one.advance_clock(Duration::MAX).is_err());
+}
+
+#[test]
+fn the_openwire_address_leads_to_that_listener() {
+    let gateway = Gateway::start("").unwrap();
+    let mut offer = BytesMut::new();
+    reply::wire_format(&mut offer, Duration::ZERO, false);
+    let mut client = TcpStream::connect(gateway.openwire_address()).unwrap();
+    client.write_all(&offer).unwrap();
+    let mut greeting = [0; 13];
+    client.read_exact(&mut greeting).unwrap();
+    assert!(greeting.ends_with(b"ActiveMQ"));
 }
 
 #[test]

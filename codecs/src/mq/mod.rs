@@ -43,6 +43,10 @@ pub use subscribe::*;
 pub use transfer::*;
 pub use xa::*;
 
+/// Of a message type, feedback, sequence number or offset.
+pub const NUMBER_MAX: i32 = 999_999_999;
+/// Leaves room for a call's fixed structures, which cannot be cut.
+pub const SEGMENT_LENGTH_MIN: u32 = 1024;
 /// Of the name of a queue, a topic object or a queue manager.
 pub const NAME_LENGTH_MAX: usize = 48;
 /// Of a topic string, a subscription's name, and its user data.

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use mqgate_codecs::Chars;
-use mqgate_codecs::mq::{CHANNEL_CCSID, Capabilities1, Changed1, InitialData, Name, StatusCode};
+use mqgate_codecs::mq::{
+    CHANNEL_CCSID, Capabilities1, Changed1, InitialData, Name, SEGMENT_LENGTH_MIN, StatusCode,
+};
 
 use super::fault::Fault;
 use crate::broker::definitions::{ChannelDefinition, MessageChannel, silence_max};
@@ -12,7 +14,6 @@ use crate::security::{Secured, unmet_tls_setting};
 
 pub(super) const FAP_LEVEL: u8 = 12;
 pub(super) const SEGMENT_LENGTH_MAX: usize = 32_748;
-const SEGMENT_LENGTH_MIN: u32 = 1024;
 /// A sender that accepts the receiver's terms needs two.
 pub(super) const ROUNDS_MAX: usize = 4;
 /// By this, gateways know each other. The rest of the field is the version of the flows.

@@ -6,15 +6,13 @@ use std::ops::RangeInclusive;
 
 use mqgate_codecs::jms::Value;
 use mqgate_codecs::mq::{
-    ApplicationType, Feedback, MessageFlags, MessageType, Origin, Reason, ReportOptions,
+    ApplicationType, Feedback, MessageFlags, MessageType, NUMBER_MAX, Origin, Reason, ReportOptions,
 };
 use mqgate_codecs::{Chars, Octets};
 
 use super::{Parcel, Unfit, header};
 use crate::message::{Envelope, JmsContent, Timestamp, id_to_text, parse_id};
 
-/// The most that MQ allows in a descriptor's numbers.
-const NUMBER_MAX: i32 = 999_999_999;
 const DATE_LENGTH: usize = 8;
 
 pub fn pack(envelope: &Envelope, content: &JmsContent, parcel: &mut Parcel) {

@@ -12,11 +12,11 @@ use mqgate_codecs::jms::PROPERTIES_MAX;
 use rumqttc::v5::mqttbytes::v5::{Publish, PublishProperties};
 use serde::{Deserialize, Serialize};
 
+use super::properties::PAYLOAD_IS_UTF_8;
 use crate::bridges::mapping::Unfit;
 use crate::json::check_values;
 use crate::message::Timestamp;
 
-const PAYLOAD_IS_UTF_8: u8 = 1;
 /// Each value in a list gets a copy of the list's name.
 const REPEATED_NAME_BYTES_MAX: usize = 1024 * 1024;
 

@@ -9,7 +9,7 @@ use rumqttc::v5::mqttbytes::v5::{Publish, PublishProperties};
 use crate::bridges::mapping::{Parcel, Unfit, escape, ids, types};
 use crate::bridges::preview::{Field, body_field};
 
-const PAYLOAD_IS_UTF_8: u8 = 1;
+pub(super) const PAYLOAD_IS_UTF_8: u8 = 1;
 /// Mosquitto's limit.
 const LEVELS_MAX: usize = 200;
 

@@ -13,7 +13,7 @@ use crate::broker::Refusal;
 use crate::broker::definitions::{Balance, QueueDefinition};
 use crate::broker::queue::{Queue, QueueId};
 use crate::broker::records::Summary;
-use crate::broker::subscriptions::SubscriptionId;
+use crate::broker::subscription_index::SubscriptionId;
 use crate::message::Message;
 use crate::store::EntryId;
 use crate::store::cluster::{Destination, Life, Shelf};

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use mqgate_codecs::jms::Selector;
 use serde::{Deserialize, Serialize};
 
 use super::placement::stable_hash;
@@ -15,7 +16,8 @@ use super::verdicts::Verdict;
 use crate::broker::definitions::QueueDefinition;
 use crate::broker::queue::{QueueId, QueueKind};
 use crate::broker::records::Head;
-use crate::broker::subscriptions::{DURABLE_QUEUE_PREFIX, SubscriptionId};
+use crate::broker::subscription_index::SubscriptionId;
+use crate::broker::subscriptions::DURABLE_QUEUE_PREFIX;
 use crate::broker::work::Work;
 use crate::broker::{Broker, HandleId, Inhibited, ObjectRecord, StoreFailure, SubscriptionRecord};
 use crate::message::Message;
@@ -341,7 +343,7 @@ impl Broker {
                 }
             }
             Head::Listener(Listener { life, record }) => {
-                let selector = record.parse_selector()?;
+                let selector = Selector::unless_blank(&record.selector)?;
                 let one = self.add_subscription(record, selector, None);
                 self.note_fleeting(Fleeting::Listener(one), id, life);
             }

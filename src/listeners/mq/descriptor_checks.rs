@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use mqgate_codecs::length_field;
 use mqgate_codecs::mq::{
-    Chain, Descriptor, EXPIRY_UNLIMITED, Format, Grouping, MessageFlags, MessageType,
+    Chain, Descriptor, EXPIRY_UNLIMITED, Format, Grouping, MessageFlags, MessageType, NUMBER_MAX,
     PRIORITY_AS_QUEUE_DEFINES, Reason, ReportOptions,
 };
 
@@ -11,8 +11,6 @@ use super::failure::{Failure, require};
 use crate::broker::Broker;
 use crate::message::PRIORITY_MAX;
 
-/// The largest message type, feedback, sequence number and offset.
-const NUMBER_MAX: i32 = 999_999_999;
 /// Unknown report options in these bits are accepted with a warning; elsewhere they are refused.
 const REPORT_BITS_TOLERATED: u32 = 0xEFE0_00FF;
 const MESSAGE_FLAG_BITS_TOLERATED: u32 = 0xFFF0_0000;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use mqgate_codecs::Chars;
 use mqgate_codecs::mq::{
-    CHANNEL_CCSID, Capabilities1, Capabilities2, Changed1, Changed2, InitialData, Name, StatusCode,
+    CHANNEL_CCSID, Capabilities1, Capabilities2, Changed1, Changed2, InitialData, Name,
+    SEGMENT_LENGTH_MIN, StatusCode,
 };
 
 use super::Server;
@@ -18,8 +19,6 @@ pub(super) const FAP_LEVEL: u8 = 12;
 const FAP_LEVEL_MIN: u8 = 7;
 /// The first level with shared conversations.
 const FAP_LEVEL_SHARING: u8 = 9;
-/// Leaves room for a call's fixed structures, which cannot be cut.
-const SEGMENT_LENGTH_MIN: u32 = 1024;
 const PRODUCT: &str = "MQMM09040300";
 /// A capability that clients go on proposing when it is refused. At this level it has no effect.
 const CONNECTION_TAGS: u8 = 0x20;

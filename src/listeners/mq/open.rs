@@ -356,16 +356,12 @@ pub(super) fn resolved_names(broker: &Broker, handle: HandleId) -> (Name, Name) 
 }
 
 pub(super) fn parse_selector(text: &str) -> Result<Option<Arc<Selector>>, Failure> {
-    if text.trim().is_empty() {
-        return Ok(None);
-    }
-    let selector = Selector::parse(text).map_err(|cause| {
+    Selector::unless_blank(text).map_err(|cause| {
         Failure::new(
             Reason::SELECTOR_SYNTAX_ERROR,
             format!("selector {text:?}: {cause}"),
         )
-    })?;
-    Ok(Some(Arc::new(selector)))
+    })
 }
 
 fn access(options: OpenOptions) -> Result<Access, Failure> {

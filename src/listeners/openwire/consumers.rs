@@ -49,10 +49,7 @@ pub(super) struct Consumer {
 }
 
 fn parse_selector(text: &str) -> Result<Option<Arc<Selector>>, Failure> {
-    let parsed = (!text.trim().is_empty()).then(|| Selector::parse(text).map(Arc::new));
-    parsed
-        .transpose()
-        .map_err(|flaw| Failure::new(Exception::InvalidSelector, flaw))
+    Selector::unless_blank(text).map_err(|flaw| Failure::new(Exception::InvalidSelector, flaw))
 }
 
 impl Connection {

@@ -56,6 +56,12 @@ impl Selector {
         })
     }
 
+    /// For a consumer, whose gets are quicker without one.
+    pub fn unless_blank(source: &str) -> Result<Option<Arc<Self>>, SelectorError> {
+        let parsed = (!source.trim().is_empty()).then(|| Self::parse(source).map(Arc::new));
+        parsed.transpose()
+    }
+
     pub fn source(&self) -> &str {
         &self.source
     }
