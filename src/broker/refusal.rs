@@ -104,6 +104,8 @@ pub enum Refusal {
     PersistentOnTemporary(String),
     #[error("the session is in an XA transaction")]
     InGlobalTransaction,
+    #[error("the session is for XA, and in no branch")]
+    OutsideBranch,
     #[error("the segments of the message are too long to be joined")]
     TooLongToJoin,
     #[error("topic object {0:?} is not defined")]
@@ -182,6 +184,7 @@ impl Refusal {
             Self::TooManyObjects(_) => Reason::RESOURCE_PROBLEM,
             Self::PersistentOnTemporary(_) => Reason::PERSISTENT_NOT_ALLOWED,
             Self::InGlobalTransaction => Reason::ENVIRONMENT_ERROR,
+            Self::OutsideBranch => Reason::SYNCPOINT_NOT_AVAILABLE,
             Self::TooLongToJoin => Reason::DATA_LENGTH_ERROR,
             Self::UnknownTopic(_) => Reason::UNKNOWN_OBJECT_NAME,
             Self::BadTopicString => Reason::TOPIC_STRING_ERROR,

@@ -84,6 +84,8 @@ pub(super) struct Session {
     pub transaction: Work,
     /// While set, it stands in for the transaction.
     pub branch: Option<Xid>,
+    /// Under a transaction manager, it has no transaction of its own.
+    pub is_coordinated: bool,
     /// Taken and not yet settled.
     pub held: DenseMap<EntryId, Held>,
     /// Later work waits for this commit, so that it cannot overtake.

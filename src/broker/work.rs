@@ -169,7 +169,15 @@ impl Broker {
             .branch
             .as_ref()
             .and_then(|xid| open_branch(&mut self.branches, xid).ok());
-        Ok(branch.map_or(&mut session.transaction, |branch| &mut branch.work))
+        match branch {
+            Some(branch) => Ok(&mut branch.work),
+            None if session.is_coordinated => Err(Refusal::OutsideBranch),
+            None => Ok(&mut session.transaction),
+        }
+    }
+
+    pub fn check_transaction(&mut self, session: SessionId) -> Result<(), Refusal> {
+        self.transaction(session).map(drop)
     }
 
     pub(super) fn take_local_transaction(&mut self, session: SessionId) -> Result<Work, Refusal> {

@@ -95,6 +95,17 @@ impl Broker {
         }
     }
 
+    /// Work that comes after its branch has timed out must not commit apart from it.
+    pub fn xa_coordinate(&mut self, id: SessionId, is_coordinated: bool) {
+        if let Some(session) = self.sessions.get_mut(&id) {
+            session.is_coordinated = is_coordinated;
+        }
+    }
+
+    pub fn xa_active_branch(&self, id: SessionId) -> Option<&Xid> {
+        self.sessions.get(&id)?.branch.as_ref()
+    }
+
     /// From here to [`Self::xa_end`], the session's transaction is the branch.
     pub fn xa_start(&mut self, id: SessionId, xid: &Xid, joins: bool) -> Result<(), XaRefusal> {
         let holder = Holder(self.next_serial());

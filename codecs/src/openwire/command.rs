@@ -46,7 +46,8 @@ pub enum Command<'a> {
     Producer {
         id: Member,
         destination: Option<Destination>,
-        has_window: bool,
+        /// How many bytes it sends before it waits for a `ProducerAck`. Zero is no limit.
+        window: usize,
     },
     Transaction(TransactionStep, TransactionId),
     Recover,
@@ -317,7 +318,7 @@ fn producer<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Comm
     Ok(Command::Producer {
         id,
         destination,
-        has_window: reader.i32("windowSize")? > 0,
+        window: reader.i32("windowSize")?.try_into().unwrap_or(0),
     })
 }
 

@@ -17,7 +17,7 @@ use super::negotiate::Terms;
 use super::open::{NO_HANDLE, OpenObject, POLICY_QUEUE};
 use super::output::Output;
 use super::quiesce::Phase;
-use crate::broker::{Broker, CallOn, Delivery, Event, FaultCall, SessionId};
+use crate::broker::{Broker, CallOn, Delivery, Event, FaultCall, SessionId, Settlement};
 
 pub(super) struct Conversation {
     pub id: u32,
@@ -45,8 +45,8 @@ pub(super) struct Conversation {
     pub is_spoiled: bool,
     /// Where a scan for prepared XA branches has come to.
     pub last_recovered: Option<Xid>,
-    /// The last XA branch that it started. A stop waits for its end.
-    pub last_branch: Option<Xid>,
+    /// The XA branches that it has started, the latest first. A stop waits for their ends.
+    pub branches: Vec<Xid>,
     pub phase: Phase,
     /// When a waiting MQGET ends, or a postponed refusal is due.
     pub deadline: Option<Instant>,
@@ -85,7 +85,7 @@ impl Conversation {
             put_status: PutStatus::default(),
             is_spoiled: false,
             last_recovered: None,
-            last_branch: None,
+            branches: Vec::new(),
             phase: Phase::Serving,
             deadline: None,
         }
@@ -251,11 +251,15 @@ impl Conversation {
     /// A message that crosses the close of its handle never reaches the application, so it must not
     /// be committed. Beside other work it cannot be taken back, and spoils the transaction.
     fn take_back_unseen(&mut self, broker: &mut Broker, handle: i32, seen: u32) {
-        let pushed = self
-            .objects
-            .get(&handle)
-            .and_then(|object| object.receiver.uncommitted);
-        if pushed.is_some_and(|pushed| (seen.wrapping_sub(pushed) as i32) < 0) {
+        let Some(receiver) = self.objects.get(&handle).map(|object| &object.receiver) else {
+            return;
+        };
+        let is_unseen = |pushed: u32| (seen.wrapping_sub(pushed) as i32) < 0;
+        let is_in_hand = self.busy_listener == Some(handle) && is_unseen(receiver.index);
+        if let Some(delivery) = self.in_hand.take_if(|_| is_in_hand) {
+            _ = broker.settle(self.session, &delivery, Settlement::Released);
+        }
+        if receiver.uncommitted.is_some_and(is_unseen) {
             let is_alone = !self.is_spoiled && broker.uncommitted_calls(self.session) == 1;
             self.is_spoiled = !is_alone || self.finish_transaction(broker, false).is_err();
         }
@@ -268,6 +272,7 @@ impl Conversation {
             .for_each(|object| object.close(broker));
         self.application = None;
         broker.leave_connection(self.session);
+        broker.xa_coordinate(self.session, false);
         self.deadline = None;
         self.commit(broker).map(|_| Answer::Handle(NO_HANDLE))
     }

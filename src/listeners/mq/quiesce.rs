@@ -72,7 +72,7 @@ impl Conversation {
     pub fn is_in_transaction(&self, broker: &mut Broker) -> bool {
         broker.uncommitted_calls(self.session) > 0
             || self.in_hand.is_some()
-            || (self.last_branch.as_ref()).is_some_and(|xid| broker.xa_has_work(xid))
+            || self.branches.iter().any(|xid| broker.xa_has_work(xid))
     }
 
     /// Whether an answer is to come that a stop waits for.

@@ -257,6 +257,10 @@ impl Conversation {
         else {
             return;
         };
+        let allowed = allowed.and_then(|()| match want.flags.contains(GetFlags::SYNCPOINT) {
+            true => Ok(broker.check_transaction(self.session)?),
+            false => Ok(()),
+        });
         match allowed.and_then(|()| object.begin_get(broker, self.session, &want)) {
             Ok(Begun::Asked) => {
                 (object.receiver.want, object.receiver.asking) = (Some(want), Asking::Yes)

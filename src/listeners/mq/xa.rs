@@ -10,6 +10,9 @@ use tracing::warn;
 use super::conversation::Conversation;
 use crate::broker::{Broker, FaultCall, Progress, Vote, XaRefusal};
 
+/// Of a conversation's branches, how many a stop waits for.
+const AWAITED_MAX: usize = 64;
+
 impl Conversation {
     pub fn xa(&mut self, broker: &mut Broker, address: Address, mut call: XaCall) {
         let flags = call.header.flags;
@@ -20,7 +23,10 @@ impl Conversation {
         let body = std::mem::replace(&mut call.body, empty);
         call.header.code = match (call.kind, body) {
             _ if !self.is_connected() => XaCode::MANAGER_FAILED,
-            (SegmentType::XA_OPEN | SegmentType::XA_CLOSE, _) => XaCode::OK,
+            (SegmentType::XA_OPEN | SegmentType::XA_CLOSE, _) => {
+                broker.xa_coordinate(self.session, call.kind == SegmentType::XA_OPEN);
+                XaCode::OK
+            }
             (_, XaBody::Count(count)) => {
                 let branches = self.recover(broker, flags, count);
                 let count = XaCode(length_field(branches.len()));
@@ -57,6 +63,8 @@ impl Conversation {
         if let Some(call) = call {
             (self.output.sabotage).meet_in_branch(broker, call, session, xid)?;
         }
+        // A suspended branch can be ended while the conversation works in another.
+        let is_in_other = (broker.xa_active_branch(session)).is_some_and(|active| active != xid);
         let progress = match kind {
             SegmentType::XA_START => broker
                 .xa_start(
@@ -66,8 +74,8 @@ impl Conversation {
                 )
                 .map(|()| Progress::Done)?,
             SegmentType::XA_END => {
-                let has_failed =
-                    std::mem::take(&mut self.is_spoiled) || flags.contains(XaFlags::FAIL);
+                let is_spoiled = !is_in_other && std::mem::take(&mut self.is_spoiled);
+                let has_failed = is_spoiled || flags.contains(XaFlags::FAIL);
                 broker
                     .xa_end(session, xid, has_failed)
                     .map(|()| Progress::Done)?
@@ -83,9 +91,13 @@ impl Conversation {
             _ => return Err(broker.xa_forget(xid)),
         };
         if kind == SegmentType::XA_START {
-            self.last_branch = Some(xid.clone());
+            // A refused put from outside any branch is not this one's.
+            self.is_spoiled = false;
+            (self.branches).retain(|earlier| earlier != xid && broker.xa_has_work(earlier));
+            self.branches.truncate(AWAITED_MAX - 1);
+            self.branches.insert(0, xid.clone());
         }
-        if matches!(kind, SegmentType::XA_COMMIT | SegmentType::XA_ROLLBACK) {
+        if matches!(kind, SegmentType::XA_COMMIT | SegmentType::XA_ROLLBACK) && !is_in_other {
             self.settle_positions(kind == SegmentType::XA_COMMIT);
         }
         self.output.wait_for(progress, 0);

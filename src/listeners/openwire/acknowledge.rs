@@ -1,6 +1,9 @@
 //! What each kind of acknowledgement does to the messages that it covers.
 
-use mqgate_codecs::openwire::{Ack, AckKind, TransactionId};
+use std::cmp::Ordering;
+use std::ops::RangeInclusive;
+
+use mqgate_codecs::openwire::{Ack, AckKind, MessageId, TransactionId};
 use smallvec::{SmallVec, smallvec};
 use tokio::time::Instant;
 use tracing::warn;
@@ -21,7 +24,7 @@ fn means_put_back(cause: &str) -> bool {
 }
 
 /// The dispatches that it covers, and whether they are all that the client means.
-fn covered(window: &Window, ack: &Ack) -> (SmallVec<[i64; 2]>, bool) {
+fn covered(window: &Window, ack: &Ack, own: &RangeInclusive<i64>) -> (SmallVec<[i64; 2]>, bool) {
     let Some(last) = window.find(ack.last.as_ref()) else {
         return (SmallVec::new(), false);
     };
@@ -30,19 +33,34 @@ fn covered(window: &Window, ack: &Ack) -> (SmallVec<[i64; 2]>, bool) {
         return (smallvec![last], true);
     }
     let first = window.find(ack.first.as_ref());
-    let range: SmallVec<_> = window.between(first, last).take(count + 1).collect();
-    if range.len() > count {
-        // After a failover, the range may hold messages that the application has never had.
-        return (first.into_iter().chain([last]).collect(), false);
+    let ends = || first.into_iter().chain([last]).collect();
+    if is_own(&ack.first, own) {
+        let range: SmallVec<_> = window.between(first, last).take(count + 1).collect();
+        return match range.len().cmp(&count) {
+            Ordering::Greater => (ends(), false),
+            length => (range, length.is_eq()),
+        };
     }
-    let is_whole = range.len() == count;
-    (range, is_whole)
+    // The client goes by the order from before a failover, which is not known here.
+    let all = window.kept_and_through(is_own(&ack.last, own).then_some(last));
+    let all: SmallVec<_> = all.take(count + 1).collect();
+    match first {
+        Some(first) if all.len() == count && all.contains(&first) && all.contains(&last) => {
+            (all, true)
+        }
+        _ => (ends(), first.is_some() && count == 2),
+    }
+}
+
+fn is_own(id: &Option<MessageId>, own: &RangeInclusive<i64>) -> bool {
+    (id.as_ref()).is_none_or(|id| own.contains(&id.broker_sequence))
 }
 
 impl Connection {
     /// What matches no dispatch is from before a failover, and has been taken back already.
     pub fn acknowledge(&mut self, broker: &mut Broker, ack: &Ack) {
         self.note_progress();
+        let own = self.own_dispatches();
         let Some(consumer) = self.consumers.get_mut(&ack.consumer) else {
             if let (Some(id), AckKind::Standard | AckKind::Individual) =
                 (&ack.transaction, ack.kind)
@@ -58,6 +76,10 @@ impl Connection {
         let settlement = match (ack.kind, &ack.transaction) {
             _ if consumer.browse.is_some() => return consumer.window.remove_through(last),
             (AckKind::Delivered | AckKind::Redelivered, _) => {
+                // Only its answer to a message that it has already names no first.
+                if let (None, Some(entry)) = (&ack.first, consumer.window.get_mut(last)) {
+                    entry.is_kept = true;
+                }
                 return consumer.window.see_through(last.min(self.last_dispatch));
             }
             (AckKind::Unmatched, _) => return,
@@ -83,7 +105,7 @@ impl Connection {
         };
         let (window, session) = (&mut consumer.window, consumer.session);
         let mut entries = SmallVec::<[_; 1]>::new();
-        for dispatch in covered(window, ack).0 {
+        for dispatch in covered(window, ack, &own).0 {
             if window
                 .get_mut(dispatch)
                 .is_some_and(|entry| !entry.is_in_transaction)
@@ -124,27 +146,22 @@ impl Connection {
         ack: &Ack,
         id: &TransactionId,
     ) -> Result<(), Failure> {
-        let Some(payer) = self.session_for(broker, id, ack.consumer.session)? else {
-            return Ok(());
-        };
+        let payer = self.session_for(broker, id, ack.consumer.session)?;
+        let own = self.own_dispatches();
         let (Some(consumer), Some(transaction)) = (
             self.consumers.get_mut(&ack.consumer),
             self.transactions.get_mut(id),
         ) else {
             return Ok(());
         };
-        let (dispatches, is_whole) = covered(&consumer.window, ack);
+        let (dispatches, is_whole) = covered(&consumer.window, ack, &own);
         // A range also counts what earlier XA branches have taken, until the client hears of their end.
-        let is_own = |dispatch| dispatch > self.dispatch_base && dispatch <= self.last_dispatch;
-        let may_be_short = matches!(id, TransactionId::Xa(_))
-            && (ack.first.as_ref()).is_none_or(|first| is_own(first.broker_sequence));
+        let may_be_short = matches!(id, TransactionId::Xa(_)) && is_own(&ack.first, &own);
         let is_sound = is_whole || (may_be_short && !dispatches.is_empty());
         for dispatch in dispatches {
             consumer.window.see(dispatch);
-            if let Some(entry) = consumer
-                .window
-                .get_mut(dispatch)
-                .filter(|entry| !entry.is_in_transaction)
+            if let (Some(payer), Some(entry)) = (payer, consumer.window.get_mut(dispatch))
+                && !entry.is_in_transaction
             {
                 for delivery in entry.deliveries() {
                     broker.consume_on_loan(consumer.session, delivery, payer)?;

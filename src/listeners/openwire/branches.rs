@@ -132,6 +132,11 @@ impl Connection {
         let (mark, moot) = own.map_or((None, None), |own| (own.mark, own.moot));
         let (mut answer, mut is_committed) = (Answer::Done, step != Rollback);
         let ended = match step {
+            // It may be the repeat of one that its transaction manager has long forgotten.
+            End if moot == Some(Moot::Failed) => {
+                self.abandon_branch(broker, id, xid);
+                return Ok(Answer::Done);
+            }
             Begin | End => return Ok(Answer::Done),
             Forget => return Err(broker.xa_forget(xid).into()),
             Prepare if matches!(moot, Some(Moot::Prepared | Moot::Committed)) => {
@@ -153,6 +158,14 @@ impl Connection {
             CommitOnePhase => broker.xa_commit(control, xid, true),
             CommitTwoPhase => broker.xa_commit_prepared(control, xid, mark),
             Rollback => broker.xa_rollback(control, xid),
+        };
+        let is_abandoned = || self.server.directory.lock().is_abandoned(xid);
+        let ended = match ended {
+            Err(XaRefusal::Unknown) if step == Rollback && is_abandoned() => Ok(Progress::Done),
+            Err(XaRefusal::Unknown) if step != CommitTwoPhase && is_abandoned() => {
+                Err(XaRefusal::RolledBack)
+            }
+            ended => ended,
         };
         match ended {
             Ok(progress) => self.output.wait_for(progress, 0),

@@ -1,6 +1,7 @@
 //! One client's state, and the way from its frames to the broker.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,6 +25,7 @@ use super::failure::{Failure, Fault};
 use super::login::{Admission, Client};
 use super::output::Output;
 use super::quiesce::Phase;
+use super::replay::Replay;
 use super::send::Producers;
 use super::sessions::Sessions;
 use super::transactions::Transaction;
@@ -77,7 +79,7 @@ pub(super) struct Connection {
     pub temporaries: HashMap<Destination, Option<HandleId>>,
     pub transactions: HashMap<TransactionId, Transaction>,
     /// The number before that of its first dispatch.
-    pub dispatch_base: i64,
+    dispatch_base: i64,
     pub last_dispatch: i64,
     /// A close that waits until the connection's messages have found room.
     closing: Option<(Header, i64)>,
@@ -147,6 +149,11 @@ impl Connection {
             || self.output.sabotage.is_silent()
             || self.output.is_ahead_of_disk()
             || self.producers.is_clogged()
+    }
+
+    /// The numbers of its own dispatches. Any other is from before a failover.
+    pub fn own_dispatches(&self) -> RangeInclusive<i64> {
+        self.dispatch_base + 1..=self.last_dispatch
     }
 
     /// Takes all whole frames from `input`.
@@ -278,9 +285,14 @@ impl Connection {
             Command::Producer {
                 id,
                 destination,
-                has_window,
-            } => self.add_producer(broker, id, destination.as_ref(), has_window)?,
-            Command::Consumer(info) => self.add_consumer(broker, info)?,
+                window,
+            } => self.add_producer(broker, id, destination.as_ref(), window)?,
+            Command::Consumer(info) => self.add_consumer(broker, info).inspect_err(|failure| {
+                // Nobody hears the answer to a repeat, and the consumer would just get nothing.
+                if self.client.may_be_repeating() && header.wants_response {
+                    reply::connection_error(self.output.notice(), failure.exception, &failure.text);
+                }
+            })?,
             Command::Prefetch { consumer, size } => self.set_prefetch(consumer, size),
             Command::Unsubscribe { name } => self.unsubscribe(broker, &name)?,
             Command::Destination {
@@ -373,7 +385,7 @@ impl Connection {
             .into_iter()
             .chain(self.producers.next_attempt)
             .chain(self.acks_due)
-            .chain(self.client.replay.as_ref().and_then(|replay| replay.due))
+            .chain(self.client.replay.as_ref().and_then(Replay::deadline))
             .chain(self.output.sabotage.silent_until)
             .min()
     }
@@ -381,7 +393,7 @@ impl Connection {
     pub fn handle_deadline(&mut self, broker: &mut Broker) {
         self.output.sabotage.handle_deadline();
         self.acks_due.take_if(|due| *due <= Instant::now());
-        self.end_replay_if_silent();
+        self.tell_withheld();
         self.wake_consumers(broker);
         self.retry_parked(broker);
         self.close_if_sent(broker);

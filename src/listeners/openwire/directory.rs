@@ -1,6 +1,7 @@
 //! What connections know of each other.
 
 use std::collections::VecDeque;
+use std::hash::BuildHasher;
 
 use foldhash::{HashMap, HashSet};
 use mqgate_codecs::jms::Xid;
@@ -9,7 +10,7 @@ use tokio::sync::mpsc;
 
 use crate::broker::Broker;
 
-const ABANDONED_MAX: usize = 1000;
+const ABANDONED_MAX: usize = 10_000;
 
 pub(super) enum Notice {
     Temporary {
@@ -40,7 +41,8 @@ pub(super) struct Directory {
     temporaries: HashSet<Destination>,
     branches: HashMap<Xid, Vec<Inbox>>,
     /// Rolled back without their transaction managers, which may yet join them. The oldest first.
-    abandoned: VecDeque<Xid>,
+    /// Only hashes, which are quick to search.
+    abandoned: VecDeque<u64>,
 }
 
 impl Directory {
@@ -120,15 +122,18 @@ impl Directory {
         if self.abandoned.len() >= ABANDONED_MAX {
             self.abandoned.pop_front();
         }
-        self.abandoned.push_back(xid.clone());
+        self.abandoned
+            .push_back(self.branches.hasher().hash_one(xid));
     }
 
     pub fn is_abandoned(&self, xid: &Xid) -> bool {
-        self.abandoned.contains(xid)
+        self.abandoned
+            .contains(&self.branches.hasher().hash_one(xid))
     }
 
     pub fn end_branch(&mut self, xid: &Xid, is_committed: bool, by: &Inbox) {
-        self.abandoned.retain(|other| other != xid);
+        let hash = self.branches.hasher().hash_one(xid);
+        self.abandoned.retain(|other| *other != hash);
         let inboxes = self.branches.remove(xid).unwrap_or_default();
         for inbox in inboxes.iter().filter(|inbox| !inbox.same_channel(by)) {
             _ = inbox.send(Notice::Branch {

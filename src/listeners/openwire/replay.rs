@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use mqgate_codecs::openwire::{Command, Header, TransactionStep};
+use mqgate_codecs::openwire::{Command, Header, Removal, TransactionStep};
 use rangemap::RangeInclusiveSet;
 use tokio::time::Instant;
 
@@ -18,6 +18,7 @@ const RUNS_MAX: usize = 4096;
 /// Repeats wait for no answer, so a client that is silent for so long has none left.
 const SILENCE: Duration = Duration::from_secs(1);
 const WITHHELD_MAX: usize = 1024;
+const WITHHOLDING_TIME_MAX: Duration = Duration::from_secs(10);
 
 /// Of a connection that replaces one that has failed.
 #[derive(Default)]
@@ -25,9 +26,13 @@ pub(super) struct Replay {
     is_over: bool,
     /// The commands' numbers. Wider than those, so that each has a neighbour.
     arrived: RangeInclusiveSet<i64>,
-    withheld: Vec<(Header, Failure)>,
-    /// When those are to be told.
-    pub due: Option<Instant>,
+    withheld: Option<Withheld>,
+}
+
+struct Withheld {
+    refusals: Vec<(Header, Failure)>,
+    since: Instant,
+    last_heard: Instant,
 }
 
 impl Replay {
@@ -38,10 +43,12 @@ impl Replay {
                 | Command::Pull { .. }
                 | Command::Send(_, None)
                 | Command::Transaction(TransactionStep::CommitOnePhase, _)
+                | Command::Remove(Removal::Consumer(_) | Removal::Session(_), _)
+                | Command::Recover
                 | Command::KeepAlive
         );
-        if let Some(due) = self.due.as_mut().filter(|_| !self.is_over) {
-            *due = Instant::now() + SILENCE;
+        if let Some(withheld) = self.withheld.as_mut().filter(|_| !self.is_over) {
+            withheld.last_heard = Instant::now();
         }
         self.arrived.insert(header.id.into()..=header.id.into());
         if self.arrived.len() > RUNS_MAX
@@ -63,29 +70,47 @@ impl Replay {
     /// A client that only sends in two-phase transactions would stay in doubt for good. A refusal
     /// that comes late makes it fall silent.
     pub fn withhold(&mut self, header: Header, refusal: Failure) -> Result<(), Failure> {
-        if self.is_over || self.withheld.len() >= WITHHELD_MAX {
+        let is_full = |withheld: &Withheld| withheld.refusals.len() >= WITHHELD_MAX;
+        if self.is_over || self.withheld.as_ref().is_some_and(is_full) {
             return Err(refusal);
         }
-        self.withheld.push((header, refusal));
-        self.due = Some(Instant::now() + SILENCE);
+        let withheld = self.withheld.get_or_insert_with(|| Withheld {
+            refusals: Vec::new(),
+            since: Instant::now(),
+            last_heard: Instant::now(),
+        });
+        withheld.refusals.push((header, refusal));
         Ok(())
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        let Withheld {
+            since, last_heard, ..
+        } = *self.withheld.as_ref()?;
+        Some((last_heard + SILENCE).min(since + WITHHOLDING_TIME_MAX))
+    }
+
+    /// `may_have_more` if the client's silence could be the gateway's own doing, or the network's.
+    fn take_due(&mut self, now: Instant, may_have_more: bool) -> Vec<(Header, Failure)> {
+        let Some(withheld) = &mut self.withheld else {
+            return Vec::new();
+        };
+        if may_have_more {
+            withheld.last_heard = now;
+        }
+        let is_silent = now >= withheld.last_heard + SILENCE;
+        self.is_over |= is_silent;
+        let is_due = |it: &mut Withheld| is_silent || now >= it.since + WITHHOLDING_TIME_MAX;
+        (self.withheld.take_if(is_due)).map_or(Vec::new(), |it| it.refusals)
     }
 }
 
 impl Connection {
-    pub fn end_replay_if_silent(&mut self) {
-        let (is_deaf, now) = (self.is_busy(), Instant::now());
-        let Some(replay) = &mut self.client.replay else {
-            return;
-        };
-        if replay.due.take_if(|due| *due <= now).is_none() {
-            return;
-        } else if is_deaf {
-            replay.due = Some(now + SILENCE);
-            return;
-        }
-        replay.is_over = true;
-        for (header, refusal) in std::mem::take(&mut replay.withheld) {
+    pub fn tell_withheld(&mut self) {
+        let may_have_more = self.is_busy() || self.unfinished_length > 0;
+        let replay = self.client.replay.as_mut();
+        let due = replay.map(|replay| replay.take_due(Instant::now(), may_have_more));
+        for (header, refusal) in due.into_iter().flatten() {
             self.output.wait_for_all();
             self.answer(header, Err(refusal));
         }
@@ -115,6 +140,31 @@ mod tests {
     fn a_command_that_overtakes_hides_no_gap() {
         assert!(after([5, 6, 9, 8]).has_gap(header(5), header(8)));
         assert!(!after([5, 7, 6, 9, 8]).has_gap(header(5), header(8)));
+    }
+
+    fn withholding() -> (Replay, Instant) {
+        let mut replay = Replay::default();
+        let refusal = crate::broker::XaRefusal::RolledBack.into();
+        assert!(replay.withhold(header(1), refusal).is_ok());
+        let deadline = replay.deadline().unwrap();
+        (replay, deadline)
+    }
+
+    #[test]
+    fn a_frame_that_is_still_arriving_is_no_silence() {
+        let (mut replay, deadline) = withholding();
+        assert!(replay.take_due(deadline, true).is_empty() && replay.may_go_on());
+        assert_eq!(replay.deadline(), Some(deadline + SILENCE));
+        assert_eq!(replay.take_due(deadline + SILENCE, false).len(), 1);
+        assert!(!replay.may_go_on() && replay.deadline().is_none());
+    }
+
+    #[test]
+    fn a_client_that_is_never_silent_gets_its_refusal_and_stays_in_doubt() {
+        let (mut replay, deadline) = withholding();
+        let late = deadline + WITHHOLDING_TIME_MAX;
+        assert_eq!(replay.take_due(late, true).len(), 1);
+        assert!(replay.may_go_on() && replay.deadline().is_none());
     }
 
     #[test]

@@ -100,7 +100,7 @@ impl Connection {
         broker: &mut Broker,
         id: Member,
         destination: Option<&Destination>,
-        has_window: bool,
+        window: usize,
     ) -> Result<(), Failure> {
         // A temporary destination may be back later, when its owner has failed over too.
         if let Some(destination) = destination.filter(|destination| !destination.is_temporary()) {
@@ -109,9 +109,12 @@ impl Connection {
                 .find_or_start(broker, id.session, &self.client.user)?;
             self.open_for_sending(broker, session, destination)?;
         }
-        if has_window {
+        if window > 0 {
             check_count(self.producers.windowed.len(), PRODUCERS_MAX, "producers")?;
-            self.producers.windowed.insert(id);
+            // What it had sent to a connection that has failed would fill its window for good.
+            if self.producers.windowed.insert(id) && self.client.may_be_repeating() {
+                self.widen_window(id, window);
+            }
         }
         Ok(())
     }
@@ -269,13 +272,15 @@ impl Connection {
             && !send.header.wants_response
             && self.producers.windowed.contains(&send.producer)
         {
-            let producer = ProducerId {
-                connection: self.client.id.as_str().into(),
-                member: send.producer,
-            };
-            reply::producer_ack(self.output.answer(), &producer, send.size);
+            self.widen_window(send.producer, send.size);
         }
         self.answer(send.header, outcome);
+    }
+
+    fn widen_window(&mut self, member: Member, size: usize) {
+        let connection = self.client.id.as_str().into();
+        let producer = ProducerId { connection, member };
+        reply::producer_ack(self.output.answer(), &producer, size);
     }
 
     pub fn retry_parked(&mut self, broker: &mut Broker) {

@@ -45,6 +45,8 @@ pub(super) struct Entry {
     /// The application has had it, so it takes no room in the client's buffer.
     pub is_seen: bool,
     pub is_in_transaction: bool,
+    /// The client had it before a failover, and delivers that copy, ahead of new ones.
+    pub is_kept: bool,
     weight: usize,
 }
 
@@ -89,6 +91,7 @@ impl Window {
             earlier,
             is_seen: false,
             is_in_transaction: false,
+            is_kept: false,
         };
         self.weight += entry.weight;
         self.unseen += 1;
@@ -140,6 +143,14 @@ impl Window {
         let first = first.unwrap_or(i64::MIN).min(last);
         self.entries
             .range(first..=last)
+            .map(|(dispatch, _)| *dispatch)
+    }
+
+    /// All that the client has kept, and any others up to `last`.
+    pub fn kept_and_through(&self, last: Option<i64>) -> impl Iterator<Item = i64> {
+        let entries = self.entries.iter();
+        entries
+            .filter(move |(dispatch, entry)| entry.is_kept || Some(**dispatch) <= last)
             .map(|(dispatch, _)| *dispatch)
     }
 

@@ -6,13 +6,16 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import javax.jms.Connection;
+import javax.jms.DeliveryMode;
 import javax.jms.JMSException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
+import javax.jms.MessageProducer;
 import javax.jms.Session;
 import mqgate.support.Await;
 import mqgate.support.Jms;
@@ -63,19 +66,42 @@ class CrossingsTest extends WithGateway {
         assertEquals(List.of("a"), Jms.texts(seen));
     }
 
-    /** The client is known to miss a message only as it reconnects, so here its close is edited to say that it has. */
+    /** The client is known to miss a message only as it reconnects, so its close is edited to say that it has. */
+    private static void denyReceiptInCloses(Relay relay) {
+        int lastReceivedOffset = 4;
+        relay.edit(chunk -> Segment.split(chunk.bytes()).stream()
+                .filter(segment -> segment.type() == Segment.MQCLOSE)
+                .forEach(close -> close.body().putInt(lastReceivedOffset, 0)));
+    }
+
+    @Test
+    void aUnitsMessageThatCrossesAListenersCloseStaysOnItsQueue() throws Exception {
+        Message message = session.createTextMessage("a");
+        message.setStringProperty("BEA_UnitOfOrder", "unit");
+        try (Relay relay = Relay.to(gateway.port()); Connection link = relay.connect();
+                MessageProducer producer = session.createProducer(session.createQueue(QUEUE))) {
+            producer.send(message, DeliveryMode.NON_PERSISTENT, Message.DEFAULT_PRIORITY, 0);
+            denyReceiptInCloses(relay);
+            MessageConsumer consumer = consumer(link.createSession());
+            CompletableFuture<Void> closed = new CompletableFuture<>();
+            consumer.setMessageListener(heard -> {
+                Jms.abandon(consumer);
+                closed.complete(null);
+            });
+            Await.result(closed);
+        }
+        assertEquals(List.of("a"), drain(QUEUE));
+    }
+
     @Test
     void aMessageThatCrossesACloseBesideOtherWorkFailsTheCommit() throws Exception {
-        int lastReceivedOffset = 4;
         try (Relay relay = Relay.to(gateway.port()); Connection link = relay.connect()) {
             Session work = link.createSession(Session.SESSION_TRANSACTED);
             Jms.send(work, REPLY_QUEUE, "other work");
             Jms.send(session, QUEUE, "a");
             MessageConsumer consumer = consumer(work);
             Jms.receive(consumer);
-            relay.edit(chunk -> Segment.split(chunk.bytes()).stream()
-                    .filter(segment -> segment.type() == Segment.MQCLOSE)
-                    .forEach(close -> close.body().putInt(lastReceivedOffset, 0)));
+            denyReceiptInCloses(relay);
             consumer.close();
             assertEquals(2003, Jms.reason(assertThrows(JMSException.class, work::commit)));
             assertEquals(List.of("a"), drain(QUEUE));

@@ -80,19 +80,25 @@ class StoppingTest extends WithGateway {
         XAConnection own = factory.createXAConnection();
         XASession work = own.createXASession();
         XAResource resource = work.getXAResource();
-        XATransactionId xid = new XATransactionId();
-        xid.setGlobalTransactionId(new byte[] {1});
-        xid.setBranchQualifier(new byte[] {1});
-        resource.start(xid, XAResource.TMNOFLAGS);
-        Jms.send(work, QUEUE, "kept");
-        resource.end(xid, XAResource.TMSUCCESS);
+        XATransactionId xid = send(work, "outer");
+        resource.commit(send(work, "inner"), true);
 
         beginStop();
         resource.prepare(xid);
         resource.commit(xid, false);
         Jms.abandon(own);
         assertOrderlyEnd();
-        assertEquals(List.of("kept"), drain(QUEUE));
+        assertEquals(List.of("outer", "inner"), drain(QUEUE));
+    }
+
+    private static XATransactionId send(XASession work, String text) throws Exception {
+        XATransactionId xid = new XATransactionId();
+        xid.setGlobalTransactionId(text.getBytes());
+        xid.setBranchQualifier(new byte[] {1});
+        work.getXAResource().start(xid, XAResource.TMNOFLAGS);
+        Jms.send(work, QUEUE, text);
+        work.getXAResource().end(xid, XAResource.TMSUCCESS);
+        return xid;
     }
 
     @ParameterizedTest

@@ -140,13 +140,34 @@ class XaTest extends WithGateway {
     }
 
     @Test
-    void aRefusedAsynchronousPutFailsItsBranch() throws Exception {
+    void workAfterItsBranchHasTimedOutIsRefused() throws Exception {
+        Jms.send(session, OTHER_QUEUE, "waiting");
+        send(work, XID, XAResource.TMNOFLAGS, "early", XAResource.TMFAIL);
+        resource.rollback(XID);
+        for (Executable late : List.<Executable>of(() -> Jms.send(work, QUEUE, "late"),
+                () -> Jms.receive(work, OTHER_QUEUE), () -> Jms.drain(work, QUEUE))) {
+            assertEquals(2072, Jms.reason(assertThrows(JMSException.class, late)));
+        }
+        send(work, XID, XAResource.TMNOFLAGS, "next", XAResource.TMSUCCESS);
+        resource.commit(XID, true);
+        work.close();
+        assertQueues(List.of("next"), List.of("waiting"));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aRefusedAsynchronousPutFailsItsBranch(boolean endsAnother) throws Exception {
+        Xid suspended = new Branch("suspended");
+        send(work, suspended, XAResource.TMNOFLAGS, "suspended", XAResource.TMSUSPEND);
         MQDestination shallow = (MQDestination) work.createQueue("SHALLOW");
         shallow.setPutAsyncAllowed(WMQConstants.WMQ_PUT_ASYNC_ALLOWED_ENABLED);
         resource.start(XID, XAResource.TMNOFLAGS);
         MessageProducer producer = work.createProducer(shallow);
         producer.send(work.createTextMessage("fits"));
         producer.send(work.createTextMessage("does not fit"));
+        if (endsAnother) {
+            resource.end(suspended, XAResource.TMFAIL);
+        }
         resource.end(XID, XAResource.TMSUCCESS);
         assertCode(XAException.XA_RBROLLBACK, () -> resource.commit(XID, true));
         assertEquals(List.of(), drain("SHALLOW"));

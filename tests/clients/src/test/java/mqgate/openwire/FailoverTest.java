@@ -2,13 +2,18 @@ package mqgate.openwire;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.ibm.mq.MQException;
+import com.ibm.mq.MQQueueManager;
+import com.ibm.mq.constants.CMQC;
 import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.stream.IntStream;
 import javax.jms.Connection;
+import javax.jms.DeliveryMode;
 import javax.jms.InvalidClientIDException;
 import javax.jms.JMSException;
 import javax.jms.MessageConsumer;
@@ -21,12 +26,14 @@ import mqgate.support.Jms;
 import mqgate.support.Threads;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.ActiveMQMessageConsumer;
 import org.apache.activemq.command.ConnectionInfo;
 import org.apache.activemq.command.TransactionInfo;
 import org.apache.activemq.transport.Transport;
 import org.apache.activemq.transport.TransportFilter;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Cut links and killed gateways. */
@@ -105,6 +112,70 @@ class FailoverTest extends WithFailover {
         failOver(session);
         session.commit();
         assertEquals(List.of("sent"), clients.drain(queue));
+    }
+
+    /** The client redelivers its own copies, in the old order. The last message comes only after the failover. */
+    @ParameterizedTest
+    @CsvSource({"2, 2", "3, 2", "3, 3", "3, 4"})
+    void aTransactionCanBeRetriedThoughItsMessagesCameBackInAnotherOrder(int held, int retried) throws Exception {
+        Session sender = clients.session();
+        MessageProducer producer = sender.createProducer(sender.createQueue(queue));
+        Session session = failingOver.session(Session.SESSION_TRANSACTED, Clients.AT_ONCE);
+        ActiveMQMessageConsumer consumer = (ActiveMQMessageConsumer) session.createConsumer(session.createQueue(queue));
+        List<String> texts = List.of("0", "1", "2", "3");
+        for (int number = 0; number < held; number++) {
+            producer.send(sender.createTextMessage(texts.get(number)), DeliveryMode.PERSISTENT, 5 + number, 0);
+            Jms.receive(consumer);
+        }
+        failOver(session);
+        Jms.send(sender, queue, texts.subList(held, texts.size()).toArray(String[]::new));
+        Await.until("all have come again", () -> consumer.getMessageSize() == texts.size() - held);
+        assertThrows(TransactionRolledBackException.class, session::commit);
+
+        for (int number = 0; number < retried; number++) {
+            assertEquals(texts.get(number), ((TextMessage) Jms.receive(consumer)).getText());
+        }
+        session.commit();
+        session.close();
+        assertEquals(texts.subList(retried, texts.size()), clients.drain(queue));
+    }
+
+    @Test
+    void aProducersWindowIsNotLeftFullOfWhatWasLost() throws Exception {
+        Session session = failingOver.session("jms.useAsyncSend=true", "jms.producerWindowSize=2000");
+        MessageProducer producer = session.createProducer(session.createQueue(queue));
+        relay.swallow();
+        producer.send(session.createTextMessage("lost"));
+        producer.send(session.createTextMessage("lost too"));
+        failOver(session);
+        Await.result(Threads.inBackground(() -> {
+            producer.send(session.createTextMessage("next"));
+            return null;
+        }));
+        assertEquals("next", ((TextMessage) Jms.receive(clients.session(), queue)).getText());
+    }
+
+    @Test
+    void theApplicationHearsOfAConsumerThatCannotBeRestored() throws Exception {
+        Connection connection = failingOver.connect();
+        CompletableFuture<JMSException> heard = new CompletableFuture<>();
+        connection.setExceptionListener(heard::complete);
+        Session session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+        session.createConsumer(session.createQueue(queue));
+        relay.refuse();
+        MQQueueManager manager = gateway.queueManager("DEV.APP.SVRCONN");
+        Await.until("the queue is taken", () -> opensExclusively(manager));
+        relay.resume();
+        assertTrue(Await.result(heard).getMessage().contains("2042"));
+        manager.disconnect();
+    }
+
+    private boolean opensExclusively(MQQueueManager manager) {
+        try {
+            return manager.accessQueue(queue, CMQC.MQOO_INPUT_EXCLUSIVE).isOpen();
+        } catch (MQException inUse) {
+            return false;
+        }
     }
 
     @Test

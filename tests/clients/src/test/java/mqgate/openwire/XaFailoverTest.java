@@ -136,6 +136,19 @@ class XaFailoverTest extends WithFailover {
         assertEquals(List.of("once"), clients.drain(queue));
     }
 
+    /** The client that has only joined never hears of the end, and repeats the branch at every failover. */
+    @Test
+    void theRepeatOfABranchThatEndedElsewhereHoldsUpNoStop() throws Exception {
+        XASession joining = failingOver.connectXa().createXASession();
+        Xid xid = sendInTwoParts(joining);
+        clients.connectXa().createXASession().getXAResource().commit(xid, true);
+        failOver(joining);
+        gateway.reload("stop_timeout = '1h'", "");
+        assertEquals(0, gateway.terminate());
+        gateway.restart();
+        assertEquals(List.of("first", "second"), clients.drain(queue));
+    }
+
     @Test
     void aBranchThatHasLostAConnectionIsNotBegunAnewByAJoin() throws Exception {
         XAConnection lost = clients.connectXa();
