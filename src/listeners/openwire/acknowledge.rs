@@ -34,7 +34,9 @@ fn covered(window: &Window, ack: &Ack, own: &RangeInclusive<i64>) -> (SmallVec<[
     }
     let first = window.find(ack.first.as_ref());
     let ends = || first.into_iter().chain([last]).collect();
-    if is_own(&ack.first, own) {
+    // Outside a transaction the client keeps no copies, though a batch can span a failover.
+    let is_plain = ack.kind == AckKind::Standard && ack.transaction.is_none();
+    if is_own(if is_plain { &ack.last } else { &ack.first }, own) {
         let range: SmallVec<_> = window.between(first, last).take(count + 1).collect();
         return match range.len().cmp(&count) {
             Ordering::Greater => (ends(), false),
@@ -167,6 +169,8 @@ impl Connection {
                     broker.consume_on_loan(consumer.session, delivery, payer)?;
                 }
                 entry.is_in_transaction = true;
+                // Such a client answers a message that it has already as it does a new one.
+                entry.is_kept |= ack.kind == AckKind::Individual;
                 transaction.received.push((ack.consumer, dispatch));
             }
         }

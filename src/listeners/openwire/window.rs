@@ -45,7 +45,7 @@ pub(super) struct Entry {
     /// The application has had it, so it takes no room in the client's buffer.
     pub is_seen: bool,
     pub is_in_transaction: bool,
-    /// The client had it before a failover, and delivers that copy, ahead of new ones.
+    /// The client may have had it before a failover, and then delivers that copy, ahead of new ones.
     pub is_kept: bool,
     weight: usize,
 }

@@ -8,6 +8,7 @@ import com.ibm.mq.MQException;
 import com.ibm.mq.MQQueueManager;
 import com.ibm.mq.constants.CMQC;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
@@ -84,7 +85,8 @@ class FailoverTest extends WithFailover {
     void aTransactionWhoseAcknowledgementIsLostRollsBack(boolean alsoSends) throws Exception {
         String in = Clients.name();
         Jms.send(clients.session(), in, "taken");
-        Session session = connectAndFailOverBeforeACommit().createSession(true, Session.SESSION_TRANSACTED);
+        Connection connection = connectAndFailOverBeforeACommit();
+        Session session = connection.createSession(true, Session.SESSION_TRANSACTED);
         MessageConsumer consumer = session.createConsumer(session.createQueue(in));
         Jms.receive(consumer);
         if (alsoSends) {
@@ -92,7 +94,7 @@ class FailoverTest extends WithFailover {
         }
         assertThrows(TransactionRolledBackException.class, session::commit);
         assertEquals(List.of(), clients.drain(queue));
-        session.close();
+        connection.close();
         assertEquals(List.of("taken"), clients.drain(in));
     }
 
@@ -120,7 +122,8 @@ class FailoverTest extends WithFailover {
     void aTransactionCanBeRetriedThoughItsMessagesCameBackInAnotherOrder(int held, int retried) throws Exception {
         Session sender = clients.session();
         MessageProducer producer = sender.createProducer(sender.createQueue(queue));
-        Session session = failingOver.session(Session.SESSION_TRANSACTED, Clients.AT_ONCE);
+        Connection connection = failingOver.connect(Clients.AT_ONCE);
+        Session session = connection.createSession(true, Session.SESSION_TRANSACTED);
         ActiveMQMessageConsumer consumer = (ActiveMQMessageConsumer) session.createConsumer(session.createQueue(queue));
         List<String> texts = List.of("0", "1", "2", "3");
         for (int number = 0; number < held; number++) {
@@ -132,12 +135,49 @@ class FailoverTest extends WithFailover {
         Await.until("all have come again", () -> consumer.getMessageSize() == texts.size() - held);
         assertThrows(TransactionRolledBackException.class, session::commit);
 
-        for (int number = 0; number < retried; number++) {
-            assertEquals(texts.get(number), ((TextMessage) Jms.receive(consumer)).getText());
-        }
+        assertEquals(texts.subList(0, retried), receive(consumer, retried));
         session.commit();
-        session.close();
+        connection.close();
         assertEquals(texts.subList(retried, texts.size()), clients.drain(queue));
+    }
+
+    @Test
+    void allThatATransactionHeldIsReturnedWhenTheGatewayRedelivers() throws Exception {
+        Jms.send(clients.session(), queue, "a", "b", "c");
+        Session session = failingOver.session(Session.SESSION_TRANSACTED, Clients.SERVER_REDELIVERS);
+        ActiveMQMessageConsumer consumer = (ActiveMQMessageConsumer) session.createConsumer(session.createQueue(queue));
+        assertEquals(List.of("a", "b", "c"), receive(consumer, 3));
+        failOver(session);
+        Jms.send(clients.session(), queue, "d");
+        Await.until("all have come again", () -> consumer.getMessageSize() == 1);
+        assertThrows(TransactionRolledBackException.class, session::commit);
+        assertEquals(List.of("a", "b", "c", "d"), receive(consumer, 4).stream().sorted().toList());
+    }
+
+    /** It acknowledges each half of its prefetch together. */
+    @Test
+    void aLazySubscribersBatchThatSpansAFailoverIsSettled() throws Exception {
+        Connection connection = failingOver.connect("jms.prefetchPolicy.all=8");
+        Session session = connection.createSession(false, Session.DUPS_OK_ACKNOWLEDGE);
+        MessageConsumer subscriber = session.createConsumer(session.createTopic(queue));
+        Session publishing = clients.session();
+        MessageProducer publisher = publishing.createProducer(publishing.createTopic(queue));
+        publisher.send(publishing.createTextMessage("before"));
+        Jms.receive(subscriber);
+        failOver(session);
+        for (int number = 0; number < 11; number++) {
+            publisher.send(publishing.createTextMessage("after"));
+        }
+        receive(subscriber, 3);
+        Await.until("the prefetch is full again", () -> ((ActiveMQMessageConsumer) subscriber).getMessageSize() == 8);
+    }
+
+    private static List<String> receive(MessageConsumer consumer, int count) throws JMSException {
+        List<String> texts = new ArrayList<>();
+        while (texts.size() < count) {
+            texts.add(((TextMessage) Jms.receive(consumer)).getText());
+        }
+        return texts;
     }
 
     @Test
