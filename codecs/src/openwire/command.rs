@@ -253,7 +253,8 @@ fn command<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache, code: u8) -> Re
         }),
         code::KEEP_ALIVE => return Ok(Command::KeepAlive),
         code::SHUTDOWN => return Ok(Command::Shutdown),
-        code::FLUSH | code::CONNECTION_CONTROL => return Ok(Command::Formality),
+        // After a failover, a client sends a response in place of a request that it has repeated.
+        code::FLUSH | code::CONNECTION_CONTROL | code::RESPONSE => return Ok(Command::Formality),
         other => return Ok(Command::Unknown(other)),
     };
     reader.structure = structure;

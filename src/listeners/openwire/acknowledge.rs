@@ -10,7 +10,10 @@ use tracing::warn;
 
 use super::adapter::return_delay;
 use super::connection::Connection;
+use super::consumers::Consumer;
+use super::directory::Notice;
 use super::failure::Failure;
+use super::leftovers::Leftovers;
 use super::window::Window;
 use crate::broker::{Broker, Delivery, Scope, SessionId, Settlement};
 
@@ -77,19 +80,21 @@ impl Connection {
         let delay = return_delay(&ack.cause);
         let settlement = match (ack.kind, &ack.transaction) {
             _ if consumer.browse.is_some() => return consumer.window.remove_through(last),
-            (AckKind::Delivered | AckKind::Redelivered, _) => {
+            (AckKind::Delivered, _) => {
                 // Only its answer to a message that it has already names no first.
                 if let (None, Some(entry)) = (&ack.first, consumer.window.get_mut(last)) {
                     entry.is_kept = true;
+                    consumer.leftovers = Leftovers::RolledBack;
                 }
+                return consumer.window.see_through(last.min(self.last_dispatch));
+            }
+            (AckKind::Redelivered, _) => {
+                consumer.leftovers.note_redelivery();
                 return consumer.window.see_through(last.min(self.last_dispatch));
             }
             (AckKind::Unmatched, _) => return,
             (AckKind::Standard | AckKind::Individual, Some(id)) => {
-                if let Err(failure) = self.acknowledge_in(broker, ack, id) {
-                    self.spoil(id, &failure.text);
-                }
-                return;
+                return self.acknowledge_in(broker, ack, id);
             }
             (AckKind::Standard | AckKind::Individual, None) => Settlement::Consumed(Scope::Alone),
             (AckKind::Expired, _) => Settlement::Expired,
@@ -105,6 +110,10 @@ impl Connection {
                 Settlement::Poison
             }
         };
+        // One of a single message need not be for the whole list.
+        if ack.kind == AckKind::Poison && ack.count > 1 {
+            consumer.leftovers.note_redelivery();
+        }
         let (window, session) = (&mut consumer.window, consumer.session);
         let mut entries = SmallVec::<[_; 1]>::new();
         for dispatch in covered(window, ack, &own).0 {
@@ -142,29 +151,58 @@ impl Connection {
     }
 
     /// The messages stay in the window: after a rollback the client redelivers them by itself.
-    fn acknowledge_in(
+    fn acknowledge_in(&mut self, broker: &mut Broker, ack: &Ack, id: &TransactionId) {
+        let taken = self.take_in(broker, ack, id);
+        if let Err(failure) = &taken {
+            self.spoil(id, &failure.text);
+        }
+        if !matches!((id, ack.kind), (TransactionId::Xa(_), AckKind::Standard)) {
+            return;
+        }
+        // A branch that must fail can be forgotten here before the client resumes it.
+        let transaction = self.transactions.get(id);
+        let is_doomed = transaction.is_none_or(|it| it.flaw.is_some() || it.moot.is_some());
+        let Some(Consumer { leftovers, .. }) = self.consumers.get_mut(&ack.consumer) else {
+            return;
+        };
+        let mut noted = leftovers.note_acknowledgement(ack.count, taken.unwrap_or(false));
+        if is_doomed {
+            noted = noted.and_then(|()| leftovers.note_rollback(true));
+        }
+        if let Err(confusion) = noted {
+            self.spoil(id, &confusion.to_string());
+            _ = self.inbox.send(Notice::Confused(confusion));
+        }
+    }
+
+    /// True if the range also counts what earlier XA branches have taken, as it does until the
+    /// client hears of their end.
+    fn take_in(
         &mut self,
         broker: &mut Broker,
         ack: &Ack,
         id: &TransactionId,
-    ) -> Result<(), Failure> {
+    ) -> Result<bool, Failure> {
         let payer = self.session_for(broker, id, ack.consumer.session)?;
         let own = self.own_dispatches();
         let (Some(consumer), Some(transaction)) = (
             self.consumers.get_mut(&ack.consumer),
             self.transactions.get_mut(id),
         ) else {
-            return Ok(());
+            return Ok(false);
         };
         let (dispatches, is_whole) = covered(&consumer.window, ack, &own);
-        // A range also counts what earlier XA branches have taken, until the client hears of their end.
         let may_be_short = matches!(id, TransactionId::Xa(_)) && is_own(&ack.first, &own);
         let is_sound = is_whole || (may_be_short && !dispatches.is_empty());
+        let mut counts_others = !is_whole && may_be_short;
         for dispatch in dispatches {
             consumer.window.see(dispatch);
-            if let (Some(payer), Some(entry)) = (payer, consumer.window.get_mut(dispatch))
-                && !entry.is_in_transaction
-            {
+            let Some(entry) = consumer.window.get_mut(dispatch) else {
+                continue;
+            };
+            if entry.is_in_transaction {
+                counts_others |= !transaction.received.contains(&(ack.consumer, dispatch));
+            } else if let Some(payer) = payer {
                 for delivery in entry.deliveries() {
                     broker.consume_on_loan(consumer.session, delivery, payer)?;
                 }
@@ -180,6 +218,6 @@ impl Connection {
                 "it has received messages that are no longer this consumer's",
             );
         }
-        Ok(())
+        Ok(counts_others)
     }
 }

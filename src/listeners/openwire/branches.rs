@@ -42,8 +42,10 @@ impl Connection {
             self.server.directory.lock().join_branch(xid, &self.inbox);
             self.transactions.entry(id.clone()).or_default().moot = moot;
         }
+        let transaction = self.transactions.entry(id.clone()).or_default();
+        transaction.is_resumed = !transaction.received.is_empty();
         // Only the last beginning is repeated.
-        self.transactions.entry(id.clone()).or_default().mark = mark;
+        transaction.mark = mark;
         Ok(Answer::Done)
     }
 

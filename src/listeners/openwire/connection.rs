@@ -371,6 +371,7 @@ impl Connection {
                 self.conclude(broker, &TransactionId::Xa(xid), is_committed)
             }
             Notice::Replaced => return Err(Fault::Replaced),
+            Notice::Confused(confusion) => return Err(Fault::Confused(confusion)),
         }
         if self.output.is_hopeless() {
             Err(Fault::Deaf)

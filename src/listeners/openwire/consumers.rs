@@ -12,6 +12,7 @@ use super::connection::Connection;
 use super::destinations::Watch;
 use super::dispatch::{Browse, Pull};
 use super::failure::{Failure, check_count, check_name};
+use super::leftovers::Leftovers;
 use super::pace::Pace;
 use super::window::Window;
 use crate::broker::{
@@ -37,6 +38,7 @@ pub(super) struct Consumer {
     /// Only its acknowledgements tell.
     pub is_transacted: bool,
     pub window: Window,
+    pub leftovers: Leftovers,
     pub pace: Pace,
     pub browse: Option<Browse>,
     pub pull: Option<Pull>,
@@ -107,6 +109,7 @@ impl Connection {
             batches_acks: info.batches_acks,
             is_transacted: false,
             window: Window::default(),
+            leftovers: Leftovers::None,
             pace: Pace::default(),
             browse: info.is_browser.then_some(Browse::After(None)),
             pull: None,

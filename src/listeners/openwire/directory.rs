@@ -8,6 +8,7 @@ use mqgate_codecs::jms::Xid;
 use mqgate_codecs::openwire::{ConnectionInfo, Destination};
 use tokio::sync::mpsc;
 
+use super::leftovers::Confusion;
 use crate::broker::Broker;
 
 const ABANDONED_MAX: usize = 10_000;
@@ -21,6 +22,8 @@ pub(super) enum Notice {
     Branch { xid: Xid, is_committed: bool },
     /// The client is back on another socket.
     Replaced,
+    /// From the connection itself.
+    Confused(Confusion),
 }
 
 /// A connection drops its end only when it has given up all that it held.

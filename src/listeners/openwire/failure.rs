@@ -9,6 +9,7 @@ use mqgate_codecs::openwire::NAME_LENGTH_MAX;
 use mqgate_codecs::openwire::reply::Exception;
 use mqgate_codecs::openwire::{VERSION, VERSION_MIN};
 
+use super::leftovers::Confusion;
 use crate::broker::{Refusal, XaRefusal};
 use crate::listeners::TransportFault;
 
@@ -103,6 +104,8 @@ pub(super) enum Fault {
     Deaf,
     #[error("the client has connected again")]
     Replaced,
+    #[error("the client has missed the end of an XA branch, and would {0}")]
+    Confused(Confusion),
     #[error("the client has gone without closing its connection")]
     Broken,
 }

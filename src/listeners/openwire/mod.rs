@@ -12,6 +12,7 @@ mod destinations;
 mod directory;
 mod dispatch;
 mod failure;
+mod leftovers;
 mod login;
 mod output;
 mod pace;

@@ -8,6 +8,7 @@ use mqgate_codecs::openwire::{Header, Member, TransactionId, TransactionStep};
 
 use super::branches::Moot;
 use super::connection::{Answer, Connection};
+use super::directory::Notice;
 use super::failure::{Failure, check_count};
 use super::sessions::CONNECTION_SESSION;
 use crate::broker::{Broker, CallOn, FaultCall, Mark, Progress, SessionId, XaRefusal};
@@ -25,6 +26,8 @@ pub(super) struct Transaction {
     pub flaw: Option<String>,
     /// A local one's first command, if it may have begun on a connection that has failed.
     doubtful_since: Option<Header>,
+    /// It was started again after it had received.
+    pub is_resumed: bool,
     pub mark: Option<Mark>,
     pub moot: Option<Moot>,
 }
@@ -144,7 +147,8 @@ impl Connection {
     /// Forgets a transaction that the broker has ended.
     pub fn conclude(&mut self, broker: &mut Broker, id: &TransactionId, is_committed: bool) {
         self.untie(broker, id);
-        for (member, dispatch) in self.transactions.remove(id).unwrap_or_default().received {
+        let transaction = self.transactions.remove(id).unwrap_or_default();
+        for (member, dispatch) in transaction.received {
             let Some(consumer) = self.consumers.get_mut(&member) else {
                 continue;
             };
@@ -153,6 +157,9 @@ impl Connection {
                 self.hungry.insert(member);
             } else if let Some(entry) = consumer.window.get_mut(dispatch) {
                 entry.is_in_transaction = false;
+                if let Err(confusion) = consumer.leftovers.note_rollback(transaction.is_resumed) {
+                    _ = self.inbox.send(Notice::Confused(confusion));
+                }
             }
         }
     }

@@ -54,7 +54,7 @@ class AcrossMembersTest extends WithCluster {
     }
 
     private XAResource resource(Member member) throws JMSException {
-        return keep(ACTIVEMQ.xaFactory(member).createXAConnection()).createXASession().getXAResource();
+        return keep(ACTIVEMQ.xaFactory(List.of(member)).createXAConnection()).createXASession().getXAResource();
     }
 
     /** Only one member would be asked to prepare a branch that they had joined. */

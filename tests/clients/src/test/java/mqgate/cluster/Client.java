@@ -24,25 +24,31 @@ public enum Client {
         }
 
         @Override
-        XAConnectionFactory xaFactory(Member host) throws JMSException {
-            return host.gateway().aim(new MQXAConnectionFactory());
+        XAConnectionFactory xaFactory(List<Member> hosts) throws JMSException {
+            MQXAConnectionFactory factory = hosts.get(0).gateway().aim(new MQXAConnectionFactory());
+            factory.setConnectionNameList(connectionNames(hosts));
+            return factory;
         }
     },
     ACTIVEMQ("JMS_BEA_") {
-        /** By default the client waits a second after a rollback, and gives a message up after six. */
         @Override
         ConnectionFactory factory(List<Member> hosts) {
-            String failover = hosts.stream().map(Client::openWireUrl)
-                    .collect(joining(",", "failover:(", ")?randomize=false&maxReconnectDelay=100&"));
-            return new ActiveMQConnectionFactory((hosts.size() == 1 ? openWireUrl(hosts.get(0)) + "?" : failover)
-                    + "jms.redeliveryPolicy.maximumRedeliveries=-1&jms.redeliveryPolicy.initialRedeliveryDelay=0"
-                    + "&jms.redeliveryPolicy.redeliveryDelay=0");
+            return new ActiveMQConnectionFactory(url(hosts));
         }
 
-        /** A consumer that is closed within a branch lives on, and would prefetch the next one's message. */
         @Override
-        XAConnectionFactory xaFactory(Member host) {
-            return new ActiveMQXAConnectionFactory(openWireUrl(host) + "?jms.prefetchPolicy.all=0");
+        XAConnectionFactory xaFactory(List<Member> hosts) {
+            // A consumer that a test closes within a branch lives on, and would prefetch the next one's message.
+            return new ActiveMQXAConnectionFactory(url(hosts) + (hosts.size() == 1 ? "&jms.prefetchPolicy.all=0" : ""));
+        }
+
+        /** By default the client waits a second after a rollback, and gives a message up after six. */
+        private String url(List<Member> hosts) {
+            String failover = hosts.stream().map(Client::openWireUrl)
+                    .collect(joining(",", "failover:(", ")?randomize=false&maxReconnectDelay=100&"));
+            return (hosts.size() == 1 ? openWireUrl(hosts.get(0)) + "?" : failover)
+                    + "jms.redeliveryPolicy.maximumRedeliveries=-1&jms.redeliveryPolicy.initialRedeliveryDelay=0"
+                    + "&jms.redeliveryPolicy.redeliveryDelay=0";
         }
     };
 
@@ -54,7 +60,7 @@ public enum Client {
 
     abstract ConnectionFactory factory(List<Member> hosts) throws JMSException;
 
-    abstract XAConnectionFactory xaFactory(Member host) throws JMSException;
+    abstract XAConnectionFactory xaFactory(List<Member> hosts) throws JMSException;
 
     /** A started connection. */
     public Connection connect(List<Member> hosts) throws JMSException {

@@ -109,7 +109,7 @@ class TakeoverTest extends WithCluster {
     }
 
     private XASession xaSession(Client client, Member member) throws JMSException {
-        XAConnection connection = keep(client.xaFactory(member).createXAConnection());
+        XAConnection connection = keep(client.xaFactory(List.of(member)).createXAConnection());
         connection.start();
         return connection.createXASession();
     }

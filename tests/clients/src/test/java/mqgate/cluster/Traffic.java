@@ -14,6 +14,9 @@ import javax.jms.MessageConsumer;
 import javax.jms.MessageProducer;
 import javax.jms.Session;
 import javax.jms.TextMessage;
+import javax.jms.XAConnection;
+import javax.jms.XASession;
+import javax.transaction.xa.XAException;
 import mqgate.cluster.History.Item;
 import mqgate.cluster.History.Outcome;
 import mqgate.cluster.History.Receipt;
@@ -23,7 +26,10 @@ import mqgate.support.Await;
 import mqgate.support.Jms;
 import mqgate.support.Threads;
 
-/** For each member and each client, a producer and a consumer that prefer that member and record a history. */
+/**
+ * For each member and each client, a producer and a consumer that prefer that member and record a history.
+ * Each of their connections uses either local transactions or XA.
+ */
 final class Traffic implements AutoCloseable {
     static final String QUEUE = "WORK";
     private static final String WITNESSES = "WITNESSES";
@@ -50,6 +56,7 @@ final class Traffic implements AutoCloseable {
     private final AtomicInteger acknowledged = new AtomicInteger();
     private final AtomicInteger consumed = new AtomicInteger();
     private volatile int round;
+    private volatile boolean isClosed;
 
     /** A producer rests for up to that long after each transaction. */
     Traffic(Cluster cluster, Random seeds, int restMillis) {
@@ -92,8 +99,7 @@ final class Traffic implements AutoCloseable {
     /** For a healthy cluster: lets the consumers empty the queue. */
     History finish() throws JMSException {
         stop(producers);
-        Await.until("the consumers have caught up", () -> cluster.depths(QUEUE).equals(List.of(0, 0, 0))
-                && consumers.stream().allMatch(consumer -> consumer.idlePolls > 2));
+        Await.until("the consumers have caught up", this::hasCaughtUp);
         stop(consumers);
         try (Connection connection = Client.ACTIVEMQ.connect(cluster.members())) {
             Session session = connection.createSession(false, Session.DUPS_OK_ACKNOWLEDGE);
@@ -108,6 +114,18 @@ final class Traffic implements AutoCloseable {
         }
     }
 
+    private boolean hasCaughtUp() {
+        if (!consumers.stream().allMatch(consumer -> consumer.idlePolls > 2)) {
+            return false;
+        } else if (cluster.depths(QUEUE).equals(List.of(0, 0, 0))) {
+            return true;
+        }
+        // ActiveMQ's client holds on to what a resumed branch has rolled back.
+        consumers.forEach(consumer -> consumer.idlePolls = 0);
+        round++;
+        return false;
+    }
+
     private static void stop(List<Worker> workers) {
         workers.forEach(worker -> worker.isStopping = true);
         workers.forEach(worker -> Await.result(worker.task));
@@ -119,6 +137,7 @@ final class Traffic implements AutoCloseable {
 
     @Override
     public void close() {
+        isClosed = true;
         workers().forEach(worker -> worker.isStopping = true);
     }
 
@@ -127,10 +146,10 @@ final class Traffic implements AutoCloseable {
         final String name;
         final Random random;
         Session session;
-        /** Of the current transaction, so far. */
-        Outcome outcome;
+        Transactions transactions;
         volatile int idlePolls;
         private final List<Member> hosts;
+        private final Transactions.Global manager = new Transactions.Global();
         private Future<Void> task;
         private volatile int joined = -1;
         private volatile boolean isStopping;
@@ -144,21 +163,30 @@ final class Traffic implements AutoCloseable {
 
         abstract void open() throws JMSException;
 
-        abstract void transact() throws JMSException, InterruptedException;
+        abstract void transact() throws JMSException, XAException, InterruptedException;
 
         private Void run() throws InterruptedException {
-            while (!isStopping) {
+            while (!isStopping || !(manager.isFinished() || isClosed)) {
                 Connection connection = null;
                 try {
                     int current = round;
-                    connection = client.connect(hosts);
-                    session = connection.createSession(true, Session.SESSION_TRANSACTED);
+                    if (!manager.isFinished() || random.nextBoolean()) {
+                        connection = client.xaFactory(hosts).createXAConnection();
+                        connection.start();
+                        XASession own = ((XAConnection) connection).createXASession();
+                        session = own;
+                        transactions = manager.on(own.getXAResource());
+                    } else {
+                        connection = client.connect(hosts);
+                        session = connection.createSession(true, Session.SESSION_TRANSACTED);
+                        transactions = new Transactions.Local(session);
+                    }
                     open();
                     joined = current;
                     while (!isStopping && current == round) {
                         transactOrRecover();
                     }
-                } catch (JMSException broken) {
+                } catch (JMSException | XAException broken) {
                     Thread.sleep(PAUSE_MILLIS);
                 } finally {
                     if (connection != null) {
@@ -170,25 +198,21 @@ final class Traffic implements AutoCloseable {
         }
 
         /** An application of IBM's client connects again. ActiveMQ's client does that, and its session goes on. */
-        private void transactOrRecover() throws JMSException, InterruptedException {
-            outcome = Outcome.ROLLED_BACK;
+        private void transactOrRecover() throws JMSException, XAException, InterruptedException {
             try {
                 transact();
-            } catch (JMSException failure) {
-                if (client == Client.IBM) {
+            } catch (JMSException | XAException failure) {
+                if (client == Client.IBM || !transactions.recover()) {
                     throw failure;
                 }
-                session.rollback();
             }
         }
 
-        void end() throws JMSException {
+        void end() throws JMSException, XAException {
             if (random.nextInt(ONE_ROLLBACK_IN) == 0) {
-                session.rollback();
+                transactions.rollBack();
             } else {
-                outcome = Outcome.UNKNOWN;
-                session.commit();
-                outcome = Outcome.COMMITTED;
+                transactions.commit();
             }
         }
     }
@@ -207,11 +231,12 @@ final class Traffic implements AutoCloseable {
         }
 
         @Override
-        void transact() throws JMSException, InterruptedException {
+        void transact() throws JMSException, XAException, InterruptedException {
             if (acknowledged.get() - consumed.get() > BACKLOG_MAX) {
                 Thread.sleep(PAUSE_MILLIS);
                 return;
             }
+            transactions.begin();
             List<Item> items = new ArrayList<>();
             try {
                 for (int left = 1 + random.nextInt(BATCH_MAX); left > 0; left--) {
@@ -220,11 +245,14 @@ final class Traffic implements AutoCloseable {
                     message.setStringProperty(client.property("UnitOfOrder"), item.unit());
                     items.add(item);
                     producer.send(message);
+                    if (left == 2) {
+                        transactions.rejoin();
+                    }
                 }
                 end();
             } finally {
-                sendings.add(new Sending(items, outcome));
-                acknowledged.addAndGet(outcome == Outcome.COMMITTED ? items.size() : 0);
+                sendings.add(new Sending(items, transactions.outcome));
+                acknowledged.addAndGet(transactions.outcome == Outcome.COMMITTED ? items.size() : 0);
             }
             Thread.sleep(random.nextInt(restMillis));
         }
@@ -248,10 +276,12 @@ final class Traffic implements AutoCloseable {
         }
 
         @Override
-        void transact() throws JMSException {
+        void transact() throws JMSException, XAException {
+            transactions.begin();
             Message message = consumer.receive(POLL_MILLIS);
             idlePolls = message == null ? idlePolls + 1 : 0;
             if (message == null) {
+                transactions.dismiss();
                 return;
             }
             String id = name + "#" + ++number;
@@ -263,12 +293,15 @@ final class Traffic implements AutoCloseable {
                             message.getJMSRedelivered()));
                     message = left > 0 ? consumer.receive(PAUSE_MILLIS) : null;
                 }
+                if (random.nextBoolean()) {
+                    transactions.rejoin();
+                }
                 witness.send(session.createTextMessage(id));
                 endTime = System.nanoTime();
                 end();
             } finally {
-                takings.add(new Taking(id, receipts, endTime, outcome));
-                consumed.addAndGet(outcome == Outcome.COMMITTED ? receipts.size() : 0);
+                takings.add(new Taking(id, receipts, endTime, transactions.outcome));
+                consumed.addAndGet(transactions.outcome == Outcome.COMMITTED ? receipts.size() : 0);
             }
         }
     }

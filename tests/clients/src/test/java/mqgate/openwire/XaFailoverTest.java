@@ -63,6 +63,8 @@ class XaFailoverTest extends WithFailover {
             return null;
         });
         assertEquals(List.of("first", "second"), clients.drain(queue));
+        session.createProducer(session.createQueue(queue));
+        assertEquals(List.of(), gateway.logLines("is not supported"));
     }
 
     @Test
@@ -123,6 +125,23 @@ class XaFailoverTest extends WithFailover {
         connection.close();
         assertEquals(List.of(), clients.drain(queue));
         assertEquals(List.of("taken"), clients.drain(in));
+    }
+
+    /** The client misses the rollback of a branch that it has joined again, and would acknowledge both messages. */
+    @Test
+    void whatADoubtfulBranchHasReceivedIsNotConsumedByTheNext() throws Exception {
+        XAConnection connection = failingOver.connectXa();
+        XASession session = connection.createXASession();
+        failOver(session);
+        Jms.send(clients.session(), queue, "a", "b");
+        MessageConsumer consumer = session.createConsumer(session.createQueue(queue));
+        Xid doubtful = Clients.xid();
+        work(session, doubtful, XAResource.TMNOFLAGS, () -> Jms.receive(consumer));
+        work(session, doubtful, XAResource.TMJOIN, () -> null);
+        assertRolledBack(session, doubtful);
+        assertThrows(XAException.class, () -> prepare(session, () -> Jms.receive(consumer)));
+        Jms.abandon(connection);
+        assertEquals(List.of("a", "b"), Jms.texts(Jms.receive(clients.session(), queue, 2)));
     }
 
     @Test
