@@ -159,9 +159,8 @@ impl Connection {
         if !matches!((id, ack.kind), (TransactionId::Xa(_), AckKind::Standard)) {
             return;
         }
-        // A branch that must fail can be forgotten here before the client resumes it.
-        let transaction = self.transactions.get(id);
-        let is_doomed = transaction.is_none_or(|it| it.flaw.is_some() || it.moot.is_some());
+        // A branch that could take nothing must fail, and its resume would not be noticed.
+        let is_doomed = (self.transactions.get(id)).is_none_or(|it| it.received.is_empty());
         let Some(Consumer { leftovers, .. }) = self.consumers.get_mut(&ack.consumer) else {
             return;
         };

@@ -371,7 +371,11 @@ impl Connection {
                 self.conclude(broker, &TransactionId::Xa(xid), is_committed)
             }
             Notice::Replaced => return Err(Fault::Replaced),
-            Notice::Confused(confusion) => return Err(Fault::Confused(confusion)),
+            Notice::Confused(confusion) => {
+                // On the answer to its rollback, the client would redeliver in spite of the close.
+                self.output.ready.clear();
+                return Err(Fault::Confused(confusion));
+            }
         }
         if self.output.is_hopeless() {
             Err(Fault::Deaf)

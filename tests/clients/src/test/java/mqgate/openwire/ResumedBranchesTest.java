@@ -71,8 +71,7 @@ class ResumedBranchesTest extends WithOpenWire {
     void whatWasConsumedIsNotRedeliveredWithTheNextMessage() throws Exception {
         resource.commit(receive("a", true), true);
         Xid next = receive("b", false);
-        // The close can come before the answer.
-        Jms.abandon(() -> resource.rollback(next));
+        assertThrows(XAException.class, () -> resource.rollback(next));
         assertClosedLeaving("would redeliver a message that was consumed", "b", "c");
     }
 }
