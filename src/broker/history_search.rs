@@ -229,7 +229,7 @@ impl Broker {
     fn wait_on_queue(&self, record: &Record) -> Waiting {
         let is_taken = self.queue_named(&record.queue).and_then(|queue| {
             let place = queue.find(EntryId(record.entry));
-            let may_have_moved = self.cluster.is_some() && queue.is_cluster_wide();
+            let may_have_moved = self.is_in_cluster() && queue.is_cluster_wide();
             (place.map(|place| queue.taken(place).is_some())).or(may_have_moved.then_some(false))
         });
         match (&record.step, is_taken) {

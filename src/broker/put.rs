@@ -272,7 +272,7 @@ impl Broker {
     /// others, and only what the journal has can move to another member.
     fn is_stored_on(&self, queue: &Queue, message: &Message, is_part: bool) -> bool {
         let persistent = (queue.definition.rules.persistent).unwrap_or(message.envelope.persistent);
-        !queue.is_volatile() && (persistent || is_part || self.cluster.is_some())
+        !queue.is_volatile() && (persistent || is_part || self.is_in_cluster())
     }
 
     /// For the messages that the broker itself sends.

@@ -359,7 +359,7 @@ impl Broker {
                 None => remove.push(replaced),
             }
         }
-        if message.envelope.persistent || self.cluster.is_some() {
+        if message.envelope.persistent || self.is_in_cluster() {
             let entry = self
                 .ledger
                 .stage_head(&Head::Retained(&message.to_stored()));

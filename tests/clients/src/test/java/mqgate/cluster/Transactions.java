@@ -1,13 +1,12 @@
 package mqgate.cluster;
 
-import java.util.UUID;
 import javax.jms.JMSException;
 import javax.jms.Session;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
 import mqgate.cluster.History.Outcome;
-import org.apache.activemq.command.XATransactionId;
+import mqgate.openwire.Clients;
 
 /** One session's transactions. After an exception from any call, the session needs {@link #recover} or a close. */
 abstract class Transactions {
@@ -79,12 +78,9 @@ abstract class Transactions {
         @Override
         void begin() throws XAException {
             super.begin();
-            XATransactionId xid = new XATransactionId();
-            xid.setGlobalTransactionId(UUID.randomUUID().toString().getBytes());
-            xid.setBranchQualifier(new byte[] {1});
-            unfinished = xid;
+            unfinished = Clients.xid();
             wasRefused = false;
-            resource.start(xid, XAResource.TMNOFLAGS);
+            resource.start(unfinished, XAResource.TMNOFLAGS);
         }
 
         @Override

@@ -8,7 +8,6 @@ import javax.jms.JMSException;
 import javax.jms.MessageConsumer;
 import javax.jms.MessageProducer;
 import javax.jms.Session;
-import javax.jms.TextMessage;
 import mqgate.support.Await;
 import mqgate.support.Jms;
 import org.junit.jupiter.api.AfterAll;
@@ -111,11 +110,7 @@ abstract class WithCluster {
 
     /** Waits for that many, which must come. */
     static List<String> receive(MessageConsumer consumer, int count) throws JMSException {
-        List<String> texts = new ArrayList<>();
-        while (texts.size() < count) {
-            texts.add(((TextMessage) Jms.receive(consumer)).getText());
-        }
-        return texts;
+        return Jms.texts(Jms.receive(consumer, count));
     }
 
     /** Texts that sort as they count. */

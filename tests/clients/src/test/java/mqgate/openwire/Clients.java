@@ -17,7 +17,7 @@ import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.command.XATransactionId;
 
 /** ActiveMQ's client for one server. What it has opened is closed together. */
-final class Clients {
+public final class Clients {
     /** Each receive asks the server, so one that does not wait tells the truth. */
     static final String PULL = "jms.prefetchPolicy.all=0";
     static final String AT_ONCE = "jms.redeliveryPolicy.initialRedeliveryDelay=0"
@@ -47,7 +47,7 @@ final class Clients {
         return "TEST.N" + NAMES.incrementAndGet();
     }
 
-    static Xid xid() {
+    public static Xid xid() {
         XATransactionId xid = new XATransactionId();
         xid.setFormatId(7);
         xid.setGlobalTransactionId(UUID.randomUUID().toString().getBytes());

@@ -8,7 +8,6 @@ import com.ibm.mq.MQException;
 import com.ibm.mq.MQQueueManager;
 import com.ibm.mq.constants.CMQC;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
@@ -135,7 +134,7 @@ class FailoverTest extends WithFailover {
         Await.until("all have come again", () -> consumer.getMessageSize() == texts.size() - held);
         assertThrows(TransactionRolledBackException.class, session::commit);
 
-        assertEquals(texts.subList(0, retried), receive(consumer, retried));
+        assertEquals(texts.subList(0, retried), Jms.texts(Jms.receive(consumer, retried)));
         session.commit();
         connection.close();
         assertEquals(texts.subList(retried, texts.size()), clients.drain(queue));
@@ -146,12 +145,12 @@ class FailoverTest extends WithFailover {
         Jms.send(clients.session(), queue, "a", "b", "c");
         Session session = failingOver.session(Session.SESSION_TRANSACTED, Clients.SERVER_REDELIVERS);
         ActiveMQMessageConsumer consumer = (ActiveMQMessageConsumer) session.createConsumer(session.createQueue(queue));
-        assertEquals(List.of("a", "b", "c"), receive(consumer, 3));
+        assertEquals(List.of("a", "b", "c"), Jms.texts(Jms.receive(consumer, 3)));
         failOver(session);
         Jms.send(clients.session(), queue, "d");
         Await.until("all have come again", () -> consumer.getMessageSize() == 1);
         assertThrows(TransactionRolledBackException.class, session::commit);
-        assertEquals(List.of("a", "b", "c", "d"), receive(consumer, 4).stream().sorted().toList());
+        assertEquals(List.of("a", "b", "c", "d"), Jms.texts(Jms.receive(consumer, 4)).stream().sorted().toList());
     }
 
     /** It acknowledges each half of its prefetch together. */
@@ -168,16 +167,8 @@ class FailoverTest extends WithFailover {
         for (int number = 0; number < 11; number++) {
             publisher.send(publishing.createTextMessage("after"));
         }
-        receive(subscriber, 3);
+        Jms.receive(subscriber, 3);
         Await.until("the prefetch is full again", () -> ((ActiveMQMessageConsumer) subscriber).getMessageSize() == 8);
-    }
-
-    private static List<String> receive(MessageConsumer consumer, int count) throws JMSException {
-        List<String> texts = new ArrayList<>();
-        while (texts.size() < count) {
-            texts.add(((TextMessage) Jms.receive(consumer)).getText());
-        }
-        return texts;
     }
 
     @Test

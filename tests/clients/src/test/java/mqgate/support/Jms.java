@@ -47,11 +47,15 @@ public final class Jms {
 
     /** Waits for that many messages, which must come. */
     public static List<Message> receive(Session session, String queue, int count) throws JMSException {
-        List<Message> messages = new ArrayList<>();
         try (MessageConsumer consumer = session.createConsumer(session.createQueue(queue))) {
-            while (messages.size() < count) {
-                messages.add(receive(consumer));
-            }
+            return receive(consumer, count);
+        }
+    }
+
+    public static List<Message> receive(MessageConsumer consumer, int count) throws JMSException {
+        List<Message> messages = new ArrayList<>();
+        while (messages.size() < count) {
+            messages.add(receive(consumer));
         }
         return messages;
     }
