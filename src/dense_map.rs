@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Bound, RangeBounds};
 
-const RUN_MAX: usize = 64;
+const RUN_MAX: usize = 128;
 const RUN_MIN: usize = 4;
 
 pub struct DenseMap<K, V> {
@@ -78,7 +78,17 @@ impl<K: Ord + Copy, V> DenseMap<K, V> {
         }
     }
 
+    #[inline]
     pub fn get(&self, key: &K) -> Option<&V> {
+        match self.first.keys.front() {
+            None => None,
+            Some(first) if first == key => self.first.values.front(),
+            Some(_) => self.find(key),
+        }
+    }
+
+    #[inline(never)]
+    fn find(&self, key: &K) -> Option<&V> {
         let run = self.run(key);
         run.values.get(run.search(key).ok()?)
     }
@@ -92,7 +102,24 @@ impl<K: Ord + Copy, V> DenseMap<K, V> {
         self.get(key).is_some()
     }
 
+    #[inline]
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        let run = match self.last.keys.is_empty() {
+            true => &mut self.first,
+            false => &mut self.last,
+        };
+        let has_room = run.keys.len() < run.keys.capacity().min(RUN_MAX);
+        if !has_room || run.keys.back().is_some_and(|end| *end >= key) {
+            return self.insert_anywhere(key, value);
+        }
+        run.keys.push_back(key);
+        run.values.push_back(value);
+        self.len += 1;
+        None
+    }
+
+    #[inline(never)]
+    fn insert_anywhere(&mut self, key: K, value: V) -> Option<V> {
         let (which, run) = self.run_mut(&key);
         let position = match run.search(&key) {
             Ok(position) => return Some(std::mem::replace(&mut run.values[position], value)),
@@ -102,7 +129,7 @@ impl<K: Ord + Copy, V> DenseMap<K, V> {
             // With the last key in the new run, whatever falls between it and this one goes there too.
             let tail = run.split_off(position.clamp(1, RUN_MAX - 1));
             self.file_after(which, tail);
-            return self.insert(key, value);
+            return self.insert_anywhere(key, value);
         }
         run.insert(position, key, value);
         self.len += 1;
@@ -119,7 +146,18 @@ impl<K: Ord + Copy, V> DenseMap<K, V> {
         }
     }
 
+    #[inline]
     pub fn remove(&mut self, key: &K) -> Option<V> {
+        if self.first.keys.len() < 2 || self.first.keys.front() != Some(key) {
+            return self.remove_anywhere(key);
+        }
+        self.len -= 1;
+        self.first.keys.pop_front();
+        self.first.values.pop_front()
+    }
+
+    #[inline(never)]
+    fn remove_anywhere(&mut self, key: &K) -> Option<V> {
         let (which, run) = self.run_mut(key);
         let value = run.remove(run.search(key).ok()?);
         if run.keys.is_empty() {
@@ -306,7 +344,7 @@ mod tests {
             (0..20_000).for_each(|number| _ = map.insert((number % lines, number), ()));
             let runs = Vec::from_iter(map.middle.values().chain([&map.first, &map.last]));
             let room: usize = runs.iter().map(|run| run.keys.capacity()).sum();
-            assert!(room < 21_500 && runs.len() < 350, "{room}");
+            assert!(room < 22_000 && runs.len() < 180, "{room}");
         }
     }
 }

@@ -8,7 +8,8 @@ use mqgate_codecs::jms::Value;
 use mqgate_codecs::openwire::reply::{self, Recipient};
 use mqgate_codecs::openwire::{
     AckKind, Body, BodyKind, ClientCache, Command, Destination, DestinationKind, Header,
-    LENGTH_SIZE, Member, NAME_LENGTH_MAX, Request, ServerCache, TransactionId, primitive, text,
+    LENGTH_SIZE, Member, MessageId, NAME_LENGTH_MAX, Request, ServerCache, TransactionId,
+    primitive, text,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -198,6 +199,13 @@ proptest! {
         prop_assert_eq!(Body::read_map(&content(Body::of_map(&entries)))?, entries);
         prop_assert_eq!(Body::read_text(&content(Body::of_text(&words)))?, words.as_bytes());
         prop_assert!(text::encode(&words).iter().all(|byte| (1..0xF0).contains(byte)));
+    }
+
+    #[test]
+    fn an_id_that_adopts_its_text_is_spelt_as_before(text in "ID:[a:é]{0,2}(:[-+]?[019]{0,2}){2,4}") {
+        let mut id = MessageId { text: Some(text.as_str().into()), ..MessageId::default() };
+        id.adopt_text();
+        prop_assert_eq!(&id.to_text(), &text);
     }
 }
 

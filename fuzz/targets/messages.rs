@@ -84,7 +84,8 @@ fn from_openwire(frame: &[u8]) {
     else {
         return;
     };
-    let Ok(message) = Message::from_openwire(&sent, &Sender::new("app", "client", "ID:h-1:2"), NOW)
+    let Ok(message) =
+        Message::from_openwire(&sent, &mut Sender::new("app", "client", "ID:h-1:2"), NOW)
     else {
         return;
     };
@@ -150,6 +151,7 @@ pub fn convert(message: &Message) {
         first.joined_with(others.iter().cloned().map(Box::new));
     }
     let view = OpenWireView {
+        takes_senders_id: true,
         id: Default::default(),
         destination: Cow::Owned(Destination::new(DestinationKind::Queue, "Q")),
         manager: "QM1",

@@ -60,14 +60,14 @@ impl Bodies {
         &mut self,
         ledger: &mut Ledger,
         id: EntryId,
-        message: Message,
+        message: Arc<Message>,
         head: Option<Bytes>,
     ) {
         if let Some(head) = head {
             ledger.stage(id, head, message.to_stored());
-            self.cached.insert(id, Arc::new(message));
+            self.cached.insert(id, message);
         } else {
-            self.unstored.insert(id, Arc::new(message));
+            self.unstored.insert(id, message);
         }
     }
 
@@ -119,7 +119,7 @@ impl Bodies {
         self.cached.remove(id);
         self.unstored.remove(id);
         self.spared.remove(id);
-        if self.overflowed.remove(&id) {
+        if !self.overflowed.is_empty() && self.overflowed.remove(&id) {
             ledger.abandon(id);
         }
         if let Some(load) = self.loads.get_mut(&id) {

@@ -51,8 +51,10 @@ impl Delays {
     }
 
     pub fn cancel(&mut self, id: EntryId) {
-        self.suspend(id);
-        self.times.remove(&id);
+        if !self.times.is_empty() {
+            self.suspend(id);
+            self.times.remove(&id);
+        }
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {

@@ -158,7 +158,7 @@ impl Broker {
             match address.map(|address| self.find_room(&address, &moved)) {
                 Some(Ok(room)) => {
                     info!(id = message_id, queue = ?name, ?error_queue, ?reason, "a message is moved to the error queue");
-                    self.enqueue(work, room, moved);
+                    self.enqueue(work, room, moved.into());
                 }
                 _ => self.set_aside(work, &moved, Address::local(&name), reason)?,
             }

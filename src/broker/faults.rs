@@ -122,7 +122,7 @@ impl Broker {
                 (queue.is_some() && handle.target.queue() == queue)
                     || handle.aliases.iter().any(|alias| alias == name)
             }),
-            CallOn::Transaction(id) => touches(self.sessions.get(&id).map(|one| &one.transaction)),
+            CallOn::Transaction(id) => touches(self.sessions.get(&id).map(|one| &*one.transaction)),
             CallOn::Branch(xid) => match self.branches.get(xid) {
                 Some(Branch::Open(branch)) => touches(Some(&branch.work)),
                 Some(Branch::Prepared(branch)) => {

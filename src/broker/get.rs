@@ -294,7 +294,6 @@ impl Broker {
     }
 
     fn attempt(&mut self, id: HandleId, search: &mut Search) -> Result<Attempt, Refusal> {
-        let (mut found, mut bytes) = (Vec::new(), 0);
         let share = match self.queue_behind(id).filter(|_| search.get.prefetches) {
             Some(queue) => queue.available_count().div_ceil(queue.waiting.len().max(1)),
             None => usize::MAX,
@@ -302,6 +301,7 @@ impl Broker {
         let is_steady = search.since.until(self.now) <= RUN_PATIENCE;
         let run = if is_steady { search.get.run } else { 0 };
         let count_max = search.get.count_max.min(share.max(run));
+        let (mut found, mut bytes) = (Vec::new(), 0);
         while found.len() < count_max.max(1) && bytes < search.get.bytes_max.max(1) {
             // Keys stick to their getter, so a run would skew the load for long.
             if found.len() >= share && found.iter().any(Delivery::is_keyed) {
@@ -337,7 +337,9 @@ impl Broker {
         search: &mut Search,
         wakes: bool,
     ) -> Result<Found, Refusal> {
-        let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
+        let Some(handle) = self.handles.get(&id) else {
+            return Err(Refusal::UnknownHandle);
+        };
         let viewer = match search.get.mode {
             GetMode::Browse { .. } => Viewer::Browser,
             GetMode::Take | GetMode::Lock { .. } => Viewer::Taker {
@@ -349,6 +351,9 @@ impl Broker {
             .target
             .queue()
             .and_then(|id| self.queues.get_mut(&id));
+        let Some(queue) = queue else {
+            return Err(Refusal::QueueDeleted);
+        };
         Searcher {
             handle: id,
             viewer,
@@ -358,7 +363,7 @@ impl Broker {
                 .map(|selection| &*selection.selector),
             search,
             wakes,
-            queue: queue.ok_or(Refusal::QueueDeleted)?,
+            queue,
             bodies: &mut self.bodies,
             ledger: &mut self.ledger,
             backouts: &self.backouts,
@@ -373,11 +378,12 @@ impl Broker {
         places: Places,
         message: Arc<Message>,
     ) -> Result<Delivery, Refusal> {
-        let handle = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?;
-        let (&place, queue_id) = places
-            .first()
-            .zip(handle.target.queue())
-            .ok_or(Refusal::UnknownHandle)?;
+        let handle = self.handles.get(&id);
+        let queue_id = handle.and_then(|handle| handle.target.queue());
+        let (Some(handle), Some(queue_id), Some(&place)) = (handle, queue_id, places.first())
+        else {
+            return Err(Refusal::UnknownHandle);
+        };
         let is_held = !matches!(mode, GetMode::Browse { .. });
         let taker = Some((id.into(), self.holder_of(handle.session)));
         let membership = self
@@ -441,7 +447,7 @@ impl Broker {
 
 impl Queue {
     fn unit_of(&self, place: Place) -> Option<(Unit, Grouping)> {
-        let slot = self.slot(place)?;
+        let slot = (self.lanes.count() > 0).then(|| self.slot(place))??;
         let seat = slot.seat?;
         let unit = self
             .lanes

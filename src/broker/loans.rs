@@ -40,10 +40,9 @@ impl Broker {
         if self.uncommitted_calls(payer) >= limit {
             return Err(Refusal::TransactionFull(limit));
         }
-        let lender = self
-            .sessions
-            .get_mut(&holder)
-            .ok_or(Refusal::UnknownSession)?;
+        let Some(lender) = self.sessions.get_mut(&holder) else {
+            return Err(Refusal::UnknownSession);
+        };
         let Some(held) = lender.held.remove(&delivery.place.id) else {
             return Ok(());
         };

@@ -62,6 +62,12 @@ impl Matching {
             && self.offset.is_none_or(|offset| offset == grouping.offset)
     }
 
+    /// Whether it accepts any message that is in no group.
+    pub(super) fn is_open(&self) -> bool {
+        (self.message_id.is_none() && self.correlation_id.is_none() && self.delivery.is_none())
+            && self.accepts_grouping(&Grouping::default())
+    }
+
     pub(super) fn accepts(&self, envelope: &Envelope) -> bool {
         self.message_id.is_none_or(|id| id == envelope.message_id)
             && self

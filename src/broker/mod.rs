@@ -148,8 +148,8 @@ pub struct Broker {
     /// The message id made for the put in hand, until a message is stored with it.
     unused_id: Option<Id>,
     ledger: Ledger,
-    /// Empty. Its lists are used again, so that one call need not allocate any.
-    spare_work: work::Work,
+    /// Empty. It serves a call outside a transaction, and keeps a transaction's place during one.
+    spare_work: Option<Box<work::Work>>,
     unsynced: VecDeque<Unsynced>,
     space: Space,
     meters: budgets::Meters,

@@ -1,5 +1,7 @@
 //! Putting a message on a queue.
 
+use std::sync::Arc;
+
 use mqgate_codecs::mq::{Id, MessageFlags, MessageType, Reason};
 
 use super::definitions::DeliveryRules;
@@ -35,16 +37,16 @@ impl Broker {
     pub fn put(
         &mut self,
         id: HandleId,
-        message: Message,
+        message: impl Into<Arc<Message>>,
         scope: Scope,
     ) -> Result<Accepted, Refusal> {
-        self.put_marked(id, message, scope, None)
+        self.put_marked(id, message.into(), scope, None)
     }
 
     pub(super) fn put_marked(
         &mut self,
         id: HandleId,
-        mut message: Message,
+        mut message: Arc<Message>,
         scope: Scope,
         mark: Option<Mark>,
     ) -> Result<Accepted, Refusal> {
@@ -53,11 +55,15 @@ impl Broker {
                 mark,
                 ..Publish::default()
             };
-            return Ok(self.publish(id, message, options, scope)?.0);
+            return Ok(self
+                .publish(id, Arc::unwrap_or_clone(message), options, scope)?
+                .0);
         }
         let session = self.check_put(id, &message)?;
         let (handle, queue) = self.handle_and_queue(id)?;
-        let queue_id = handle.target.queue().ok_or(Refusal::WrongKindOfObject)?;
+        let Some(queue_id) = handle.target.queue() else {
+            return Err(Refusal::WrongKindOfObject);
+        };
         queue.check_addressed(handle.destination.is_some() || message.has_transmission_header())?;
         let destination = handle.destination.clone();
         let length_max = queue
@@ -76,11 +82,11 @@ impl Broker {
         self.check_spread(queue, &message, !cuts.is_empty())?;
         self.check_space_on(queue, session, &message, part.is_some())?;
 
-        let message_id = self.complete(&mut message);
+        let message_id = self.complete(Arc::make_mut(&mut message));
         self.count_put(session);
         let progress = self.perform(session, scope, |broker, work| {
             work.mark(mark);
-            let mut put = |segment: Message| {
+            let mut put = |segment: Arc<Message>| {
                 broker.trace_put(work, session, queue_id, &segment);
                 let arrival = broker.make_report(&segment, Report::Arrival, Some(session));
                 let position = work.puts.len();
@@ -95,7 +101,8 @@ impl Broker {
             if cuts.is_empty() {
                 put(message);
             } else {
-                message.split(&cuts).into_iter().for_each(put);
+                let segments = Arc::unwrap_or_clone(message).split(&cuts);
+                segments.into_iter().map(Arc::new).for_each(put);
             }
             Ok(())
         })?;
@@ -138,15 +145,15 @@ impl Broker {
         &mut self,
         work: &mut Work,
         room: Room,
-        message: Message,
-        arrival: Option<Addressed>,
+        message: Arc<Message>,
+        arrival: Option<Box<Addressed>>,
     ) {
-        let is_final = self
-            .queues
-            .get(&room.queue)
-            .is_some_and(|queue| !queue.leads_elsewhere());
+        let is_final = |queue: &Queue| !queue.leads_elsewhere();
+        let arrival = arrival.filter(|_| self.queues.get(&room.queue).is_some_and(is_final));
         self.enqueue(work, room, message);
-        self.send_report(work, arrival.filter(|_| is_final));
+        if let Some(report) = arrival {
+            self.send_report(work, *report);
+        }
     }
 
     /// Dead-letters a message that cannot reach `destination`, or discards it if it asks for that,
@@ -296,7 +303,8 @@ impl Broker {
         })
     }
 
-    pub(super) fn enqueue(&mut self, work: &mut Work, room: Room, mut message: Message) {
+    pub(super) fn enqueue(&mut self, work: &mut Work, room: Room, mut shared: Arc<Message>) {
+        let message = Arc::make_mut(&mut shared);
         if message.envelope.message_id.is_none() {
             message.envelope.message_id = self.new_id();
         }
@@ -306,15 +314,15 @@ impl Broker {
             return;
         };
         let rules = &queue.definition.rules;
-        override_headers(&mut message, rules, self.now);
+        override_headers(message, rules, self.now);
         let id = self.ledger.next_id();
         // A part may have become a dead letter since, which belongs to no unit.
         let units = (room.part.filter(|_| !message.is_in_transit()))
             .unwrap_or_else(|| message.units(rules.order_by.as_deref()));
         let is_part = rules.unit_of_work && units.work.is_some();
-        let is_stored = self.is_stored_on(queue, &message, is_part);
+        let is_stored = self.is_stored_on(queue, message, is_part);
         let own_id = (self.unused_id).take_if(|id| *id == message.envelope.message_id);
-        let summary = Summary::of(&message, own_id.is_some(), units, self.now);
+        let summary = Summary::of(message, own_id.is_some(), units, self.now);
         let destination = self.destination_for(queue_id, id, &summary);
         let Some(queue) = self.queues.get_mut(&queue_id) else {
             return;
@@ -327,7 +335,7 @@ impl Broker {
             self.ledger.stage(id, head.encode(), message.to_stored());
             self.ledger.direct(id, destination);
             work.sends.push(id);
-            return self.trace_placed(work, (queue_id, id), &message);
+            return self.trace_placed(work, (queue_id, id), message);
         }
         let (place, slot) = queue.reserve(id, &summary, is_stored);
         self.delays.note(id, summary.deliver_at, self.now);
@@ -339,8 +347,8 @@ impl Broker {
             }
             .encode()
         });
-        self.trace_placed(work, (queue_id, id), &message);
-        self.bodies.insert(&mut self.ledger, id, message, head);
+        self.trace_placed(work, (queue_id, id), message);
+        self.bodies.insert(&mut self.ledger, id, shared, head);
     }
 }
 

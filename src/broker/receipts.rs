@@ -319,7 +319,7 @@ impl Broker {
         self.bodies.insert(
             &mut self.ledger,
             entry,
-            reduced,
+            reduced.into(),
             persistent.then(|| head.encode()),
         );
         work.added.extend(persistent.then_some(entry));

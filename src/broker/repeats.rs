@@ -2,6 +2,7 @@
 //! message, and outlasts it for a bounded number of later ones.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use ring::digest::{SHA256, digest};
@@ -108,10 +109,11 @@ impl Broker {
     pub fn put_once(
         &mut self,
         id: HandleId,
-        message: Message,
+        message: impl Into<Arc<Message>>,
         scope: Scope,
         mark: Mark,
     ) -> Result<Accepted, Refusal> {
+        let message = message.into();
         let session = self.handles.get(&id).ok_or(Refusal::UnknownHandle)?.session;
         let last_commit = self.ledger.last_commit();
         let holder = (self.sessions.get_mut(&session)).ok_or(Refusal::UnknownSession)?;

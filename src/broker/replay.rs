@@ -19,7 +19,7 @@ impl Broker {
             .ok_or(Refusal::UnknownSession)?;
         let held = holder.held.remove(&delivery.place.id);
         let held = held.ok_or(Refusal::UnknownHandle)?;
-        let mut work = std::mem::take(&mut holder.transaction);
+        let mut work = std::mem::take(&mut *holder.transaction);
         work.removals
             .extend(held.places.iter().map(|place| (held.queue, *place)));
         let stay = (held.queue, delivery.place.id);
@@ -30,7 +30,7 @@ impl Broker {
             work.calls = work.calls.saturating_add(1);
             self.sessions
                 .entry(session)
-                .and_modify(|holder| holder.transaction = work);
+                .and_modify(|holder| *holder.transaction = work);
         } else {
             for (queue, place) in std::mem::take(&mut work.removals) {
                 self.release(queue, place);
@@ -50,7 +50,7 @@ impl Broker {
         self.check_space(None, &message)?;
         let room = self.find_room(&letter.destination, &message)?;
         let arrival = self.make_report(&message, Report::Arrival, None);
-        self.arrive(work, room, message, arrival);
+        self.arrive(work, room, message.into(), arrival);
         Ok(())
     }
 }

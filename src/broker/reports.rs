@@ -19,27 +19,50 @@ pub(super) struct Addressed {
 impl Broker {
     /// As in MQ, it is put as the user of the session whose put caused it, if there is one, and
     /// otherwise as the user that the message names, who may be unknown here.
+    #[inline]
     pub(super) fn make_report(
         &self,
         original: &Message,
         report: Report,
         putter: Option<SessionId>,
-    ) -> Option<Addressed> {
+    ) -> Option<Box<Addressed>> {
+        (original.asks_for(report)).then(|| self.address_report(original, report, putter))?
+    }
+
+    #[inline(never)]
+    fn address_report(
+        &self,
+        original: &Message,
+        report: Report,
+        putter: Option<SessionId>,
+    ) -> Option<Box<Addressed>> {
         let report = original.report(report, self.reporter())?;
         let user = match putter {
             Some(session) => self.user_of(session).map(str::to_owned),
             None => Some(original.envelope.identity.user.name()),
         };
-        Some(Addressed {
+        Some(Box::new(Addressed {
             report,
             address: original.envelope.reply_to.clone(),
             user,
-        })
+        }))
     }
 
     /// Sends the report if the message asks for it.
     pub(super) fn report(&mut self, work: &mut Work, original: &Message, report: Report) {
-        self.send_report(work, self.make_report(original, report, None));
+        self.report_as(work, original, report, None);
+    }
+
+    pub(super) fn report_as(
+        &mut self,
+        work: &mut Work,
+        original: &Message,
+        report: Report,
+        putter: Option<SessionId>,
+    ) {
+        if let Some(report) = self.make_report(original, report, putter) {
+            self.send_report(work, *report);
+        }
     }
 
     /// Whether a report for `user` has a way to `address`, and the right to take it.
@@ -67,15 +90,12 @@ impl Broker {
     }
 
     /// As in MQ, a report with no way home does not stop the event that it reports.
-    pub(super) fn send_report(&mut self, work: &mut Work, report: Option<Addressed>) {
-        let Some(Addressed {
+    pub(super) fn send_report(&mut self, work: &mut Work, report: Addressed) {
+        let Addressed {
             mut report,
             address,
             user,
-        }) = report
-        else {
-            return;
-        };
+        } = report;
         if report.envelope.message_id.is_none() {
             report.envelope.message_id = self.new_id();
         }
@@ -86,7 +106,7 @@ impl Broker {
             .check_report_path(&address, user.as_deref())
             .and_then(|()| self.find_room(&address, &report))
         {
-            Ok(room) => return self.enqueue(work, room, report),
+            Ok(room) => return self.enqueue(work, room, report.into()),
             Err(refusal) => refusal,
         };
         let (feedback, about) = (
@@ -116,10 +136,7 @@ impl Broker {
         putter: Option<SessionId>,
     ) -> Result<(), Refusal> {
         self.set_aside(work, message, destination, reason)?;
-        self.send_report(
-            work,
-            self.make_report(message, Report::Exception(reason), putter),
-        );
+        self.report_as(work, message, Report::Exception(reason), putter);
         Ok(())
     }
 
@@ -198,7 +215,7 @@ impl Broker {
             destination,
             origin: self.reporter().origin(),
         }));
-        self.enqueue(work, queue, message);
+        self.enqueue(work, queue, message.into());
         Ok(())
     }
 }

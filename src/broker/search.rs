@@ -63,10 +63,29 @@ pub(super) struct Searcher<'a> {
 
 impl Searcher<'_> {
     pub fn find_next(&mut self) -> Result<Found, Refusal> {
-        let (id, get) = (self.handle, &self.search.get);
-        if !self.queue.owners.claim_queue(id, get.affinity) {
+        if !(self.queue.owners).claim_queue(self.handle, self.search.get.affinity) {
             return Ok(Found::Nothing);
         }
+        self.find_first().map_or_else(|| self.scan(), Ok)
+    }
+
+    /// What a scan would find for most gets, at a third of its cost.
+    fn find_first(&mut self) -> Option<Found> {
+        let get = &self.search.get;
+        let takes_any = get.mode == GetMode::Take
+            && self.selector.is_none()
+            && get.matching.is_open()
+            && get.passes_over.is_empty()
+            && self.search.read.is_empty();
+        let place = takes_any.then(|| self.queue.first_if_plain())??;
+        let message = self.bodies.get(place.id)?;
+        (get.affinity != Affinity::Group || self.queue.owners.claim_group(self.handle, message))
+            .then(|| Found::Message([place].into(), Arc::clone(message)))
+    }
+
+    #[inline(never)]
+    fn scan(&mut self) -> Result<Found, Refusal> {
+        let (id, get) = (self.handle, &self.search.get);
         // A browser's progress is its own cursor. A taker's outlasts the get, in a scan.
         let (is_taking, mut after) = match get.mode {
             GetMode::Take => (true, None),

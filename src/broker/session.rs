@@ -81,7 +81,7 @@ pub(super) struct Session {
     pub puts: u64,
     pub gets: u64,
     pub handles: BTreeSet<HandleId>,
-    pub transaction: Work,
+    pub transaction: Box<Work>,
     /// While set, it stands in for the transaction.
     pub branch: Option<Xid>,
     /// Under a transaction manager, it has no transaction of its own.

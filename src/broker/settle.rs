@@ -7,7 +7,7 @@ use tracing::warn;
 
 use super::evictions::Cause;
 use super::history_records::{Record, Step, next_stop};
-use super::queue::Queue;
+use super::queue::{Queue, QueueId};
 use super::session::Held;
 use super::work::Work;
 use super::{Broker, Delivery, Progress, Refusal, Scope, SessionId};
@@ -42,10 +42,9 @@ impl Broker {
         delivery: &Delivery,
         settlement: Settlement,
     ) -> Result<Progress, Refusal> {
-        let holder = self
-            .sessions
-            .get_mut(&session)
-            .ok_or(Refusal::UnknownSession)?;
+        let Some(holder) = self.sessions.get_mut(&session) else {
+            return Err(Refusal::UnknownSession);
+        };
         let held = delivery
             .is_held
             .then(|| holder.held.remove(&delivery.place.id));
@@ -85,7 +84,7 @@ impl Broker {
             Settlement::Consumed(scope) => scope,
             _ => Scope::Alone,
         };
-        if scope == Scope::Transaction {
+        if scope == Scope::Transaction && self.has_lanes(held.queue) {
             // It may have been taken before the session's XA branch began.
             let holder = self.holder_of(session);
             self.queues
@@ -97,6 +96,10 @@ impl Broker {
             broker.end(work, held, delivery, settlement)
         })
         .inspect_err(|_| self.release_held(held))
+    }
+
+    fn has_lanes(&self, queue: QueueId) -> bool {
+        (self.queues.get(&queue)).is_some_and(|queue| queue.lanes.count() > 0)
     }
 
     /// A part goes with the rest of its unit, and a light message has to be read first. False for
@@ -189,7 +192,9 @@ impl Broker {
         settlement: Settlement,
     ) -> Result<(), Refusal> {
         let (message, entry) = (&*delivery.message, delivery.place.id);
-        let queue = self.queues.get(&held.queue).ok_or(Refusal::UnknownHandle)?;
+        let Some(queue) = self.queues.get(&held.queue) else {
+            return Err(Refusal::UnknownHandle);
+        };
         let (route, stay) = (queue.route.clone(), (held.queue, delivery.place));
         match (settlement, &route) {
             (Settlement::Undeliverable(reason), _) => {

@@ -320,7 +320,7 @@ impl Broker {
             Ok(queue) => self.arrive(
                 work,
                 queue,
-                copy,
+                copy.into(),
                 self.make_report(message, Report::Arrival, publisher),
             ),
             Err(refusal) => {
@@ -336,10 +336,7 @@ impl Broker {
                     let reason = Reason::PUBLICATION_FAILURE;
                     return warn!(topic = ?copy.topic(), ?reason, "a subscriber misses a publication: {refusal}, and {second}");
                 }
-                self.send_report(
-                    work,
-                    self.make_report(message, Report::Exception(reason), publisher),
-                );
+                self.report_as(work, message, Report::Exception(reason), publisher);
             }
         }
     }

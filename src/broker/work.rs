@@ -53,6 +53,13 @@ impl Work {
     pub fn is_empty(&self) -> bool {
         self.calls == 0
     }
+
+    /// Whether it is as good as new, once it has been submitted, and has not grown large.
+    fn is_reusable(&self) -> bool {
+        self.marks.is_empty()
+            && !self.shares_marks
+            && self.puts.capacity() + self.removals.capacity() <= SPARE_CAPACITY_MAX
+    }
 }
 
 pub(super) struct Unsynced {
@@ -138,33 +145,33 @@ impl Broker {
         scope: Scope,
         call: impl FnOnce(&mut Self, &mut Work) -> Result<(), Refusal>,
     ) -> Result<Progress, Refusal> {
-        if scope == Scope::Alone {
-            let mut work = Work {
-                puts: std::mem::take(&mut self.spare_work.puts),
-                removals: std::mem::take(&mut self.spare_work.removals),
-                ..Work::default()
-            };
+        let mut work = self.spare_work.take().unwrap_or_default();
+        let progress = if scope == Scope::Alone {
             call(self, &mut work)?;
-            return Ok(self.submit(work, Some(session)));
-        }
-        let mut work = std::mem::take(self.transaction(session)?);
-        let limit = self.manager.uncommitted_max;
-        let result = if work.calls < limit {
-            call(self, &mut work)
+            self.submit_from(&mut work, Some(session))
         } else {
-            Err(Refusal::TransactionFull(limit))
+            std::mem::swap(self.transaction(session)?, &mut work);
+            let limit = self.manager.uncommitted_max;
+            let result = if work.calls < limit {
+                call(self, &mut work)
+            } else {
+                Err(Refusal::TransactionFull(limit))
+            };
+            work.calls += u32::from(result.is_ok());
+            std::mem::swap(self.transaction(session)?, &mut work);
+            result.map(|()| Progress::Done)?
         };
-        work.calls += u32::from(result.is_ok());
-        *self.transaction(session)? = work;
-        result.map(|()| Progress::Done)
+        if work.is_reusable() {
+            self.spare_work = Some(work);
+        }
+        Ok(progress)
     }
 
     /// The session's own, or the branch that stands in for it.
-    fn transaction(&mut self, session: SessionId) -> Result<&mut Work, Refusal> {
-        let session = self
-            .sessions
-            .get_mut(&session)
-            .ok_or(Refusal::UnknownSession)?;
+    fn transaction(&mut self, session: SessionId) -> Result<&mut Box<Work>, Refusal> {
+        let Some(session) = self.sessions.get_mut(&session) else {
+            return Err(Refusal::UnknownSession);
+        };
         let branch = session
             .branch
             .as_ref()
@@ -188,7 +195,7 @@ impl Broker {
         if session.branch.is_some() {
             Err(Refusal::InGlobalTransaction)
         } else {
-            Ok(std::mem::take(&mut session.transaction))
+            Ok(std::mem::take(&mut *session.transaction))
         }
     }
 
@@ -200,6 +207,11 @@ impl Broker {
     }
 
     pub(super) fn submit(&mut self, mut work: Work, session: Option<SessionId>) -> Progress {
+        self.submit_from(&mut work, session)
+    }
+
+    /// Empties the work's lists. They keep their room if it takes effect at once.
+    fn submit_from(&mut self, work: &mut Work, session: Option<SessionId>) -> Progress {
         let (mut add, mut remove) = (
             std::mem::take(&mut work.added),
             std::mem::take(&mut work.removed),
@@ -211,30 +223,33 @@ impl Broker {
                 .map(|(_, place, _)| place.id),
         );
         add.append(&mut work.sends);
+        let mut has_seats = false;
         for &(queue, place) in &work.removals {
             self.confirm_count(place.id);
             self.loans.remove(&place.id);
-            remove.extend(self.is_persistent(queue, place).then_some(place.id));
-            remove.extend(
-                self.backouts
-                    .remove(&place.id)
-                    .and_then(|(_, record)| record),
-            );
+            if let Some(slot) = (self.queues.get_mut(&queue)).and_then(|it| it.mark_ending(place)) {
+                has_seats |= slot.seat.is_some();
+                if slot.persistent {
+                    remove.push(place.id);
+                }
+            }
+            if let Some((_, Some(record))) = self.backouts.remove(&place.id) {
+                remove.push(record);
+            }
             self.bodies.forget(&mut self.ledger, place.id);
-            self.queues
-                .entry(queue)
-                .and_modify(|queue| queue.mark_ending(place));
         }
-        self.record_parts(&work.removals, &mut add, &mut remove);
+        if has_seats {
+            self.record_parts(&work.removals, &mut add, &mut remove);
+        }
         for message in &work.retained {
             self.record_retained(message, &mut add, &mut remove);
         }
-        self.record_marks(&work, &mut add, &mut remove);
+        self.record_marks(work, &mut add, &mut remove);
         self.trace_commit(std::mem::take(&mut work.history));
         // A member that is cut off may have been replaced, and must acknowledge nothing.
         if !add.is_empty() || !remove.is_empty() || (session.is_some() && self.is_cut_off()) {
             self.commit_with_history(add, remove);
-            let progress = self.await_sync(work, session);
+            let progress = self.await_sync(std::mem::take(work), session);
             if self.ledger.awaits_members() {
                 self.bar_last_call(Barrier::Members);
             }
@@ -244,7 +259,7 @@ impl Broker {
             .and_then(|session| self.sessions.get(&session))
             .map(|session| session.last_commit);
         if earlier.is_some_and(|commit| !self.ledger.is_synced(commit)) {
-            return self.await_sync(work, session);
+            return self.await_sync(std::mem::take(work), session);
         }
         self.apply(work);
         Progress::Done
@@ -289,13 +304,13 @@ impl Broker {
             .front()
             .is_some_and(|first| first.commit <= commit)
             && let Some(Unsynced {
-                work,
+                mut work,
                 session,
                 barrier,
                 ..
             }) = self.unsynced.pop_front()
         {
-            self.apply(work);
+            self.apply(&mut work);
             session.inspect(|session| self.end_call(*session, barrier));
         }
         self.lift_barriers();
@@ -313,7 +328,7 @@ impl Broker {
         }
     }
 
-    fn apply(&mut self, mut work: Work) {
+    fn apply(&mut self, work: &mut Work) {
         for (queue, place) in work.removals.drain(..) {
             self.remove_taken(queue, place);
         }
@@ -321,15 +336,14 @@ impl Broker {
             self.admit(queue, place, slot);
             self.review_if_sought(queue);
         }
-        if work.puts.capacity() + work.removals.capacity() <= SPARE_CAPACITY_MAX {
-            (self.spare_work.puts, self.spare_work.removals) = (work.puts, work.removals);
-        }
-        for (queue, place) in work.releases {
+        for (queue, place) in work.releases.drain(..) {
             self.release(queue, place);
         }
-        self.topics.end_pending(&work.retained);
-        for message in work.retained {
-            self.topics.retain(message, None);
+        if !work.retained.is_empty() {
+            self.topics.end_pending(&work.retained);
+            for message in work.retained.drain(..) {
+                self.topics.retain(message, None);
+            }
         }
     }
 

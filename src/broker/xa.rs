@@ -67,7 +67,7 @@ pub(super) enum Branch {
 
 #[derive(Default)]
 pub(super) struct OpenBranch {
-    pub work: Work,
+    pub work: Box<Work>,
     pub holder: Holder,
     /// Losing any of them before the branch is prepared fails it.
     participants: Vec<SessionId>,
@@ -252,7 +252,7 @@ impl Broker {
                 self.drop_twin(&xid);
             }
             Some(Branch::Open(twin)) => {
-                let work = std::mem::take(&mut twin.work);
+                let work = std::mem::take(&mut *twin.work);
                 for session in self.sessions.values_mut() {
                     session.branch.take_if(|own| *own == xid);
                 }
@@ -362,10 +362,10 @@ impl Broker {
         } = std::mem::take(branch);
         self.branches.remove(xid);
         if has_failed {
-            _ = self.undo(work, None);
+            _ = self.undo(*work, None);
             return Err(XaRefusal::RolledBack);
         }
-        Ok(work)
+        Ok(*work)
     }
 
     fn take_prepared(&mut self, xid: &Xid) -> Result<PreparedBranch, XaRefusal> {

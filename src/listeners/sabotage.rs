@@ -30,9 +30,9 @@ impl Sabotage {
         call: FaultCall,
         on: CallOn<'_>,
     ) -> Result<(), Refusal> {
-        let broken = Err(Refusal::OnDemand(Reason::CONNECTION_BROKEN));
+        let broken = || Err(Refusal::OnDemand(Reason::CONNECTION_BROKEN));
         if self.is_cut {
-            return broken;
+            return broken();
         }
         match broker.meet_fault(call, on) {
             None => {}
@@ -43,7 +43,7 @@ impl Sabotage {
             Some(FaultEffect::CutAfter) => self.is_cut = true,
             Some(FaultEffect::CutBefore) => {
                 self.is_cut = true;
-                return broken;
+                return broken();
             }
         }
         Ok(())

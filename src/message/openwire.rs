@@ -1,11 +1,14 @@
 //! A message as OpenWire has it, and its conversion to and from the JMS model.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use mqgate_codecs::jms::{GROUP_ID, GROUP_SEQUENCE, PROPERTIES_MAX, Value};
-use mqgate_codecs::mq::{ApplicationType, Feedback, Id, MessageFlags, MessageType, ReportOptions};
+use mqgate_codecs::mq::{
+    ApplicationType, Feedback, Id, Identity, MessageFlags, MessageType, Origin, ReportOptions,
+};
 use mqgate_codecs::openwire::{
     self as wire, BodyKind, Data, Destination, DestinationKind, MessageId, primitive,
 };
@@ -60,11 +63,16 @@ pub struct Sender {
     key: i64,
     ids: Option<long_id::Folder>,
     inflated_max: Option<usize>,
+    /// Of its last message. Many come within a millisecond, and a date takes long to work out.
+    last_origin: Option<(Timestamp, Origin)>,
 }
 
 /// What a dispatch adds to a stored message.
 pub struct OpenWireView<'a> {
+    /// The sender's id is added as its text.
     pub id: MessageId<'a>,
+    /// Whether the client may be given that id's own numbers instead, which need not be unique.
+    pub takes_senders_id: bool,
     pub destination: Cow<'a, Destination>,
     pub manager: &'a str,
     /// Gives the long id that an id was folded from.
@@ -92,12 +100,18 @@ impl Sender {
             application: Chars::new(client_id),
             key: i64::from_be_bytes(long_id::hash(client_id)) & i64::MAX,
             ids: long_id::Folder::of(connection),
-            inflated_max: None,
+            ..Self::default()
         }
     }
 
+    fn origin(&mut self, now: Timestamp) -> Origin {
+        self.last_origin.take_if(|(time, _)| *time != now);
+        let made = || (now, now.origin(ApplicationType::JAVA, self.application));
+        self.last_origin.get_or_insert_with(made).1
+    }
+
     /// A compressed body is measured no further than this, so that its refusal is quick.
-    pub fn limited_to(&mut self, length_max: usize) -> &Self {
+    pub fn limited_to(&mut self, length_max: usize) -> &mut Self {
         self.inflated_max = Some(length_max);
         self
     }
@@ -115,6 +129,28 @@ fn is_for_envelope(name: &str) -> bool {
             .strip_prefix(REPORT_PREFIX)
             .and_then(report_mask)
             .is_some()
+}
+
+/// Those that a message may well be without.
+fn apply_headers(
+    envelope: &mut Envelope,
+    message: &wire::Message,
+    now: Timestamp,
+) -> Result<(), Unsendable> {
+    if let Some(queue) = message.reply_to.as_ref().filter(|it| !it.is_topic()) {
+        (envelope.kind, envelope.reply_to) = (MessageType::REQUEST, queue_address(queue));
+    }
+    if let Some(group) = &message.group_id {
+        envelope.grouping.group_id = id_from_text(group);
+        envelope.grouping.sequence = message.group_sequence.max(1);
+        envelope.grouping.flags |= MessageFlags::IN_GROUP;
+    }
+    for (name, value) in primitive::read_map(&message.properties, is_for_envelope)? {
+        if value != Value::Null {
+            apply_property(envelope, &name, &value, now).ok_or(Unsendable::Value(name))?;
+        }
+    }
+    Ok(())
 }
 
 fn apply_property(
@@ -272,60 +308,49 @@ impl OpenWireContent {
 impl Message {
     pub fn from_openwire(
         message: &wire::Message,
-        sender: &Sender,
+        sender: &mut Sender,
         now: Timestamp,
-    ) -> Result<Self, Unsendable> {
+    ) -> Result<Arc<Self>, Unsendable> {
         if primitive::count(&message.properties) > PROPERTIES_MAX {
             return Err(Unsendable::TooManyProperties);
         }
         let inflated_max = sender.inflated_max.unwrap_or(INFLATED_MAX);
         let body = message.body.to_kept();
         let inflated_length = body.inflated_length(inflated_max);
-        let owned = |text: &Option<Cow<str>>| text.as_deref().map(str::to_owned);
-        let content = OpenWireContent {
-            message_id: message.id.to_text(),
-            correlation_id: owned(&message.correlation_id),
-            jms_type: owned(&message.jms_type),
-            timestamp: message.timestamp,
-            group_id: owned(&message.group_id),
-            group_sequence: message.group_sequence,
-            reply_to: message.reply_to.as_deref().cloned(),
-            sender: sender.key,
-            properties: message.properties.to_bytes(),
-            body,
-            inflated_length: inflated_length.ok_or(Unsendable::Inflates(inflated_max))?,
-        };
+        let inflated_length = inflated_length.ok_or(Unsendable::Inflates(inflated_max))?;
+        let message_id = message.id.to_text();
         let own_id = sender.ids.as_ref().and_then(|ids| ids.fold(&message.id));
-        let mut envelope = Envelope {
-            message_id: (own_id.or_else(|| parse_id(&content.message_id))).unwrap_or(Id::NONE),
-            correlation_id: content
-                .correlation_id
-                .as_deref()
-                .map_or(Id::NONE, id_from_text),
-            priority: i32::from(message.priority).clamp(0, PRIORITY_MAX.into()),
-            persistent: message.persistent,
-            expires_at: time(message.expiration),
-            origin: now.origin(ApplicationType::JAVA, sender.application),
-            ..Envelope::default()
-        };
-        envelope.identity.user = sender.user;
-        if let Some(queue) = content.reply_to.as_ref().filter(|it| !it.is_topic()) {
-            (envelope.kind, envelope.reply_to) = (MessageType::REQUEST, queue_address(queue));
-        }
-        if let Some(group) = &content.group_id {
-            envelope.grouping.group_id = id_from_text(group);
-            envelope.grouping.sequence = content.group_sequence.max(1);
-            envelope.grouping.flags |= MessageFlags::IN_GROUP;
-        }
-        for (name, value) in primitive::read_map(&content.properties, is_for_envelope)? {
-            if value != Value::Null {
-                apply_property(&mut envelope, &name, &value, now).ok_or(Unsendable::Value(name))?;
-            }
-        }
-        Ok(Self {
-            envelope,
-            content: Content::OpenWire(content),
-        })
+        let owned = |text: &Option<Cow<str>>| text.as_deref().map(str::to_owned);
+        let mut kept = Arc::new(Self {
+            envelope: Envelope {
+                message_id: (own_id.or_else(|| parse_id(&message_id))).unwrap_or(Id::NONE),
+                correlation_id: (message.correlation_id.as_deref()).map_or(Id::NONE, id_from_text),
+                priority: i32::from(message.priority).clamp(0, PRIORITY_MAX.into()),
+                persistent: message.persistent,
+                expires_at: time(message.expiration),
+                identity: Identity {
+                    user: sender.user,
+                    ..Identity::default()
+                },
+                origin: sender.origin(now),
+                ..Envelope::default()
+            },
+            content: Content::OpenWire(OpenWireContent {
+                message_id,
+                correlation_id: owned(&message.correlation_id),
+                jms_type: owned(&message.jms_type),
+                timestamp: message.timestamp,
+                group_id: owned(&message.group_id),
+                group_sequence: message.group_sequence,
+                reply_to: message.reply_to.as_deref().cloned(),
+                sender: sender.key,
+                properties: message.properties.to_bytes(),
+                body,
+                inflated_length,
+            }),
+        });
+        apply_headers(&mut Arc::make_mut(&mut kept).envelope, message, now)?;
+        Ok(kept)
     }
 
     pub fn to_openwire<'a>(
@@ -343,6 +368,9 @@ impl Message {
         };
         if let Content::OpenWire(content) = &self.content {
             content.fill(&mut message);
+            if view.takes_senders_id {
+                message.id.adopt_text();
+            }
         } else {
             let converted = self
                 .to_jms()

@@ -97,8 +97,9 @@ impl Envelope {
 }
 
 impl Message {
+    #[inline]
     pub fn asks_for(&self, report: Report) -> bool {
-        self.report_data(report).is_some()
+        !self.envelope.reports.is_empty() && self.report_data(report).is_some()
     }
 
     fn report_data(&self, report: Report) -> Option<Data> {

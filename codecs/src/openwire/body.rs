@@ -111,10 +111,15 @@ impl Body {
     /// How much [`Self::inflated`] would have to make, found without keeping any of it: 0 if the
     /// content is not compressed, and `None` if it is more than `length_max`.
     pub fn inflated_length(&self, length_max: usize) -> Option<usize> {
-        let mut stream = match &self.content {
-            Some(content) if self.is_compressed => &content[..],
-            _ => return Some(0),
-        };
+        match &self.content {
+            Some(content) if self.is_compressed => self.measure(content, length_max),
+            _ => Some(0),
+        }
+    }
+
+    /// Apart, since even a call that inflates nothing would touch every page of its large frame.
+    #[inline(never)]
+    fn measure(&self, mut stream: &[u8], length_max: usize) -> Option<usize> {
         if self.kind == BodyKind::Bytes {
             let declared = stream.first_chunk().map_or(0, |it| i32::from_be_bytes(*it));
             return Some(declared.try_into().unwrap_or(0)).filter(|length| *length <= length_max);

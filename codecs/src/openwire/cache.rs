@@ -38,15 +38,20 @@ impl ClientCache {
         }
     }
 
+    #[inline]
     pub(super) fn optional<T>(
         &mut self,
         reader: &mut Reader,
         field: &'static str,
         pick: Pick<T>,
     ) -> Result<Option<T>> {
-        self.field(reader, field, Name::read, pick)
+        match self.take_known(reader) {
+            Some(name) => name.pick(reader, field, pick),
+            None => self.field(reader, field, Name::read, pick),
+        }
     }
 
+    #[inline]
     pub(super) fn required<T>(
         &mut self,
         reader: &mut Reader,
@@ -58,10 +63,21 @@ impl ClientCache {
     }
 
     /// A field that is of no use may still fill a slot that a later one names.
+    #[inline]
     pub(super) fn skip(&mut self, reader: &mut Reader, field: &'static str) -> Result<()> {
         self.optional(reader, field, |_| Some(())).map(drop)
     }
 
+    /// Reads the next field if it names a filled slot, as nearly all do.
+    #[inline]
+    fn take_known(&self, reader: &mut Reader) -> Option<&Name> {
+        reader.take_if(|&[is_new, high, low]| {
+            let slot = self.slots.get(usize::from(u16::from_be_bytes([high, low])));
+            slot?.as_ref().filter(|_| is_new == 0)
+        })
+    }
+
+    #[inline(never)]
     pub(super) fn field<T>(
         &mut self,
         reader: &mut Reader,

@@ -7,7 +7,7 @@ use super::cache::{ClientCache, SLOTS};
 use super::fields::{Reader, Result};
 use super::ids::skip_path;
 use super::name::Name;
-use super::{BodyKind, Destination, Member, Message, MessageId, TransactionId, code, primitive};
+use super::{AckedId, BodyKind, Destination, Member, Message, TransactionId, code, primitive};
 use crate::jms::Value;
 
 pub(super) const MAGIC: &[u8; 8] = b"ActiveMQ";
@@ -83,7 +83,7 @@ pub enum Command<'a> {
     Unknown(u8),
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct ConnectionInfo {
     pub id: String,
     pub client_id: String,
@@ -144,8 +144,8 @@ pub struct Ack<'a> {
     pub consumer: Member,
     pub transaction: Option<TransactionId>,
     pub kind: AckKind,
-    pub first: Option<MessageId<'a>>,
-    pub last: Option<MessageId<'a>>,
+    pub first: Option<AckedId>,
+    pub last: Option<AckedId>,
     pub count: i32,
     /// The text of a poison acknowledgement's exception.
     pub cause: Cow<'a, str>,
@@ -312,7 +312,7 @@ fn optimized_acknowledge(reader: &mut Reader) -> Result<bool> {
 }
 
 fn producer<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'a>> {
-    let id = cache.required(reader, "producerId", Name::producer)?.member;
+    let id = cache.required(reader, "producerId", Name::sender)?;
     let destination = cache.optional(reader, "destination", Name::destination)?;
     skip_path(reader, "brokerPath")?;
     reader.bool("dispatchAsync")?;
@@ -385,7 +385,7 @@ fn pull<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<
     cache.skip(reader, "destination")?;
     let timeout = reader.i64("timeout")?;
     reader.skip_text("correlationId")?;
-    MessageId::read(reader, "messageId", cache)?;
+    AckedId::read(reader, "messageId", cache)?;
     Ok(Command::Pull { consumer, timeout })
 }
 
@@ -405,8 +405,8 @@ fn ack<'a>(reader: &mut Reader<'a>, cache: &mut ClientCache) -> Result<Command<'
     ];
     let kind = kinds.get(usize::from(reader.u8("ackType")?));
     let kind = *kind.ok_or_else(|| reader.invalid("ackType", "there is no such kind"))?;
-    let first = MessageId::read(reader, "firstMessageId", cache)?;
-    let last = MessageId::read(reader, "lastMessageId", cache)?;
+    let first = AckedId::read(reader, "firstMessageId", cache)?;
+    let last = AckedId::read(reader, "lastMessageId", cache)?;
     let count = reader.i32("messageCount")?;
     let cause = reader.optional("poisonCause", |reader, field| {
         reader.skip_text(field)?;

@@ -70,6 +70,16 @@ impl<'a> Reader<'a> {
         Ok(taken)
     }
 
+    /// Passes the next bytes only if `read` makes something of them.
+    #[inline]
+    pub fn take_if<const N: usize, T>(
+        &mut self,
+        read: impl FnOnce(&[u8; N]) -> Option<T>,
+    ) -> Option<T> {
+        let (bytes, rest) = self.rest.split_first_chunk()?;
+        read(bytes).inspect(|_| self.rest = rest)
+    }
+
     /// Bytes behind a 16-bit length.
     #[inline]
     pub fn short_run(&mut self, field: &'static str) -> Result<&'a [u8]> {

@@ -7,9 +7,9 @@ use bytes::{BufMut, BytesMut};
 use serde::{Deserialize, Serialize};
 
 use super::cache::{ClientCache, ServerCache};
-use super::code;
 use super::fields::{Put, Reader, Result};
 use super::name::Name;
+use super::{NAME_LENGTH_MAX, code};
 use crate::jms::Xid;
 
 /// Stored by position.
@@ -46,6 +46,14 @@ pub struct MessageId<'a> {
     /// What the application sees in place of the other fields.
     pub text: Option<Cow<'a, str>>,
     pub producer: ProducerId<'a>,
+    pub sequence: i64,
+    pub broker_sequence: i64,
+}
+
+/// The numbers of a [`MessageId`], as an acknowledgement repeats them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AckedId {
+    pub producer: Member,
     pub sequence: i64,
     pub broker_sequence: i64,
 }
@@ -152,6 +160,49 @@ impl<'a> MessageId<'a> {
             text.push_str(itoa::Buffer::new().format(number));
         }
         text
+    }
+
+    /// Gives the id the producer and sequence number that its text spells, in place of that text.
+    /// The application sees the same, and its client has no text to read and to repeat.
+    pub fn adopt_text(&mut self) {
+        if let Some(Cow::Borrowed(text)) = self.text
+            && let Some((rest, sequence)) = split_number(text)
+            && let Some((rest, value)) = split_number(rest)
+            && let Some((connection, session)) = split_number(rest)
+            && connection.starts_with("ID:")
+            && connection.len() <= NAME_LENGTH_MAX
+        {
+            let (connection, member) = (connection.into(), Member { session, value });
+            self.producer = ProducerId { connection, member };
+            (self.text, self.sequence) = (None, sequence);
+        }
+    }
+}
+
+/// What comes before the last colon, and the number after it, if Java would print that so.
+fn split_number(text: &str) -> Option<(&str, i64)> {
+    let rest = text.trim_end_matches(|it: char| it.is_ascii_digit());
+    let digits = &text[rest.len()..];
+    let is_canonical = digits == "0" || !digits.starts_with('0');
+    let number = digits.parse().ok().filter(|_| is_canonical)?;
+    Some((rest.strip_suffix(':')?, number))
+}
+
+impl AckedId {
+    pub(super) fn read(
+        reader: &mut Reader,
+        field: &'static str,
+        cache: &mut ClientCache,
+    ) -> Result<Option<Self>> {
+        reader.optional(field, |reader, field| {
+            reader.expect(field, code::MESSAGE_ID)?;
+            reader.skip_text(field)?;
+            Ok(Self {
+                producer: (cache.optional(reader, field, Name::sender)?).unwrap_or_default(),
+                sequence: reader.i64(field)?,
+                broker_sequence: reader.i64(field)?,
+            })
+        })
     }
 }
 

@@ -24,7 +24,9 @@ pub use command::{
     WireFormat,
 };
 pub use data::Data;
-pub use ids::{Destination, DestinationKind, Member, MessageId, ProducerId, TransactionId};
+pub use ids::{
+    AckedId, Destination, DestinationKind, Member, MessageId, ProducerId, TransactionId,
+};
 pub use message::Message;
 
 /// The oldest in which a message can show an id from another protocol.

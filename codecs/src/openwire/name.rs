@@ -136,6 +136,14 @@ impl Name {
         }
     }
 
+    /// A producer, without its connection.
+    pub fn sender(&self) -> Option<Member> {
+        match self {
+            Self::Producer(id) => Some(id.member),
+            _ => None,
+        }
+    }
+
     pub fn transaction(&self) -> Option<TransactionId> {
         match self {
             Self::Transaction(id) => Some(id.clone()),

@@ -58,6 +58,13 @@ impl Queue {
         })
     }
 
+    /// The first message, if it is in no group, no lane offers one, and no getter has turned any down.
+    pub fn first_if_plain(&self) -> Option<Place> {
+        let place = self.ready.first_key()?;
+        let is_alone = self.in_lanes.is_empty() && self.scans.is_empty();
+        (is_alone && !self.ready.get(&place)?.is_grouped()).then_some(place)
+    }
+
     /// The next parts of the units of work that go before all else: the viewer's own first.
     pub fn begun_units(&self, viewer: Viewer) -> Vec<Place> {
         let (Viewer::Taker { handle, .. }, false) = (viewer, self.in_lanes.is_empty()) else {

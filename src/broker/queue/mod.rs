@@ -309,8 +309,9 @@ impl Queue {
     }
 
     /// Brought up to date with the lanes.
+    #[inline]
     pub fn scans(&mut self) -> &mut HashMap<HandleId, Scan> {
-        for place in self.lanes.news.drain(..) {
+        while let Some(place) = self.lanes.news.pop() {
             (self.scans.values_mut()).for_each(|scan| scan.reopen(place, true));
         }
         &mut self.scans
@@ -336,20 +337,25 @@ impl Queue {
 
     /// Hides an available message until it is removed or released. `None` if it is not available.
     pub fn take(&mut self, place: Place) -> Option<&Slot> {
+        self.move_to_taken(place).then(|| self.taken.get(&place))?
+    }
+
+    fn move_to_taken(&mut self, place: Place) -> bool {
         let slot = self
             .ready
             .remove(&place)
-            .or_else(|| self.in_lanes.remove(&place))?;
+            .or_else(|| self.in_lanes.remove(&place));
+        let Some(slot) = slot else { return false };
         slot.seat
             .inspect(|seat| self.lanes.set(*seat, place, Standing::Hidden));
         self.taken.insert(place, slot);
-        self.taken.get(&place)
+        true
     }
 
     /// Takes a message for a getter. On a route, or with no getter, nobody gets more of its lane.
     pub fn hand_out(&mut self, place: Place, taker: Option<(Holder, Holder)>) {
-        let seat = self.take(place).map(|slot| slot.seat);
-        if let Some(seat) = seat.unwrap_or_else(|| self.taken(place)?.seat) {
+        self.move_to_taken(place);
+        if let Some(seat) = self.seat_of_taken(place) {
             self.lanes.set(seat, place, Standing::Out);
             let is_part = self.lanes.assembly(seat.lane).is_some();
             let holder =
@@ -401,10 +407,10 @@ impl Queue {
         (self.lanes.count() > 0).then(|| self.taken(place)?.seat)?
     }
 
-    pub fn mark_ending(&mut self, place: Place) {
-        if let Some(slot) = self.taken.get_mut(&place) {
-            slot.is_ending = true;
-        }
+    pub fn mark_ending(&mut self, place: Place) -> Option<&Slot> {
+        let slot = self.taken.get_mut(&place)?;
+        slot.is_ending = true;
+        Some(slot)
     }
 
     /// Ends a taken message.

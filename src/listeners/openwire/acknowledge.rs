@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
-use mqgate_codecs::openwire::{Ack, AckKind, MessageId, TransactionId};
+use mqgate_codecs::openwire::{Ack, AckKind, AckedId, TransactionId};
 use smallvec::{SmallVec, smallvec};
 use tokio::time::Instant;
 use tracing::warn;
@@ -28,18 +28,18 @@ fn means_put_back(cause: &str) -> bool {
 
 /// The dispatches that it covers, and whether they are all that the client means.
 fn covered(window: &Window, ack: &Ack, own: &RangeInclusive<i64>) -> (SmallVec<[i64; 2]>, bool) {
-    let Some(last) = window.find(ack.last.as_ref()) else {
+    let Some(last) = window.find(ack.last) else {
         return (SmallVec::new(), false);
     };
     let count = usize::try_from(ack.count).unwrap_or(0);
     if count <= 1 || ack.kind == AckKind::Individual {
         return (smallvec![last], true);
     }
-    let first = window.find(ack.first.as_ref());
+    let first = window.find(ack.first);
     let ends = || first.into_iter().chain([last]).collect();
     // Outside a transaction the client keeps no copies, though a batch can span a failover.
     let is_plain = ack.kind == AckKind::Standard && ack.transaction.is_none();
-    if is_own(if is_plain { &ack.last } else { &ack.first }, own) {
+    if is_own(if is_plain { ack.last } else { ack.first }, own) {
         let range: SmallVec<_> = window.between(first, last).take(count + 1).collect();
         return match range.len().cmp(&count) {
             Ordering::Greater => (ends(), false),
@@ -47,7 +47,7 @@ fn covered(window: &Window, ack: &Ack, own: &RangeInclusive<i64>) -> (SmallVec<[
         };
     }
     // The client goes by the order from before a failover, which is not known here.
-    let all = window.kept_and_through(is_own(&ack.last, own).then_some(last));
+    let all = window.kept_and_through(is_own(ack.last, own).then_some(last));
     let all: SmallVec<_> = all.take(count + 1).collect();
     match first {
         Some(first) if all.len() == count && all.contains(&first) && all.contains(&last) => {
@@ -57,8 +57,8 @@ fn covered(window: &Window, ack: &Ack, own: &RangeInclusive<i64>) -> (SmallVec<[
     }
 }
 
-fn is_own(id: &Option<MessageId>, own: &RangeInclusive<i64>) -> bool {
-    (id.as_ref()).is_none_or(|id| own.contains(&id.broker_sequence))
+fn is_own(id: Option<AckedId>, own: &RangeInclusive<i64>) -> bool {
+    id.is_none_or(|id| own.contains(&id.broker_sequence))
 }
 
 impl Connection {
@@ -76,7 +76,7 @@ impl Connection {
         };
         self.hungry.insert(ack.consumer);
         consumer.is_transacted |= ack.transaction.is_some();
-        let last = ack.last.as_ref().map_or(0, |id| id.broker_sequence);
+        let last = ack.last.map_or(0, |id| id.broker_sequence);
         let delay = return_delay(&ack.cause);
         let settlement = match (ack.kind, &ack.transaction) {
             _ if consumer.browse.is_some() => return consumer.window.remove_through(last),
@@ -191,12 +191,11 @@ impl Connection {
             return Ok(false);
         };
         let (dispatches, is_whole) = covered(&consumer.window, ack, &own);
-        let may_be_short = matches!(id, TransactionId::Xa(_)) && is_own(&ack.first, &own);
+        let may_be_short = matches!(id, TransactionId::Xa(_)) && is_own(ack.first, &own);
         let is_sound = is_whole || (may_be_short && !dispatches.is_empty());
         let mut counts_others = !is_whole && may_be_short;
         for dispatch in dispatches {
-            consumer.window.see(dispatch);
-            let Some(entry) = consumer.window.get_mut(dispatch) else {
+            let Some(entry) = consumer.window.see(dispatch) else {
                 continue;
             };
             if entry.is_in_transaction {
@@ -210,6 +209,11 @@ impl Connection {
                 entry.is_kept |= ack.kind == AckKind::Individual;
                 transaction.received.push((ack.consumer, dispatch));
             }
+        }
+        // The transaction's end follows at once, and makes the consumer hungry again.
+        let is_last = matches!((id, ack.kind), (TransactionId::Local(_), AckKind::Standard));
+        if is_last && is_sound && consumer.is_stocked() {
+            self.hungry.remove(&ack.consumer);
         }
         if !is_sound {
             self.spoil(

@@ -73,6 +73,8 @@ pub(super) struct Connection {
     pub consumers_by_handle: HashMap<HandleId, Member>,
     /// Those that may be ready for more messages.
     pub hungry: BTreeSet<Member>,
+    /// Those that are fed once all answers have gone out.
+    pub stocked: BTreeSet<Member>,
     pub timers: BTreeSet<(Instant, Member)>,
     pub watches: BTreeMap<Member, Watch>,
     /// The connection's own, each queue with the handle that keeps it.
@@ -119,6 +121,7 @@ impl Connection {
             consumers: BTreeMap::new(),
             consumers_by_handle: HashMap::default(),
             hungry: BTreeSet::new(),
+            stocked: BTreeSet::new(),
             timers: BTreeSet::new(),
             watches: BTreeMap::new(),
             temporaries: HashMap::default(),
@@ -200,13 +203,17 @@ impl Connection {
         if self.inactivity.is_none() {
             self.negotiate(broker, WireFormat::parse(frame)?)?;
         } else {
-            let Request { header, command } =
-                Request::parse(frame, is_whole, &mut self.client_cache)?;
-            if self.comes_too_late(header, &command) {
+            // A request is large, so it stays where it is.
+            let parsed = Request::parse(frame, is_whole, &mut self.client_cache);
+            let &Request {
+                header,
+                ref command,
+            } = parsed.as_ref().map_err(Clone::clone)?;
+            if self.comes_too_late(header, command) {
                 return Ok(true);
             }
             if let Some(replay) = &mut self.client.replay {
-                replay.note(header, &command);
+                replay.note(header, command);
             }
             self.output.begin_command();
             let outcome = self.perform(broker, header, command, length);
@@ -243,13 +250,13 @@ impl Connection {
         &mut self,
         broker: &mut Broker,
         header: Header,
-        command: Command,
+        command: &Command,
         length: usize,
     ) -> Result<Answer, Failure> {
-        match command {
-            Command::Connection(info) => {
+        match *command {
+            Command::Connection(ref info) => {
                 (self.output).meet_fault(broker, FaultCall::Connect, CallOn::Manager)?;
-                return self.begin_login(broker, header, info);
+                return self.begin_login(broker, header, info.clone());
             }
             Command::KeepAlive if header.wants_response => {
                 reply::keep_alive(self.output.answer());
@@ -268,40 +275,49 @@ impl Connection {
                     "the client has not logged in",
                 ));
             }
-            Command::Send(message, transaction) => {
-                self.send(broker, header, &message, transaction.as_ref());
+            Command::Send(ref message, ref transaction) => {
+                self.send(broker, header, message, transaction.as_ref());
                 return Ok(Answer::Later);
             }
-            Command::Unsendable(message, transaction, flaw) => {
-                self.refuse_send(header, &message, transaction.as_ref(), flaw, length);
+            Command::Unsendable(ref message, ref transaction, flaw) => {
+                self.refuse_send(header, message, transaction.as_ref(), flaw, length);
                 return Ok(Answer::Later);
             }
-            Command::Control(question) => return self.look_up(broker, &question),
-            Command::Ack(ack) if header.wants_response => self.acknowledge(broker, &ack),
-            Command::Ack(ack) => broker.unawaited(|broker| self.acknowledge(broker, &ack)),
+            Command::Control(ref question) => return self.look_up(broker, question),
+            Command::Ack(ref ack) if header.wants_response => self.acknowledge(broker, ack),
+            Command::Ack(ref ack) => broker.unawaited(|broker| self.acknowledge(broker, ack)),
             Command::Pull { consumer, timeout } => self.pull(broker, consumer, timeout),
-            Command::Transaction(step, id) => return self.transact(broker, header, step, id),
+            Command::Transaction(step, ref id) => {
+                return self.transact(broker, header, step, id.clone());
+            }
             Command::Recover => return Ok(self.recover(broker)),
             Command::Producer {
                 id,
-                destination,
+                ref destination,
                 window,
             } => self.add_producer(broker, id, destination.as_ref(), window)?,
-            Command::Consumer(info) => self.add_consumer(broker, info).inspect_err(|failure| {
-                // Nobody hears the answer to a repeat, and the consumer would just get nothing.
-                if self.client.may_be_repeating() && header.wants_response {
-                    reply::connection_error(self.output.notice(), failure.exception, &failure.text);
-                }
-            })?,
-            Command::Prefetch { consumer, size } => self.set_prefetch(consumer, size),
-            Command::Unsubscribe { name } => self.unsubscribe(broker, &name)?,
-            Command::Destination {
-                destination,
-                is_added: true,
-            } => self.add_destination(broker, destination)?,
-            Command::Destination { destination, .. } => {
-                self.remove_destination(broker, &destination)?
+            Command::Consumer(ref info) => {
+                self.add_consumer(broker, info.clone())
+                    .inspect_err(|failure| {
+                        // Nobody hears the answer to a repeat, and the consumer would just get nothing.
+                        if self.client.may_be_repeating() && header.wants_response {
+                            reply::connection_error(
+                                self.output.notice(),
+                                failure.exception,
+                                &failure.text,
+                            );
+                        }
+                    })?
             }
+            Command::Prefetch { consumer, size } => self.set_prefetch(consumer, size),
+            Command::Unsubscribe { ref name } => self.unsubscribe(broker, name)?,
+            Command::Destination {
+                ref destination,
+                is_added: true,
+            } => self.add_destination(broker, destination.clone())?,
+            Command::Destination {
+                ref destination, ..
+            } => self.remove_destination(broker, destination)?,
             Command::Remove(Removal::Producer(id), _) => self.producers.remove(id),
             Command::Remove(Removal::Consumer(id), last_seen) => {
                 self.remove_consumer(broker, id, last_seen)

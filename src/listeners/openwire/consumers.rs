@@ -108,7 +108,7 @@ impl Connection {
             prefetch: 0,
             batches_acks: info.batches_acks,
             is_transacted: false,
-            window: Window::default(),
+            window: Window::new(self.client.is_fault_tolerant),
             leftovers: Leftovers::None,
             pace: Pace::default(),
             browse: info.is_browser.then_some(Browse::After(None)),

@@ -2,6 +2,7 @@
 //! which slows its producer and nobody else.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -25,12 +26,14 @@ const LOG_INTERVAL: Duration = Duration::from_secs(60);
 /// How many of a producer's latest messages are known again if it repeats them. As ActiveMQ's.
 const REPEAT_WINDOW: u32 = 2048;
 
+type Line = VecDeque<(Send, Arc<Message>)>;
+
 #[derive(Default)]
 pub(super) struct Producers {
     /// Those that wait for a `ProducerAck` once they have sent so much.
     windowed: BTreeSet<Member>,
     /// For each session, so that a consumer's reply does not wait behind a mere producer.
-    parked: HashMap<(i64, Destination), VecDeque<(Send, Message)>>,
+    parked: HashMap<(i64, Destination), Line>,
     parked_bytes: usize,
     /// Set while any message is parked.
     pub next_attempt: Option<Instant>,
@@ -175,7 +178,7 @@ impl Connection {
         &mut self,
         broker: &mut Broker,
         message: &wire::Message,
-    ) -> Result<Message, Failure> {
+    ) -> Result<Arc<Message>, Failure> {
         let sender = (self.client.sender).limited_to(broker.manager().message_length_max as usize);
         let converted = Message::from_openwire(message, sender, broker.now())
             .map_err(|flaw| Failure::new(Exception::MessageFormat, flaw))?;
@@ -248,7 +251,7 @@ impl Connection {
         session: SessionId,
         destination: &Destination,
         send: Send,
-        message: Message,
+        message: Arc<Message>,
     ) -> Result<Option<Refusal>, Failure> {
         let handle = self.open_for_sending(broker, session, destination)?;
         let accepted = match send.mark {
@@ -338,7 +341,7 @@ mod tests {
         let queue = Destination::new(wire::DestinationKind::Queue, "Q");
         let mut sent = wire::Message::new(Default::default(), Cow::Owned(queue));
         sent.correlation_id = Some("c".repeat(60_000).into());
-        let message = Message::from_openwire(&sent, &Sender::default(), Timestamp(0)).unwrap();
+        let message = Message::from_openwire(&sent, &mut Sender::default(), Timestamp(0)).unwrap();
         assert!(Send::of(Header::default(), &sent).weight(&message) > 60_000);
     }
 }

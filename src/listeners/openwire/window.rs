@@ -1,6 +1,6 @@
 //! The messages that a consumer has been sent and has not settled, in the order of their dispatch.
 
-use mqgate_codecs::openwire::{Member, MessageId, ProducerId};
+use mqgate_codecs::openwire::{AckedId, Member, MessageId, ProducerId};
 
 use crate::broker::Delivery;
 use crate::dense_map::DenseMap;
@@ -12,8 +12,8 @@ const ENTRY_WEIGHT: usize = 1024;
 /// A client's filter for repeats takes time by the distance between sequence numbers.
 const SEQUENCE_BITS: u32 = 16;
 
-/// A client knows a message by its delivery id, which is the same after a restart and differs for
-/// each copy. The application sees the sender's id, which is added as text.
+/// A client that may fail over drops what it takes for repeats. So it knows a message by its
+/// delivery id, which is the same after a restart and differs for each copy.
 pub(super) fn wire_id(id: DeliveryId, dispatch: i64) -> MessageId<'static> {
     let member = Member {
         session: id.store.cast_signed(),
@@ -30,8 +30,8 @@ pub(super) fn wire_id(id: DeliveryId, dispatch: i64) -> MessageId<'static> {
     }
 }
 
-fn delivery_id(id: &MessageId) -> DeliveryId {
-    let Member { session, value } = id.producer.member;
+fn delivery_id(id: AckedId) -> DeliveryId {
+    let Member { session, value } = id.producer;
     DeliveryId {
         store: session.cast_unsigned(),
         number: value.cast_unsigned() << SEQUENCE_BITS | id.sequence.cast_unsigned(),
@@ -53,7 +53,8 @@ pub(super) struct Entry {
 #[derive(Default)]
 pub(super) struct Window {
     entries: DenseMap<i64, Entry>,
-    dispatches: DenseMap<DeliveryId, i64>,
+    /// Only for a client that may fail over. Any other names the dispatch that it means.
+    dispatches: Option<DenseMap<DeliveryId, i64>>,
     unseen: usize,
     seen_through: i64,
     weight: usize,
@@ -70,6 +71,17 @@ impl Entry {
 }
 
 impl Window {
+    pub fn new(may_fail_over: bool) -> Self {
+        Self {
+            dispatches: may_fail_over.then(DenseMap::default),
+            ..Self::default()
+        }
+    }
+
+    pub fn may_fail_over(&self) -> bool {
+        self.dispatches.is_some()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
@@ -95,7 +107,9 @@ impl Window {
         };
         self.weight += entry.weight;
         self.unseen += 1;
-        self.dispatches.insert(entry.delivery.id, dispatch);
+        if let Some(dispatches) = &mut self.dispatches {
+            dispatches.insert(entry.delivery.id, dispatch);
+        }
         self.entries.insert(dispatch, entry);
     }
 
@@ -107,8 +121,10 @@ impl Window {
         let entry = self.entries.remove(&dispatch)?;
         self.weight -= entry.weight;
         self.unseen -= usize::from(!entry.is_seen);
-        if self.dispatches.get(&entry.delivery.id) == Some(&dispatch) {
-            self.dispatches.remove(&entry.delivery.id);
+        if let Some(dispatches) = &mut self.dispatches
+            && dispatches.get(&entry.delivery.id) == Some(&dispatch)
+        {
+            dispatches.remove(&entry.delivery.id);
         }
         Some(entry)
     }
@@ -121,21 +137,26 @@ impl Window {
         }
     }
 
-    pub fn see(&mut self, dispatch: i64) {
-        if let Some(entry) = self.entries.get_mut(&dispatch) {
-            self.unseen -= usize::from(!std::mem::replace(&mut entry.is_seen, true));
-        }
+    pub fn see(&mut self, dispatch: i64) -> Option<&mut Entry> {
+        let entry = self.entries.get_mut(&dispatch)?;
+        self.unseen -= usize::from(!std::mem::replace(&mut entry.is_seen, true));
+        Some(entry)
     }
 
     pub fn see_through(&mut self, last: i64) {
         let unseen = Vec::from_iter(self.between(Some(self.seen_through), last));
-        unseen.into_iter().for_each(|dispatch| self.see(dispatch));
+        unseen
+            .into_iter()
+            .for_each(|dispatch| _ = self.see(dispatch));
         self.seen_through = self.seen_through.max(last);
     }
 
     /// After a failover, an id may come from an earlier dispatch of the same message.
-    pub fn find(&self, id: Option<&MessageId>) -> Option<i64> {
-        self.dispatches.get(&delivery_id(id?)).copied()
+    pub fn find(&self, id: Option<AckedId>) -> Option<i64> {
+        match &self.dispatches {
+            Some(dispatches) => dispatches.get(&delivery_id(id?)).copied(),
+            None => Some(id?.broker_sequence).filter(|it| self.entries.contains_key(it)),
+        }
     }
 
     /// From the oldest, if there is no first.

@@ -29,13 +29,14 @@ fn sent(properties: &[(&str, Value)]) -> wire::Message<'static> {
 }
 
 fn stored(sent: &wire::Message) -> Message {
-    let message = Message::from_openwire(sent, &Sender::default(), NOON).unwrap();
+    let message = Message::from_openwire(sent, &mut Sender::default(), NOON).unwrap();
     Message::from_stored(&message.to_stored()).unwrap()
 }
 
 fn dispatched(message: &Message, takes_raw: bool) -> Result<wire::Message<'_>, ConversionError> {
     message.to_openwire(OpenWireView {
         id: MessageId::default(),
+        takes_senders_id: false,
         destination: sent(&[]).destination,
         manager: "QM1",
         spell: &|_| None,
@@ -69,7 +70,7 @@ fn a_compressed_body_counts_as_inflated_also_when_it_is_read_from_a_store() {
     sent.body.content = Some(thousand_zeros.into());
     sent.body.is_compressed = true;
     let send = |max| Message::from_openwire(&sent, Sender::default().limited_to(max), NOON);
-    for message in [send(1000).unwrap(), stored(&sent)] {
+    for message in [&*send(1000).unwrap(), &stored(&sent)] {
         assert_eq!(message.length(), plain.length());
         assert!(message.size() < 100);
     }
@@ -80,7 +81,7 @@ fn a_compressed_body_counts_as_inflated_also_when_it_is_read_from_a_store() {
 fn properties_that_a_conversion_could_not_keep_are_refused() {
     let send = |count| {
         let sent = sent(&vec![("p", Value::Null); count]);
-        Message::from_openwire(&sent, &Sender::default(), NOON)
+        Message::from_openwire(&sent, &mut Sender::default(), NOON)
     };
     let kept = send(PROPERTIES_MAX).unwrap().to_jms().unwrap().properties;
     assert_eq!(kept.len(), PROPERTIES_MAX);
@@ -103,7 +104,7 @@ fn a_report_property_takes_only_its_own_options() {
     let asks = |value| {
         Message::from_openwire(
             &sent(&[("JMS_IBM_Report_COA", value)]),
-            &Sender::default(),
+            &mut Sender::default(),
             NOON,
         )
     };

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
@@ -19,8 +20,10 @@ import javax.jms.XASession;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
+import mqgate.support.Await;
 import mqgate.support.Jms;
 import mqgate.support.Threads;
+import org.apache.activemq.ActiveMQMessageConsumer;
 import org.apache.activemq.ActiveMQSession;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -60,6 +63,27 @@ interface AcknowledgementsContract {
         }
         assertEquals(texts, Jms.texts(got));
         assertEquals(List.of(), clients().drain(queue));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    default void aConsumersBufferIsFilledAgainAfterEachTransaction(boolean commits) throws Exception {
+        int prefetch = 10;
+        String queue = Clients.name();
+        Jms.send(clients().session(), queue, Collections.nCopies(3 * prefetch, "a").toArray(String[]::new));
+        Session session = clients().session(Session.SESSION_TRANSACTED, "jms.prefetchPolicy.all=" + prefetch,
+                Clients.AT_ONCE);
+        var consumer = (ActiveMQMessageConsumer) session.createConsumer(session.createQueue(queue));
+        for (int round = 0; round < 5; round++) {
+            Await.until("the buffer is full", () -> consumer.getMessageSize() >= prefetch);
+            Jms.receive(consumer);
+            Jms.receive(consumer);
+            if (commits || round % 2 == 0) {
+                session.commit();
+            } else {
+                session.rollback();
+            }
+        }
     }
 
     @Test
