@@ -13,6 +13,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::evictions::Eviction;
 use super::ledger::Ledger;
+use super::records::Head;
 use super::{HandleId, Limits, Receipt, SessionId, StoreFailure};
 use crate::message::Message;
 use crate::store::EntryId;
@@ -61,10 +62,10 @@ impl Bodies {
         ledger: &mut Ledger,
         id: EntryId,
         message: Arc<Message>,
-        head: Option<Bytes>,
+        head: Option<&Head>,
     ) {
         if let Some(head) = head {
-            ledger.stage(id, head, message.to_stored());
+            ledger.stage_message(id, head, &message);
             self.cached.insert(id, message);
         } else {
             self.unstored.insert(id, message);

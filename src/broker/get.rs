@@ -294,6 +294,7 @@ impl Broker {
     }
 
     fn attempt(&mut self, id: HandleId, search: &mut Search) -> Result<Attempt, Refusal> {
+        let (mut found, mut bytes) = (Vec::new(), 0);
         let share = match self.queue_behind(id).filter(|_| search.get.prefetches) {
             Some(queue) => queue.available_count().div_ceil(queue.waiting.len().max(1)),
             None => usize::MAX,
@@ -301,7 +302,6 @@ impl Broker {
         let is_steady = search.since.until(self.now) <= RUN_PATIENCE;
         let run = if is_steady { search.get.run } else { 0 };
         let count_max = search.get.count_max.min(share.max(run));
-        let (mut found, mut bytes) = (Vec::new(), 0);
         while found.len() < count_max.max(1) && bytes < search.get.bytes_max.max(1) {
             // Keys stick to their getter, so a run would skew the load for long.
             if found.len() >= share && found.iter().any(Delivery::is_keyed) {

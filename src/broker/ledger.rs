@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::cluster::Sharing;
 use super::records::Head;
-use crate::message::Timestamp;
+use crate::message::{Message, Timestamp};
 use crate::store::cluster::{ClusterRequest, Destination, Joined, STRIPES};
 use crate::store::{Commit, CommitId, Entry, EntryId, Request};
 
@@ -99,6 +99,11 @@ impl Ledger {
     pub fn stage(&mut self, id: EntryId, head: Bytes, body: Bytes) {
         self.staged += (head.len() + body.len()) as u64;
         self.requests.push(Request::Stage(Entry { id, head, body }));
+    }
+
+    pub fn stage_message(&mut self, id: EntryId, head: &Head, message: &Message) {
+        let (head, body) = message.to_stored_behind(head);
+        self.stage(id, head, body);
     }
 
     /// Stages a new entry that has no body.

@@ -332,7 +332,7 @@ impl Broker {
                 (queue, true) => Head::Transient { queue, summary },
                 (queue, false) => Head::Message { queue, summary },
             };
-            self.ledger.stage(id, head.encode(), message.to_stored());
+            self.ledger.stage_message(id, &head, message);
             self.ledger.direct(id, destination);
             work.sends.push(id);
             return self.trace_placed(work, (queue_id, id), message);
@@ -340,15 +340,11 @@ impl Broker {
         let (place, slot) = queue.reserve(id, &summary, is_stored);
         self.delays.note(id, summary.deliver_at, self.now);
         work.puts.push((queue_id, place, slot));
-        let head = is_stored.then(|| {
-            Head::Message {
-                queue: &queue.name,
-                summary,
-            }
-            .encode()
-        });
         self.trace_placed(work, (queue_id, id), message);
-        self.bodies.insert(&mut self.ledger, id, shared, head);
+        let queue = is_stored.then(|| self.queues.get(&queue_id)).flatten();
+        let head = queue.map(|Queue { name: queue, .. }| Head::Message { queue, summary });
+        self.bodies
+            .insert(&mut self.ledger, id, shared, head.as_ref());
     }
 }
 

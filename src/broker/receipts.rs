@@ -320,7 +320,7 @@ impl Broker {
             &mut self.ledger,
             entry,
             reduced.into(),
-            persistent.then(|| head.encode()),
+            persistent.then_some(&head),
         );
         work.added.extend(persistent.then_some(entry));
         self.receipts.wait(

@@ -349,7 +349,12 @@ impl Message {
                 inflated_length,
             }),
         });
-        apply_headers(&mut Arc::make_mut(&mut kept).envelope, message, now)?;
+        if message.reply_to.is_some()
+            || message.group_id.is_some()
+            || !message.properties.is_empty()
+        {
+            apply_headers(&mut Arc::make_mut(&mut kept).envelope, message, now)?;
+        }
         Ok(kept)
     }
 

@@ -54,9 +54,19 @@ impl Flavor for Appender<'_> {
 
 impl Message {
     pub fn to_stored(&self) -> Bytes {
-        let mut stored = Vec::with_capacity(self.size() + 512);
+        self.to_stored_behind(&()).1
+    }
+
+    /// The encodings of `head` and of the message, which share one allocation.
+    pub fn to_stored_behind(&self, head: &impl Serialize) -> (Bytes, Bytes) {
+        // A long message has room for any head and envelope, since growing would copy it.
+        let size = self.size();
+        let mut stored = Vec::with_capacity(size + (size / 16).clamp(640, 4096));
+        append_stored(head, &mut stored);
+        let head_length = stored.len();
         append_stored(&(FORMAT, self), &mut stored);
-        stored.into()
+        let mut body = Bytes::from(stored);
+        (body.split_to(head_length), body)
     }
 
     pub fn from_stored(stored: &[u8]) -> Result<Self, StoredMessageError> {

@@ -180,12 +180,20 @@ impl<'a> MessageId<'a> {
 }
 
 /// What comes before the last colon, and the number after it, if Java would print that so.
+#[inline]
 fn split_number(text: &str) -> Option<(&str, i64)> {
-    let rest = text.trim_end_matches(|it: char| it.is_ascii_digit());
-    let digits = &text[rest.len()..];
-    let is_canonical = digits == "0" || !digits.starts_with('0');
-    let number = digits.parse().ok().filter(|_| is_canonical)?;
-    Some((rest.strip_suffix(':')?, number))
+    let colon = text.bytes().rposition(|byte| byte == b':')?;
+    let number = match &text.as_bytes()[colon + 1..] {
+        b"0" => 0,
+        // Eighteen digits cannot overflow.
+        digits @ [b'1'..=b'9', ..] if digits.len() <= 18 => {
+            digits.iter().try_fold(0, |sum, digit| {
+                (digit.is_ascii_digit()).then(|| 10 * sum + i64::from(digit - b'0'))
+            })?
+        }
+        _ => return None,
+    };
+    Some((&text[..colon], number))
 }
 
 impl AckedId {

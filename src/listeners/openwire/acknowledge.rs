@@ -210,11 +210,6 @@ impl Connection {
                 transaction.received.push((ack.consumer, dispatch));
             }
         }
-        // The transaction's end follows at once, and makes the consumer hungry again.
-        let is_last = matches!((id, ack.kind), (TransactionId::Local(_), AckKind::Standard));
-        if is_last && is_sound && consumer.is_stocked() {
-            self.hungry.remove(&ack.consumer);
-        }
         if !is_sound {
             self.spoil(
                 id,

@@ -73,8 +73,6 @@ pub(super) struct Connection {
     pub consumers_by_handle: HashMap<HandleId, Member>,
     /// Those that may be ready for more messages.
     pub hungry: BTreeSet<Member>,
-    /// Those that are fed once all answers have gone out.
-    pub stocked: BTreeSet<Member>,
     pub timers: BTreeSet<(Instant, Member)>,
     pub watches: BTreeMap<Member, Watch>,
     /// The connection's own, each queue with the handle that keeps it.
@@ -121,7 +119,6 @@ impl Connection {
             consumers: BTreeMap::new(),
             consumers_by_handle: HashMap::default(),
             hungry: BTreeSet::new(),
-            stocked: BTreeSet::new(),
             timers: BTreeSet::new(),
             watches: BTreeMap::new(),
             temporaries: HashMap::default(),

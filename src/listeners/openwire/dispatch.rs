@@ -44,12 +44,6 @@ impl Consumer {
             .is_some_and(|time| time <= Instant::now())
     }
 
-    /// More messages could only delay the answer to its commit. It will acknowledge again before
-    /// it runs out, since a client does so for each half of its buffer.
-    pub fn is_stocked(&self) -> bool {
-        self.is_transacted && 2 * self.window.room(self.prefetch) < self.prefetch
-    }
-
     pub fn convert<'a>(
         &'a self,
         broker: &'a Broker,
@@ -106,9 +100,6 @@ impl Consumer {
 impl Connection {
     /// A client that does not read its socket takes no more from its queues.
     pub fn feed_consumers(&mut self, broker: &mut Broker) {
-        if !self.stocked.is_empty() && self.output.is_idle() {
-            self.hungry.extend(std::mem::take(&mut self.stocked));
-        }
         while self.output.has_room()
             && self.takes_messages()
             && let Some(id) = self.hungry.pop_first()
@@ -116,10 +107,6 @@ impl Connection {
             let Some(consumer) = self.consumers.get_mut(&id) else {
                 continue;
             };
-            if consumer.is_stocked() && !self.output.is_idle() {
-                self.stocked.insert(id);
-                continue;
-            }
             match consumer
                 .next_get()
                 .map(|get| broker.get(consumer.queue, get))
@@ -130,11 +117,6 @@ impl Connection {
                 None => {}
             }
         }
-    }
-
-    pub fn has_consumers_to_feed(&self) -> bool {
-        (!self.hungry.is_empty() && self.output.has_room())
-            || (!self.stocked.is_empty() && self.output.is_idle())
     }
 
     pub fn pull(&mut self, broker: &mut Broker, id: Member, timeout: i64) {

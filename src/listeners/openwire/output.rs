@@ -95,10 +95,6 @@ impl Output {
         !self.held.is_empty()
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.held.is_empty() && self.ready.is_empty()
-    }
-
     pub fn is_cut_due(&self) -> bool {
         self.sabotage.is_cut && self.held.is_empty()
     }

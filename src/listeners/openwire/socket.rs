@@ -144,7 +144,7 @@ async fn run(
                 if is_client_slow {
                     liveness.last_heard = liveness.last_sent;
                 }
-                if connection.has_consumers_to_feed() {
+                if !connection.hungry.is_empty() && connection.output.has_room() {
                     connection.step(|_, _| ());
                 }
             }

@@ -152,9 +152,9 @@ impl Connection {
             let Some(consumer) = self.consumers.get_mut(&member) else {
                 continue;
             };
-            self.hungry.insert(member);
             if is_committed {
                 consumer.window.remove(dispatch);
+                self.hungry.insert(member);
             } else if let Some(entry) = consumer.window.get_mut(dispatch) {
                 entry.is_in_transaction = false;
                 if let Err(confusion) = consumer.leftovers.note_rollback(transaction.is_resumed) {
