@@ -13,7 +13,6 @@ use foldhash::{HashMap, HashSet};
 
 use super::evictions::Eviction;
 use super::ledger::Ledger;
-use super::records::Head;
 use super::{HandleId, Limits, Receipt, SessionId, StoreFailure};
 use crate::message::Message;
 use crate::store::EntryId;
@@ -56,16 +55,9 @@ impl Bodies {
         }
     }
 
-    /// Keeps a new message. With a `head` it is staged, for a commit to add.
-    pub fn insert(
-        &mut self,
-        ledger: &mut Ledger,
-        id: EntryId,
-        message: Arc<Message>,
-        head: Option<&Head>,
-    ) {
-        if let Some(head) = head {
-            ledger.stage_message(id, head, &message);
+    /// Keeps a new message. One that `is_stored` must have been staged.
+    pub fn insert(&mut self, id: EntryId, message: Arc<Message>, is_stored: bool) {
+        if is_stored {
             self.cached.insert(id, message);
         } else {
             self.unstored.insert(id, message);

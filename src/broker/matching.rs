@@ -64,7 +64,9 @@ impl Matching {
 
     /// Whether it accepts any message that is in no group.
     pub(super) fn is_open(&self) -> bool {
-        (self.message_id.is_none() && self.correlation_id.is_none() && self.delivery.is_none())
+        let ids = [&self.message_id, &self.correlation_id, &self.group_id];
+        ids.into_iter().all(Option::is_none)
+            && self.delivery.is_none()
             && self.accepts_grouping(&Grouping::default())
     }
 

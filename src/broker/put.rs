@@ -340,11 +340,12 @@ impl Broker {
         let (place, slot) = queue.reserve(id, &summary, is_stored);
         self.delays.note(id, summary.deliver_at, self.now);
         work.puts.push((queue_id, place, slot));
+        if is_stored {
+            let queue = &queue.name;
+            (self.ledger).stage_message(id, &Head::Message { queue, summary }, message);
+        }
         self.trace_placed(work, (queue_id, id), message);
-        let queue = is_stored.then(|| self.queues.get(&queue_id)).flatten();
-        let head = queue.map(|Queue { name: queue, .. }| Head::Message { queue, summary });
-        self.bodies
-            .insert(&mut self.ledger, id, shared, head.as_ref());
+        self.bodies.insert(id, shared, is_stored);
     }
 }
 

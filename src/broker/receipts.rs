@@ -316,13 +316,11 @@ impl Broker {
             message_id,
             deadline,
         };
-        self.bodies.insert(
-            &mut self.ledger,
-            entry,
-            reduced.into(),
-            persistent.then_some(&head),
-        );
-        work.added.extend(persistent.then_some(entry));
+        if persistent {
+            self.ledger.stage_message(entry, &head, &reduced);
+            work.added.push(entry);
+        }
+        self.bodies.insert(entry, reduced.into(), persistent);
         self.receipts.wait(
             key,
             Wait {

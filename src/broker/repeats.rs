@@ -133,7 +133,7 @@ impl Broker {
     /// Marks are stored only beside something else, so that they never cost a sync.
     pub(super) fn record_marks(
         &mut self,
-        work: &Work,
+        work: &mut Work,
         add: &mut Vec<EntryId>,
         remove: &mut Vec<EntryId>,
     ) {
@@ -141,11 +141,12 @@ impl Broker {
         if is_stored {
             remove.append(&mut self.repeats.stale);
         }
-        for (&key, &window) in &work.marks {
+        let is_shared = std::mem::take(&mut work.shares_marks);
+        while let Some((key, window)) = work.marks.pop_first() {
             if self.repeats.seen.contains(&key) {
                 continue;
             }
-            let entry = if is_stored && work.shares_marks {
+            let entry = if is_stored && is_shared {
                 self.ledger.stage_head(&Head::SharedMark(key))
             } else if is_stored {
                 self.ledger.stage_head(&Head::Mark(key))

@@ -7,7 +7,7 @@ use tracing::warn;
 
 use super::evictions::Cause;
 use super::history_records::{Record, Step, next_stop};
-use super::queue::{Queue, QueueId};
+use super::queue::Queue;
 use super::session::Held;
 use super::work::Work;
 use super::{Broker, Delivery, Progress, Refusal, Scope, SessionId};
@@ -84,22 +84,18 @@ impl Broker {
             Settlement::Consumed(scope) => scope,
             _ => Scope::Alone,
         };
-        if scope == Scope::Transaction && self.has_lanes(held.queue) {
+        if scope == Scope::Transaction {
             // It may have been taken before the session's XA branch began.
             let holder = self.holder_of(session);
-            self.queues
-                .entry(held.queue)
-                .and_modify(|queue| queue.hold(delivery.place, Some(holder)));
+            if let Some(queue) = self.queues.get_mut(&held.queue) {
+                queue.hold(delivery.place, Some(holder));
+            }
         }
         self.perform(session, scope, |broker, work| {
             broker.trace_settled(work, session, held, &delivery.message, settlement);
             broker.end(work, held, delivery, settlement)
         })
         .inspect_err(|_| self.release_held(held))
-    }
-
-    fn has_lanes(&self, queue: QueueId) -> bool {
-        (self.queues.get(&queue)).is_some_and(|queue| queue.lanes.count() > 0)
     }
 
     /// A part goes with the rest of its unit, and a light message has to be read first. False for

@@ -53,13 +53,6 @@ impl Work {
     pub fn is_empty(&self) -> bool {
         self.calls == 0
     }
-
-    /// Whether it is as good as new, once it has been submitted, and has not grown large.
-    fn is_reusable(&self) -> bool {
-        self.marks.is_empty()
-            && !self.shares_marks
-            && self.puts.capacity() + self.removals.capacity() <= SPARE_CAPACITY_MAX
-    }
 }
 
 pub(super) struct Unsynced {
@@ -161,7 +154,7 @@ impl Broker {
             std::mem::swap(self.transaction(session)?, &mut work);
             result.map(|()| Progress::Done)?
         };
-        if work.is_reusable() {
+        if work.puts.capacity() + work.removals.capacity() <= SPARE_CAPACITY_MAX {
             self.spare_work = Some(work);
         }
         Ok(progress)
@@ -210,7 +203,7 @@ impl Broker {
         self.submit_from(&mut work, session)
     }
 
-    /// Empties the work's lists. They keep their room if it takes effect at once.
+    /// Empties the work. Its lists keep their room if it takes effect at once.
     fn submit_from(&mut self, work: &mut Work, session: Option<SessionId>) -> Progress {
         let (mut add, mut remove) = (
             std::mem::take(&mut work.added),

@@ -59,7 +59,7 @@ impl Message {
 
     /// The encodings of `head` and of the message, which share one allocation.
     pub fn to_stored_behind(&self, head: &impl Serialize) -> (Bytes, Bytes) {
-        // A long message has room for any head and envelope, since growing would copy it.
+        // A long message has room for a usual head and envelope, since growing would copy it.
         let size = self.size();
         let mut stored = Vec::with_capacity(size + (size / 16).clamp(640, 4096));
         append_stored(head, &mut stored);

@@ -190,7 +190,9 @@ fn replace_member(last: &mut Option<(String, Member)>, connection: &str, member:
     match last {
         Some((known, own)) if known == connection => std::mem::replace(own, member) != member,
         _ => {
-            *last = Some((connection.to_owned(), member));
+            let (known, own) = last.get_or_insert_default();
+            connection.clone_into(known);
+            *own = member;
             true
         }
     }

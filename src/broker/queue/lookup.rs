@@ -58,7 +58,7 @@ impl Queue {
         })
     }
 
-    /// The first message, if it is in no group, no lane offers one, and no getter has turned any down.
+    /// The first message, if it is in no group, none waits in a lane, and no getter has turned any down.
     pub fn first_if_plain(&self) -> Option<Place> {
         let place = self.ready.first_key()?;
         let is_alone = self.in_lanes.is_empty() && self.scans.is_empty();

@@ -151,7 +151,7 @@ impl Window {
         self.seen_through = self.seen_through.max(last);
     }
 
-    /// After a failover, an id may come from an earlier dispatch of the same message.
+    /// The dispatch that an id means. After a failover, it may name an earlier one of its message.
     pub fn find(&self, id: Option<AckedId>) -> Option<i64> {
         match &self.dispatches {
             Some(dispatches) => dispatches.get(&delivery_id(id?)).copied(),
