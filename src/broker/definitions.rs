@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::rights::Authority;
-pub use crate::message::MESSAGE_LENGTH_MAX;
+use crate::message::MESSAGE_LENGTH_MAX;
 
 const MESSAGE_LENGTH_DEFAULT: u32 = 4 * 1024 * 1024;
 /// Always defined, so that an undeliverable message has somewhere to go.

@@ -6,12 +6,12 @@ use mqgate_codecs::jms::Selector;
 use mqgate_codecs::mq::Id;
 
 use super::conversations::replies_queue;
-use super::definitions::{MESSAGE_LENGTH_MAX, QueueDefinition};
+use super::definitions::QueueDefinition;
 use super::resolve::Resolved;
 use super::session::Target;
 use super::topic_filter::TopicFilter;
 use super::{Broker, Route, SubscriptionRecord, Wants, Wildcards};
-use crate::message::Address;
+use crate::message::{Address, MESSAGE_LENGTH_MAX};
 
 /// MQ's greatest `MAXDEPTH`: only the disk bounds these queues.
 const DEPTH_MAX: u32 = 999_999_999;

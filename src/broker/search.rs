@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::bodies::{Bodies, Resume};
 use super::cluster::Lingering;
-use super::definitions::MESSAGE_LENGTH_MAX;
 use super::get::Filter;
 use super::lanes::Audience;
 use super::ledger::Ledger;
@@ -13,7 +12,7 @@ use super::matching::Scan;
 use super::queue::{Place, Places, Queue, Viewer};
 use super::redelivery::Backouts;
 use super::{Affinity, Get, GetMode, HandleId, Refusal};
-use crate::message::{Message, Timestamp};
+use crate::message::{MESSAGE_LENGTH_MAX, Message, Timestamp};
 
 /// When a get has to go to disk, this much of what follows is read with it.
 const READ_AHEAD_COUNT: usize = 256;

@@ -8,13 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use mqgate_codecs::mq::Reason;
 
 use super::Broker;
-use super::definitions::MESSAGE_LENGTH_MAX;
 use super::evictions::Cause;
 use super::lanes::{LaneKey, Lanes, Seat, Standing};
 use super::queue::{Place, Queue, QueueId};
 use super::records::Head;
 use super::work::Work;
-use crate::message::{Part, Timestamp};
+use crate::message::{MESSAGE_LENGTH_MAX, Part, Timestamp};
 use crate::store::EntryId;
 
 /// A unit has to fit in one transaction, and in memory.

@@ -17,10 +17,9 @@ use super::show::{escaped, json_line};
 use super::{Outcome, load_config, output};
 use crate::admin::api;
 use crate::bridges::preview::{self, Change, Field, Letter};
-use crate::broker::definitions::MESSAGE_LENGTH_MAX;
 use crate::config::{Flags, Peer, PeerOf};
 use crate::engine;
-use crate::message::{Address, Body, Envelope, JmsContent, Message, Timestamp};
+use crate::message::{Address, Body, Envelope, JmsContent, MESSAGE_LENGTH_MAX, Message, Timestamp};
 
 /// Base64 and escapes make a message's JSON longer than the message.
 const FILE_LENGTH_MAX: u64 = 2 * MESSAGE_LENGTH_MAX as u64;

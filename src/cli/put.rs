@@ -11,8 +11,8 @@ use super::remote::{Common, Remote};
 use super::show::{escaped, json_line};
 use super::{Outcome, output, print_diagnostic};
 use crate::admin::api::{self, AskedReport};
-use crate::broker::definitions::MESSAGE_LENGTH_MAX;
 use crate::config::duration;
+use crate::message::MESSAGE_LENGTH_MAX;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::diagnostics::quoted;
-use crate::broker::definitions::MESSAGE_LENGTH_MAX;
+use crate::message::MESSAGE_LENGTH_MAX;
 
 pub(super) const COUNT: RangeInclusive<u32> = 0..=999_999_999;
 pub(super) const MESSAGE_LENGTH: RangeInclusive<u32> = 0..=MESSAGE_LENGTH_MAX;

@@ -16,10 +16,9 @@ use super::peers::Peers;
 use super::steps::{self, Role, Step, Verb};
 use super::wire::{Answer, Connection, Login};
 use super::words::Mistake;
-use crate::broker::definitions::MESSAGE_LENGTH_MAX;
 use crate::config::fields::{self, Field};
 use crate::config::{Config, Diagnostic, Mistakes, ScenarioFile};
-use crate::message::{Message, MqView, Properties, id_from_text, id_to_text};
+use crate::message::{MESSAGE_LENGTH_MAX, Message, MqView, Properties, id_from_text, id_to_text};
 
 /// How long a get waits for a message that is expected. It matters only when a step fails.
 const WAIT: Duration = Duration::from_secs(5);

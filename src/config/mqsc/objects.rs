@@ -10,10 +10,11 @@ use super::attributes::{
     unless_blank,
 };
 use crate::broker::definitions::{
-    AliasDefinition, ChannelDefinition, DeliverySequence, MESSAGE_LENGTH_MAX, ManagerDefinition,
-    PropertyControl, QueueDefinition, TopicDefinition,
+    AliasDefinition, ChannelDefinition, DeliverySequence, ManagerDefinition, PropertyControl,
+    QueueDefinition, TopicDefinition,
 };
 use crate::config::values::{self, COUNT, MESSAGE_LENGTH};
+use crate::message::MESSAGE_LENGTH_MAX;
 use crate::security::{CipherSpec, NamePattern};
 
 pub(super) const ENABLED: &[(&str, bool)] = &[("ENABLED", true), ("DISABLED", false)];

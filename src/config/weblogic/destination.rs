@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::values::{boolean, count, milliseconds, priority, seconds, time_to_deliver};
 use super::xml::Element;
 use crate::broker::definitions::{
-    Balance, DeliveryRules, DeliverySequence, Distribution, ExpirationPolicy, MESSAGE_LENGTH_MAX,
-    QueueDefinition,
+    Balance, DeliveryRules, DeliverySequence, Distribution, ExpirationPolicy, QueueDefinition,
 };
 use crate::config::catalog::defined;
 use crate::config::diagnostics::Report;
 use crate::config::source::Placed;
 use crate::config::values::{COUNT, choice};
+use crate::message::MESSAGE_LENGTH_MAX;
 
 #[derive(Clone)]
 pub(super) struct Settings {
