@@ -344,7 +344,7 @@ mod tests {
             (0..20_000).for_each(|number| _ = map.insert((number % lines, number), ()));
             let runs = Vec::from_iter(map.middle.values().chain([&map.first, &map.last]));
             let room: usize = runs.iter().map(|run| run.keys.capacity()).sum();
-            assert!(room < 22_000 && runs.len() < 180, "{room}");
+            assert!(room < 21_500 && runs.len() < 180, "{room}");
         }
     }
 }

@@ -77,12 +77,13 @@ impl Broker {
             // On a route it may be listed for a receipt, under an id that only the message has.
             let is_needed = queue.route.is_some()
                 || queue.definition.rules.expiration_policy != ExpirationPolicy::Discard;
-            match queue.take(place) {
-                Some(slot) if slot.is_traced || is_needed => {
-                    self.evictions.add(id, place, Cause::Expired)
-                }
-                Some(_) => work.removals.push((id, place)),
-                None => {}
+            if !queue.take(place) {
+                continue;
+            }
+            if is_needed || queue.taken(place).is_some_and(|slot| slot.is_traced) {
+                self.evictions.add(id, place, Cause::Expired);
+            } else {
+                work.removals.push((id, place));
             }
         }
         if !work.removals.is_empty() {

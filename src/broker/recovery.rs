@@ -311,7 +311,7 @@ impl<B: BorrowMut<Broker>> Recovery<B> {
             if broker
                 .queues
                 .get_mut(&id)
-                .is_some_and(|queue| queue.take(place).is_some())
+                .is_some_and(|queue| queue.take(place))
             {
                 broker.evictions.add(id, place, Cause::Incomplete);
             }

@@ -108,7 +108,7 @@ impl Broker {
         let taken = self.queue_ids.get(queue).and_then(|id| {
             let queue = self.queues.get_mut(id)?;
             let place = queue.find(message)?;
-            queue.take(place).map(|_| (*id, place))
+            queue.take(place).then_some((*id, place))
         });
         if let Some((id, place)) = taken {
             self.delays.note(message, until, self.now);

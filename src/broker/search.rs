@@ -68,7 +68,7 @@ impl Searcher<'_> {
         self.find_first().map_or_else(|| self.scan(), Ok)
     }
 
-    /// What a scan would find for most gets, at a third of its cost.
+    /// What a scan would find for most gets, without its bookkeeping.
     fn find_first(&mut self) -> Option<Found> {
         let get = &self.search.get;
         let takes_any = get.mode == GetMode::Take

@@ -349,12 +349,7 @@ impl Message {
                 inflated_length,
             }),
         });
-        if message.reply_to.is_some()
-            || message.group_id.is_some()
-            || !message.properties.is_empty()
-        {
-            apply_headers(&mut Arc::make_mut(&mut kept).envelope, message, now)?;
-        }
+        apply_headers(&mut Arc::make_mut(&mut kept).envelope, message, now)?;
         Ok(kept)
     }
 

@@ -42,7 +42,7 @@ impl Broker {
             }
             if let Some(target) = self.queues.get_mut(&queue)
                 && is_misfit
-                && target.take(place).is_some()
+                && target.take(place)
             {
                 self.evictions.add(queue, place, Cause::Incomplete);
             }

@@ -335,12 +335,8 @@ impl Queue {
             .or_else(|| self.taken.get(&place))
     }
 
-    /// Hides an available message until it is removed or released. `None` if it is not available.
-    pub fn take(&mut self, place: Place) -> Option<&Slot> {
-        self.move_to_taken(place).then(|| self.taken.get(&place))?
-    }
-
-    fn move_to_taken(&mut self, place: Place) -> bool {
+    /// Hides an available message until it is removed or released. False if it is not available.
+    pub fn take(&mut self, place: Place) -> bool {
         let slot = self
             .ready
             .remove(&place)
@@ -354,7 +350,7 @@ impl Queue {
 
     /// Takes a message for a getter. On a route, or with no getter, nobody gets more of its lane.
     pub fn hand_out(&mut self, place: Place, taker: Option<(Holder, Holder)>) {
-        self.move_to_taken(place);
+        self.take(place);
         if let Some(seat) = self.seat_of_taken(place) {
             self.lanes.set(seat, place, Standing::Out);
             let is_part = self.lanes.assembly(seat.lane).is_some();
