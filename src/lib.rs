@@ -2,7 +2,9 @@
 //!
 //! Only the command line and [`Gateway`], for tests, are public, since what is public can never change.
 
+mod accept;
 mod admin;
+mod bounded;
 mod bridges;
 mod broker;
 #[cfg(not(fuzzing))]

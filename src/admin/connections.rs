@@ -20,11 +20,12 @@ use mqgate_codecs::mq::Reason;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
 use tokio::task::{AbortHandle, JoinSet};
-use tracing::{debug, warn};
+use tracing::debug;
 
 use super::api::WAIT_MS_MAX;
 use super::guard::BODY_TIME_MAX;
 use super::{Failure, encryption};
+use crate::accept::next_connection;
 use crate::security::Gate;
 
 /// Further connections may only probe, once.
@@ -35,8 +36,6 @@ const HEAD_BYTES_MAX: usize = 64 * 1024;
 /// It also ends idle connections.
 const HEAD_TIME_MAX: Duration = Duration::from_secs(30);
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(60);
-/// Lets descriptors be freed before the next try.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) async fn serve(listener: Arc<TcpListener>, router: Router, gate: Gate) -> Infallible {
     let (mut connections, mut surplus) = (JoinSet::new(), JoinSet::new());
@@ -47,14 +46,7 @@ pub(super) async fn serve(listener: Arc<TcpListener>, router: Router, gate: Gate
             biased;
             Some(_) = connections.join_next() => continue,
             Some(_) = surplus.join_next() => continue,
-            accepted = listener.accept() => match accepted {
-                Ok((stream, client)) => (stream, client.ip()),
-                Err(cause) => {
-                    warn!(%cause, "cannot accept an HTTP connection");
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
-                    continue;
-                }
-            },
+            (stream, client) = next_connection(&listener) => (stream, client.ip()),
         };
         if connections.len() < CONNECTIONS_MAX {
             connections.spawn(converse(stream, client, router.clone(), gate.clone()));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -16,6 +16,7 @@ use serde_json::value::RawValue;
 use super::show::{escaped, json_line};
 use super::{Outcome, load_config, output};
 use crate::admin::api;
+use crate::bounded::read_bounded;
 use crate::bridges::preview::{self, Change, Field, Letter};
 use crate::config::{Flags, Peer, PeerOf};
 use crate::engine;
@@ -204,14 +205,11 @@ fn routes<'a, Target, Source>(
 }
 
 fn read<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
-    let mut bytes = Vec::new();
-    let source: io::Result<Box<dyn Read>> = match path.to_str() {
-        Some("-") => Ok(Box::new(io::stdin())),
-        _ => File::open(path).map(|file| Box::new(file) as _),
+    let bytes = match path.to_str() {
+        Some("-") => read_bounded(io::stdin(), FILE_LENGTH_MAX),
+        _ => File::open(path).and_then(|file| read_bounded(file, FILE_LENGTH_MAX)),
     };
-    source
-        .and_then(|source| source.take(FILE_LENGTH_MAX).read_to_end(&mut bytes))
-        .map_err(|cause| format!("cannot read {path:?}: {cause}"))?;
+    let bytes = bytes.map_err(|cause| format!("cannot read {path:?}: {cause}"))?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed || !text.trim_start().starts_with('{') {
         return Err(format!(

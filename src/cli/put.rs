@@ -1,7 +1,7 @@
 //! `mqgate put`: puts one message, and prints its id once it is safe.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use super::remote::{Common, Remote};
 use super::show::{escaped, json_line};
 use super::{Outcome, output, print_diagnostic};
 use crate::admin::api::{self, AskedReport};
+use crate::bounded::read_bounded;
 use crate::config::duration;
 use crate::message::MESSAGE_LENGTH_MAX;
 
@@ -105,28 +106,16 @@ fn read_body(arguments: &Arguments) -> Result<Vec<u8>, String> {
     match (&arguments.text, &arguments.file) {
         (Some(text), _) => Ok(text.clone().into_bytes()),
         (None, Some(path)) => File::open(path)
-            .and_then(read_bounded)
+            .and_then(|file| read_bounded(file, MESSAGE_LENGTH_MAX.into()))
             .map_err(|cause| format!("cannot read {path:?}: {cause}")),
         (None, None) => {
             if io::stdin().is_terminal() {
                 print_diagnostic(format_args!("Type the message, then Ctrl-D."));
             }
-            read_bounded(io::stdin())
+            read_bounded(io::stdin(), MESSAGE_LENGTH_MAX.into())
                 .map_err(|cause| format!("cannot read standard input: {cause}"))
         }
     }
-}
-
-fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
-    let mut body = Vec::new();
-    source
-        .take(u64::from(MESSAGE_LENGTH_MAX) + 1)
-        .read_to_end(&mut body)?;
-    if body.len() > MESSAGE_LENGTH_MAX as usize {
-        let words = format!("no message may be over {MESSAGE_LENGTH_MAX} bytes");
-        return Err(io::Error::other(words));
-    }
-    Ok(body)
 }
 
 fn parse_property(text: &str) -> Result<api::Item, &'static str> {

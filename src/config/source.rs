@@ -8,6 +8,8 @@ use std::rc::Rc;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+use crate::bounded::read_bounded;
+
 const FILE_LENGTH_MAX: u64 = 64 * 1024 * 1024;
 
 /// A decoded file whose lines all end in `\n`. It may hold passwords, so it has no `Debug`.
@@ -51,22 +53,13 @@ impl Source {
 
 /// With `\n` at the end of each line.
 pub fn read_text(file: impl Read) -> io::Result<String> {
-    decode(&read_bounded(file)?).ok_or_else(|| {
+    decode(&read_bounded(file, FILE_LENGTH_MAX)?).ok_or_else(|| {
         io::Error::other("it holds a NUL, or is not text in UTF-8, UTF-16 or Windows-1252")
     })
 }
 
 pub(super) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    read_bounded(File::open(path)?)
-}
-
-fn read_bounded(file: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut file = file.take(FILE_LENGTH_MAX + 1);
-    if file.read_to_end(&mut bytes)? as u64 > FILE_LENGTH_MAX {
-        return Err(io::Error::other("it is larger than 64 MiB"));
-    }
-    Ok(bytes)
+    read_bounded(File::open(path)?, FILE_LENGTH_MAX)
 }
 
 fn decode(bytes: &[u8]) -> Option<String> {

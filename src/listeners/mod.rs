@@ -16,6 +16,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tracing::warn;
 
+use crate::accept::next_connection;
 use crate::engine::Engine;
 use frames::Turn;
 use transport::{
@@ -24,8 +25,6 @@ use transport::{
 
 /// Connections over the budget that are being told so, for each listener. Further ones are closed.
 const SURPLUS_MAX: usize = 64;
-/// An accept fails when the process is out of descriptors, and would fail again at once.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
 /// Without heartbeats, only TCP can find that a client has vanished and free its transaction.
 const KEEPALIVE: Duration = Duration::from_secs(60);
@@ -50,20 +49,12 @@ async fn accept<Served>(
     let (mut connections, mut surplus) = (JoinSet::new(), JoinSet::new());
     let mut open = std::pin::pin!(open);
     loop {
-        let accepted = tokio::select! {
+        let (stream, client) = tokio::select! {
             biased;
             () = &mut open => break,
             Some(_) = connections.join_next() => continue,
             Some(_) = surplus.join_next() => continue,
-            accepted = listener.accept() => accepted,
-        };
-        let (stream, client) = match accepted {
-            Ok(accepted) => accepted,
-            Err(cause) => {
-                warn!("cannot accept a connection: {cause}");
-                tokio::time::sleep(ACCEPT_PAUSE).await;
-                continue;
-            }
+            accepted = next_connection(&listener) => accepted,
         };
         // It fails only for a socket that has closed already, which its task will find.
         _ = SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE));

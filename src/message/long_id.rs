@@ -4,7 +4,7 @@
 //! stem and the numbers themselves, so whoever knows the stem can spell it out again.
 
 use mqgate_codecs::mq::Id;
-use mqgate_codecs::openwire::{Member, MessageId};
+use mqgate_codecs::openwire::{Member, MessageId, split_number};
 use ring::digest::{SHA256, digest};
 
 /// Of the connection, session, producer and message.
@@ -22,10 +22,8 @@ pub(super) fn hash<const N: usize>(text: &str) -> [u8; N] {
 fn split(text: &str) -> Option<(&str, Numbers)> {
     let (mut stem, mut numbers) = (text, Numbers::default());
     for number in numbers.iter_mut().rev() {
-        let digits;
-        (stem, digits) = stem.rsplit_once(':')?;
-        let is_canonical = digits == "0" || digits.starts_with(|first| matches!(first, '1'..='9'));
-        *number = digits.parse().ok().filter(|_| is_canonical)?;
+        let (rest, last) = split_number(stem)?;
+        (stem, *number) = (rest, last.cast_unsigned());
     }
     (stem.starts_with("ID:") && stem.len() <= STEM_LENGTH_MAX).then_some((stem, numbers))
 }
@@ -152,9 +150,10 @@ mod tests {
             "ID:a:01:1:1:1",
             "ID:a:+1:1:1:1",
             "ID:a:1:1:1:",
+            "ID:a:1:1:1:9223372036854775808",
         ] {
             assert_eq!(fold(text), None, "{text}");
         }
-        assert_eq!(fold(&format!("ID:a:{0}:{0}:1:1", u64::MAX)), None);
+        assert_eq!(fold(&format!("ID:a:{0}:{0}:1:1", i64::MAX)), None);
     }
 }

@@ -23,12 +23,12 @@ use tracing::warn;
 
 pub use self::exchanges::scenario;
 use self::notes::{Notes, Socket};
+use crate::accept::next_connection;
 use crate::decode::FRAME_LENGTH_MAX;
 use crate::decode::tracker::{Side, Tracker};
 
 const CONNECTIONS_MAX: usize = 256;
 const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const READ_LENGTH: usize = 64 << 10;
 const TLS_HANDSHAKE: u8 = 0x16;
 const CLIENT: Side = 0;
@@ -43,13 +43,9 @@ pub async fn relay(listener: TcpListener, manager: &str, stop: impl Future<Outpu
         tokio::select! {
             () = &mut stop => break,
             Some(()) = connections.next() => {}
-            accepted = listener.accept(), if connections.len() < CONNECTIONS_MAX => match accepted {
-                Ok((client, _)) => connections.push(relay_one(client, manager, &notes)),
-                Err(cause) => {
-                    warn!("cannot accept a client: {cause}");
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
-                }
-            },
+            (client, _) = next_connection(&listener), if connections.len() < CONNECTIONS_MAX => {
+                connections.push(relay_one(client, manager, &notes));
+            }
         }
     }
     drop(connections);

@@ -181,16 +181,14 @@ impl<'a> MessageId<'a> {
 
 /// What comes before the last colon, and the number after it, if Java would print that so.
 #[inline]
-fn split_number(text: &str) -> Option<(&str, i64)> {
+pub fn split_number(text: &str) -> Option<(&str, i64)> {
     let colon = text.bytes().rposition(|byte| byte == b':')?;
     let number = match &text.as_bytes()[colon + 1..] {
         b"0" => 0,
-        // Eighteen digits cannot overflow.
-        digits @ [b'1'..=b'9', ..] if digits.len() <= 18 => {
-            digits.iter().try_fold(0, |sum, digit| {
-                (digit.is_ascii_digit()).then(|| 10 * sum + i64::from(digit - b'0'))
-            })?
-        }
+        digits @ [b'1'..=b'9', ..] => digits.iter().try_fold(0_i64, |sum, digit| {
+            let digit = char::from(*digit).to_digit(10)?;
+            sum.checked_mul(10)?.checked_add(digit.into())
+        })?,
         _ => return None,
     };
     Some((&text[..colon], number))

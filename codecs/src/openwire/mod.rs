@@ -26,6 +26,7 @@ pub use command::{
 pub use data::Data;
 pub use ids::{
     AckedId, Destination, DestinationKind, Member, MessageId, ProducerId, TransactionId,
+    split_number,
 };
 pub use message::Message;
 
