@@ -82,8 +82,10 @@ fn main() -> Outcome<()> {
             connections.push(Connection::new(listener.accept()?.0)?);
         }
         relay.log.sync()?;
-        relay.dispatch(&mut connections);
+        // Answers go first, since their producers wait for them.
         connections.retain_mut(|it| !it.is_closed && it.write().is_ok());
+        relay.dispatch(&mut connections);
+        connections.retain_mut(|it| it.write().is_ok());
     }
 }
 

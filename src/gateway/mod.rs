@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tracing::{error, info, warn};
@@ -141,10 +142,15 @@ async fn run<J: Journal + 'static>(
             parts.follow(reloads.as_mut(), &mut tasks).await;
             Ok(())
         };
+        let ended = on_its_own_wakes(async {
+            tokio::select! {
+                Err(error) = serving => Err(error),
+                () = stopping => Ok(()),
+            }
+        });
         let outcome = tokio::select! {
             failure = engine.run(&mut *store.journal, &mut store.completions) => Err(failure.into()),
-            Err(error) = serving => Err(error),
-            () = stopping => Ok(()),
+            Some(outcome) = ended => outcome,
         };
         tasks.shutdown().await;
         config = parts.into_config();
@@ -162,6 +168,11 @@ async fn run<J: Journal + 'static>(
     };
     info!("stopped");
     outcome
+}
+
+/// Polls `work` only when it has been woken itself, and not for each sync that wakes the engine.
+async fn on_its_own_wakes<T>(work: impl Future<Output = T>) -> Option<T> {
+    FuturesUnordered::from_iter([work]).next().await
 }
 
 async fn finish_work(engine: &Engine, timeout: Duration, hurry: impl Future<Output = ()>) {

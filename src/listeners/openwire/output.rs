@@ -91,6 +91,11 @@ impl Output {
         meet(&mut self.sabotage)
     }
 
+    /// Whether the client waits for the oldest pending call.
+    pub fn holds_answer(&self) -> bool {
+        (self.held.front()).is_some_and(|(_, answers)| !answers.is_empty())
+    }
+
     pub fn awaits_journal(&self) -> bool {
         !self.held.is_empty()
     }

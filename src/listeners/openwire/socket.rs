@@ -1,8 +1,10 @@
 //! Moves one connection's bytes, and keeps its timers.
 
+use std::future::poll_fn;
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::BytesMut;
@@ -18,6 +20,7 @@ use super::Server;
 use super::connection::{Connection, INACTIVITY_MAX};
 use super::failure::Fault;
 use super::quiesce::Phase;
+use crate::broker::Event;
 use crate::engine::{Events, Underway};
 use crate::listeners::{
     FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer, bring_forward,
@@ -125,14 +128,21 @@ async fn run(
             Some(notice) = connection.notices.recv() => {
                 connection.step(|connection, broker| connection.handle_notice(broker, notice))?;
             }
-            Some((_, first)) = events.recv() => connection.step(|connection, broker| {
-                connection.catch_up(broker)?;
-                connection.handle_event(broker, first);
-                while let Ok((_, event)) = events.try_recv() {
-                    connection.handle_event(broker, event);
+            Some((_, first)) = events.recv() => {
+                // An acknowledgement's sync has woken this task ahead of the producer that shared it
+                // and waits for its answer.
+                if matches!(first, Event::Done) && !connection.output.holds_answer() && !events.is_empty() {
+                    give_way().await;
                 }
-                Ok::<_, Fault>(())
-            })?,
+                connection.step(|connection, broker| {
+                    connection.catch_up(broker)?;
+                    connection.handle_event(broker, first);
+                    while let Ok((_, event)) = events.try_recv() {
+                        connection.handle_event(broker, event);
+                    }
+                    Ok::<_, Fault>(())
+                })?;
+            }
             Some((header, verdict)) = OptionFuture::from(connection.admission.as_mut()) => {
                 liveness.last_heard = Instant::now();
                 connection.step(|connection, broker| connection.finish_login(broker, header, verdict));
@@ -169,6 +179,19 @@ async fn run(
         }
     }
     Ok(())
+}
+
+/// Lets the tasks run that are awake. tokio's `yield_now` would also ask the kernel for more.
+async fn give_way() {
+    let mut has_yielded = false;
+    poll_fn(|context| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
 
 /// Sends and acknowledgements that wait for no answer may be on their way, so the gateway closes its
