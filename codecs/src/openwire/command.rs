@@ -14,6 +14,7 @@ pub(super) const MAGIC: &[u8; 8] = b"ActiveMQ";
 pub(super) const INACTIVITY: &str = "MaxInactivityDuration";
 pub(super) const CACHE: &str = "CacheEnabled";
 pub(super) const CACHE_SIZE: &str = "CacheSize";
+pub(super) const NO_DELAY: &str = "TcpNoDelayEnabled";
 const BLOB_MESSAGE: u8 = 29;
 
 /// The first frame. Of the client's offers about the encoding, the server takes only the cache.
@@ -24,6 +25,8 @@ pub struct WireFormat {
     pub inactivity: Duration,
     /// False too if it has fewer slots than the server's.
     pub has_cache: bool,
+    /// Whether the client has asked for Nagle's algorithm on its socket.
+    pub gathers_writes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -185,6 +188,7 @@ impl WireFormat {
             inactivity: Duration::from_millis(number(INACTIVITY)),
             has_cache: primitive::find(options, CACHE) == Some(Value::Boolean(true))
                 && number(CACHE_SIZE) >= SLOTS as u64,
+            gathers_writes: primitive::find(options, NO_DELAY) == Some(Value::Boolean(false)),
         })
     }
 }

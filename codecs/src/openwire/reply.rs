@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::{BufMut, BytesMut};
 
 use super::cache::{SLOTS, ServerCache};
-use super::command::{CACHE, CACHE_SIZE, INACTIVITY, MAGIC};
+use super::command::{CACHE, CACHE_SIZE, INACTIVITY, MAGIC, NO_DELAY};
 use super::fields::{BLANK_HEADER, Put, frame};
 use super::ids::put_xid;
 use super::{
@@ -79,7 +79,7 @@ pub fn wire_format(out: &mut BytesMut, inactivity: Duration, has_cache: bool) {
         ("MaxInactivityDurationInitalDelay", milliseconds),
         (CACHE, Value::Boolean(has_cache)),
         (CACHE_SIZE, Value::Int(length_field(SLOTS))),
-        ("TcpNoDelayEnabled", Value::Boolean(true)),
+        (NO_DELAY, Value::Boolean(true)),
         ("ProviderName", "mqgate".into()),
     ];
     let options = primitive::write_map(&options.map(|(name, value)| (name.to_owned(), value)));

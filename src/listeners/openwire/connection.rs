@@ -65,6 +65,8 @@ pub(super) struct Connection {
     pub server_cache: ServerCache,
     /// As agreed. `None` until the client's first frame.
     pub inactivity: Option<Duration>,
+    /// With Nagle's algorithm, the client holds a write back until TCP has confirmed the one before.
+    pub gathers_writes: bool,
     pub admission: Option<Admission>,
     pub client: Client,
     pub sessions: Sessions,
@@ -113,6 +115,7 @@ impl Connection {
             client_cache: ClientCache::default(),
             server_cache: ServerCache::default(),
             inactivity: None,
+            gathers_writes: false,
             admission: None,
             client: Client::default(),
             producers: Producers::default(),
@@ -225,6 +228,7 @@ impl Connection {
             return Err(Fault::Version(offer.version));
         }
         self.inactivity = Some(offer.inactivity.min(INACTIVITY_MAX));
+        self.gathers_writes = offer.gathers_writes;
         self.client_cache = ClientCache::new(offer.has_cache);
         self.server_cache = ServerCache::new(offer.has_cache);
         // A transaction manager joins the work of connections with the same id in one branch, which

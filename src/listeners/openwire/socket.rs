@@ -1,6 +1,6 @@
 //! Moves one connection's bytes, and keeps its timers.
 
-use std::future::poll_fn;
+use std::future::{poll_fn, ready};
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use mqgate_codecs::openwire::reply;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
+use tokio::task::yield_now;
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{debug, warn};
 
@@ -108,6 +109,7 @@ async fn run(
     let stop = work.stop_is_asked();
     tokio::pin!(timer, stop);
     let mut turn = Turn::default();
+    let mut owes_receipt = false;
     while !connection.is_closed && !connection.output.is_cut_due() {
         let has_finished = connection.has_finished();
         if has_finished && !connection.output.awaits_journal() {
@@ -150,6 +152,7 @@ async fn run(
             }
             written = writer.send(&mut connection.output.ready), if has_output => {
                 written?;
+                owes_receipt = false;
                 liveness.last_sent = Instant::now();
                 if is_client_slow {
                     liveness.last_heard = liveness.last_sent;
@@ -174,7 +177,15 @@ async fn run(
                     return if connection.is_logged_in() { Err(Fault::Broken) } else { Ok(()) };
                 }
                 liveness.last_heard = Instant::now();
+                owes_receipt = connection.gathers_writes;
                 connection.handle_input(&mut input)?;
+            }
+            // TCP confirms with the next bytes that go back, or else after 40 ms. A frame, unlike
+            // TCP_QUICKACK, also makes a proxy confirm.
+            () = ready(()), if owes_receipt && connection.output.ready.is_empty() => {
+                // Consumers get what has come, while the client gathers more.
+                yield_now().await;
+                reply::keep_alive(connection.output.notice());
             }
         }
     }
