@@ -36,9 +36,11 @@ struct Connection {
     socket: TcpStream,
     id: String,
     is_greeted: bool,
+    gathers_writes: bool,
     client_cache: ClientCache,
     server_cache: ServerCache,
     is_closed: bool,
+    owes_receipt: bool,
     input: Vec<u8>,
     filled: usize,
     output: BytesMut,
@@ -85,7 +87,7 @@ fn main() -> Outcome<()> {
         // Answers go first, since their producers wait for them.
         connections.retain_mut(|it| !it.is_closed && it.write().is_ok());
         relay.dispatch(&mut connections);
-        connections.retain_mut(|it| it.write().is_ok());
+        connections.retain_mut(|it| it.write().and_then(|()| it.give_receipt()).is_ok());
     }
 }
 
@@ -96,6 +98,7 @@ impl Relay {
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {}
             read => connection.filled += read?,
         }
+        connection.owes_receipt = connection.gathers_writes;
         let mut input = std::mem::take(&mut connection.input);
         let mut rest = &input[..connection.filled];
         while let Some((length, after)) = rest.split_first_chunk::<LENGTH_SIZE>()
@@ -205,9 +208,11 @@ impl Connection {
             socket,
             id: String::new(),
             is_greeted: false,
+            gathers_writes: false,
             client_cache: ClientCache::default(),
             server_cache: ServerCache::default(),
             is_closed: false,
+            owes_receipt: false,
             input: vec![0; READ_SIZE],
             filled: 0,
             output: BytesMut::new(),
@@ -217,6 +222,7 @@ impl Connection {
     }
 
     fn greet(&mut self, offer: &WireFormat) {
+        self.gathers_writes = offer.gathers_writes;
         self.client_cache = ClientCache::new(offer.has_cache);
         self.server_cache = ServerCache::new(offer.has_cache);
         reply::wire_format(&mut self.output, Duration::ZERO, offer.has_cache);
@@ -231,12 +237,22 @@ impl Connection {
 
     fn write(&mut self) -> io::Result<()> {
         if !self.output.is_empty() {
+            self.owes_receipt = false;
             match self.socket.write(&self.output) {
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {}
                 written => self.output.advance(written?),
             }
         }
         Ok(())
+    }
+
+    /// As mqgate does for a client that uses Nagle's algorithm.
+    fn give_receipt(&mut self) -> io::Result<()> {
+        if !self.owes_receipt {
+            return Ok(());
+        }
+        reply::keep_alive(&mut self.output);
+        self.write()
     }
 }
 

@@ -36,6 +36,10 @@ final class Clients implements AutoCloseable {
             return new Kind(new ActiveMQConnectionFactory(url(port)), true);
         }
 
+        static Kind openWireWithNagle(int port) {
+            return new Kind(new ActiveMQConnectionFactory(url(port) + "?wireFormat.tcpNoDelayEnabled=false"), true);
+        }
+
         /** ActiveMQ's client when it waits where IBM's does, which commits each persistent message that it gets. */
         static Kind openWireInStep(int port, boolean isPersistent) {
             return new Kind(new ActiveMQConnectionFactory(url(port)

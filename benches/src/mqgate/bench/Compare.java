@@ -31,15 +31,15 @@ final class Compare {
         private final List<Double> peakMebibytes = new ArrayList<>();
     }
 
-    /** One quantity for each broker. The target may be null. */
-    record Row(String title, Map<Broker.Kind, Figures> figures, boolean isMoreBetter, Target target) {
+    /** One quantity for each broker, and the rivals' figures to beat. The target may be null. */
+    record Row(String title, Map<Broker.Kind, Figures> figures, List<Figures> rivals, boolean isMoreBetter,
+            Target target) {
         /** Its median over the better of the rivals', or NaN if either was not run. */
         double ratio(Broker.Kind kind) {
-            DoubleStream rivals = figures.entrySet().stream().filter(entry -> entry.getKey().isRival())
-                    .mapToDouble(entry -> entry.getValue().median());
+            DoubleStream medians = rivals.stream().mapToDouble(Figures::median);
             Figures own = figures.get(kind);
             return own == null ? Double.NaN
-                    : own.median() / (isMoreBetter ? rivals.max() : rivals.min()).orElse(Double.NaN);
+                    : own.median() / (isMoreBetter ? medians.max() : medians.min()).orElse(Double.NaN);
         }
 
         String shownRatio(Broker.Kind kind) {
@@ -83,7 +83,7 @@ final class Compare {
                 broker.start();
                 Main.progress("%s is process %d; warming up", broker.description(), broker.process().pid());
                 for (Scenario scenario : options.scenarios()) {
-                    scenario.load.run(broker.client(), broker.process(), options.warmUp());
+                    scenario.runOpenWire(broker.port(), broker.process(), options.warmUp());
                 }
             }
             for (int round = 0; round < options.rounds(); round++) {
@@ -118,7 +118,7 @@ final class Compare {
     }
 
     private void measureWindow(Broker.Kind kind, Broker broker, Scenario scenario) throws Exception {
-        Window window = scenario.load.run(broker.client(), broker.process(), options.seconds());
+        Window window = scenario.runOpenWire(broker.port(), broker.process(), options.seconds());
         results.get(kind).windows.computeIfAbsent(scenario, absent -> new ArrayList<>()).add(window);
         Main.progress("  %s, %s: %.0f/s, %.1f us of CPU", scenario.title, kind.title, window.rate(),
                 window.serverCpu());
@@ -161,9 +161,23 @@ final class Compare {
 
     private Row row(String title, Scenario scenario, ToDoubleFunction<Window> quantity, boolean isMoreBetter,
             Target target) {
+        Map<Broker.Kind, Figures> figures = figures(scenario, quantity);
+        List<Figures> rivals = new ArrayList<>(ofRivals(figures));
+        // Nagle's algorithm can stall a rival, which then counts with the client's defaults.
+        if (scenario.usesNagle()) {
+            rivals.addAll(ofRivals(figures(scenario.withoutNagle, quantity)));
+        }
+        return new Row(title, figures, rivals, isMoreBetter, target);
+    }
+
+    private Map<Broker.Kind, Figures> figures(Scenario scenario, ToDoubleFunction<Window> quantity) {
         Map<Broker.Kind, Figures> figures = new EnumMap<>(Broker.Kind.class);
         results.forEach((kind, own) -> figures.put(kind, Figures.of(own.windows.get(scenario), quantity)));
-        return new Row(title, figures, isMoreBetter, target);
+        return figures;
+    }
+
+    private static List<Figures> ofRivals(Map<Broker.Kind, Figures> figures) {
+        return figures.keySet().stream().filter(Broker.Kind::isRival).map(figures::get).toList();
     }
 
     private Row row(String title, Function<Results, List<Double>> values, Target target) {
@@ -171,7 +185,7 @@ final class Compare {
         results.forEach((kind, own) -> figures.put(kind, Figures.of(values.apply(own), value -> value)));
         // The relay is a ceiling for speed alone.
         figures.remove(Broker.Kind.RELAY);
-        return new Row(title, figures, false, target);
+        return new Row(title, figures, ofRivals(figures), false, target);
     }
 
     private void print(String title, List<Row> rows) {

@@ -26,7 +26,7 @@ final class Ibm {
         int port = gateway.openWirePort();
         Table.start("mqgate's CPU for a call, µs", "", "IBM's client", "OpenWire, in step", "Ratio", "Target",
                 "OpenWire, defaults", "Ratio", "Messages a second, IBM's client");
-        for (Scenario scenario : options.scenarios()) {
+        for (Scenario scenario : options.scenarios().stream().filter(it -> !it.usesNagle()).toList()) {
             List<Clients.Kind> kinds = List.of(Clients.Kind.ibm(gateway),
                     Clients.Kind.openWireInStep(port, scenario.load.isPersistent()), Clients.Kind.openWire(port));
             List<List<Window>> windows = Window.inTurn(options, kinds,

@@ -35,7 +35,8 @@ final class Options {
               --starts N        compare: how often each broker is started and measured (2; one alone 1)
               --brokers LIST    compare: mqgate,classic,artemis,relay, and on request guided, the binary of
                                 scripts/build-guided; routes: without classic, no Camel
-              --scenarios LIST  compare, ibm: persistent,persistent-16,transactions,non-persistent,request-reply
+              --scenarios LIST  compare, ibm: persistent,persistent-16,transactions,non-persistent,request-reply;
+                                compare also has transactions-nagle and non-persistent-nagle
               --chart FILE      compare: also write an SVG chart
               --minutes N       soak: its length (20)
               --smoke           tiny loads without Java brokers, Camel or RabbitMQ, only to see that the parts run
@@ -139,8 +140,10 @@ final class Options {
                 .filter(kind -> kind != Broker.Kind.GUIDED && !(isSmoke() && kind.isRival())).toList());
     }
 
+    /** One with Nagle's algorithm brings along the one without. */
     List<Scenario> scenarios() {
-        return chosen("--scenarios", Scenario.values(), List.of(Scenario.values()));
+        return chosen("--scenarios", Scenario.values(), List.of(Scenario.values())).stream()
+                .flatMap(it -> it.usesNagle() ? Stream.of(it.withoutNagle, it) : Stream.of(it)).distinct().toList();
     }
 
     Optional<Path> chart() {

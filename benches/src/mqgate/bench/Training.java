@@ -13,8 +13,10 @@ final class Training {
         try (Gateway gateway = Gateway.start("", Load.MQSC + Clients.NO_SHARING)) {
             for (Scenario scenario : options.scenarios()) {
                 Main.progress("Training: %s", scenario.title);
-                scenario.load.run(Clients.Kind.openWire(gateway.openWirePort()), gateway.process(), seconds);
-                scenario.load.run(Clients.Kind.ibm(gateway), gateway.process(), seconds);
+                scenario.runOpenWire(gateway.openWirePort(), gateway.process(), seconds);
+                if (!scenario.usesNagle()) {
+                    scenario.load.run(Clients.Kind.ibm(gateway), gateway.process(), seconds);
+                }
             }
             writeProfile(gateway);
         }
