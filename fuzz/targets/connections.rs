@@ -14,8 +14,12 @@ use futures_util::future::LocalBoxFuture;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
 use super::pieces;
+use crate::admin::Commands;
+use crate::bridges::Links;
+use crate::bridges::channel::Channels;
 use crate::broker::fuzz::Rig;
 use crate::config::{Config, Flags, ScenarioFile};
+use crate::current::Current;
 use crate::engine::Engine;
 use crate::security::{Gate, Password};
 
@@ -72,6 +76,17 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     (config.security.passwords).insert(USER.into(), Password::clear(PASSWORD));
     config
 });
+
+/// No sender channel is started, so nothing dials.
+pub fn commands(engine: &Engine) -> Commands {
+    let definitions = CONFIG.definitions.message_channels.clone();
+    Commands {
+        engine: engine.clone(),
+        routes: Links::new(engine).status(),
+        channels: Channels::new(engine, definitions, &CONFIG.security),
+        baseline: Current::new(CONFIG.baseline.clone()),
+    }
+}
 
 pub type Task = LocalBoxFuture<'static, ()>;
 
@@ -195,5 +210,7 @@ pub fn play<C: Client>(input: &[u8], listen: impl FnOnce(&Engine, Gate) -> Liste
     stage.connections = [None, None];
     stage.settle(true);
     stage.tasks.clear();
+    // The HTTP listener keeps the messages that its clients hold.
+    drop(listener);
     stage.rig.assert_deserted(config);
 }

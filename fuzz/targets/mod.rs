@@ -11,7 +11,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use crate::message::Timestamp;
-use crate::{bridges, cli, config, listeners, store};
+use crate::{admin, bridges, cli, config, listeners, store};
 
 pub(crate) const NOW: Timestamp = Timestamp(1_798_200_000_000);
 /// Parts an input into pieces, such as the frames of a connection, so that none needs a length.
@@ -26,9 +26,10 @@ pub struct Target {
     pub landmarks: &'static [&'static str],
 }
 
-pub static TARGETS: [Target; 9] = [
+pub static TARGETS: [Target; 10] = [
     listeners::mq::fuzz::TARGET,
     listeners::openwire::fuzz::TARGET,
+    admin::fuzz::TARGET,
     messages::TARGET,
     store::file::fuzz::TARGET,
     bridges::fuzz::TARGET,

@@ -12,11 +12,8 @@ use mqgate_codecs::mq::*;
 
 use super::Server;
 use super::socket::{Liveness, converse, offer_to_receivers};
-use crate::bridges::Links;
-use crate::bridges::channel::Channels;
-use crate::current::Current;
 use crate::engine::Engine;
-use crate::fuzz::connections::{self, ADDRESS, CONFIG, Client, Listener};
+use crate::fuzz::connections::{self, ADDRESS, Client, Listener};
 use crate::fuzz::{Target, reach};
 use crate::listeners::HANDSHAKE_TIME;
 use crate::security::{Gate, Remote};
@@ -44,18 +41,10 @@ pub const TARGET: Target = Target {
 };
 
 fn listen(engine: &Engine, gate: Gate) -> Listener {
-    // No sender channel is started, so nothing dials.
-    let definitions = CONFIG.definitions.message_channels.clone();
-    let channels = Channels::new(engine, definitions, &CONFIG.security);
-    let commands = crate::admin::Commands {
-        engine: engine.clone(),
-        routes: Links::new(engine).status(),
-        channels: Arc::clone(&channels),
-        baseline: Current::new(CONFIG.baseline.clone()),
-    };
+    let commands = connections::commands(engine);
     let server = Arc::new(Server {
         engine: engine.clone(),
-        receivers: channels,
+        receivers: commands.channels.clone(),
         gate,
         neighbours: Default::default(),
     });

@@ -20,16 +20,25 @@ use crate::security::{Gate, Remote};
 
 const BODIES: [&str; 4] = ["text body", "compressed body", "primitive map", "stream"];
 
+const ACK_OF_SENDERS_ID: &str = "ack of a sender's id";
+const ACK_OF_OWN_ID: &str = "ack of the gateway's id";
+
 pub const TARGET: Target = Target {
     name: "openwire_connection",
     seeds: seeds::conversations,
     body: |input| connections::play::<OpenWireClient>(input, listen),
     landmarks: &[
-        "login", "send", "dispatch", "ack", "commit", "rollback", "prepare",
+        "login",
+        "send",
+        ACK_OF_SENDERS_ID,
+        ACK_OF_OWN_ID,
+        "commit",
+        "rollback",
+        "prepare",
     ],
 };
 
-/// The gateway's ids are its name, three numbers and the number of the dispatch.
+/// A message's id is a name, three numbers and the number of the dispatch. This is the gateway's name.
 pub const ID_START: &[u8] = b"ID:mqgate";
 const ID_LENGTH: usize = 32;
 
@@ -58,7 +67,8 @@ fn listen(engine: &Engine, gate: Gate) -> Listener {
 struct OpenWireClient {
     observer: Observer,
     has_greeted: bool,
-    dispatched: Vec<[u8; ID_LENGTH]>,
+    /// With the landmark of acknowledging each.
+    dispatched: Vec<([u8; ID_LENGTH], &'static str)>,
     /// The landmark of each request, by its id.
     asked: Vec<Option<&'static str>>,
 }
@@ -67,17 +77,21 @@ pub fn frame(content: &[u8]) -> Vec<u8> {
     [&(content.len() as u32).to_be_bytes(), content].concat()
 }
 
-fn after_name(bytes: &[u8]) -> Option<&[u8]> {
-    bytes.get(find(bytes, ID_START)? + ID_START.len()..)
+/// The name in the first producer id, and all that follows it.
+fn producer(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    const START: &[u8] = &[1, 123, 1];
+    let (length, rest) = bytes[find(bytes, START)? + START.len()..].split_first_chunk()?;
+    rest.split_at_checked(u16::from_be_bytes(*length).into())
 }
 
-fn landmark(content: &[u8]) -> Option<&'static str> {
+/// An acknowledgement has one only if it names a real dispatch.
+fn landmark(content: &[u8], of_ack: Option<&'static str>) -> Option<&'static str> {
     use mqgate_codecs::openwire::{Command, Request, TransactionStep::*};
     let request = Request::parse(content, true, &mut Default::default());
     Some(match request.ok()?.command {
         Command::Connection(_) => "login",
         Command::Send(..) => "send",
-        Command::Ack(_) => "ack",
+        Command::Ack(_) => of_ack?,
         Command::Transaction(CommitOnePhase | CommitTwoPhase, _) => "commit",
         Command::Transaction(Rollback, _) => "rollback",
         Command::Transaction(Prepare, _) => "prepare",
@@ -92,7 +106,7 @@ impl Client for OpenWireClient {
 
     /// No search would guess a message's id, so an id's last byte names an earlier dispatch.
     fn frame(&mut self, content: &[u8]) -> Vec<u8> {
-        let (mut content, mut start) = (content.to_vec(), 0);
+        let (mut content, mut start, mut of_ack) = (content.to_vec(), 0, None);
         if !std::mem::replace(&mut self.has_greeted, true) {
             self.observer.read(0, &content);
             return frame(&content);
@@ -100,15 +114,15 @@ impl Client for OpenWireClient {
         while let Some(found) = find(&content[start..], ID_START) {
             start += found + ID_START.len();
             if let Some(id) = content[start..].first_chunk_mut::<ID_LENGTH>()
-                && let Some(real) = self.dispatched.get(usize::from(id[ID_LENGTH - 1]))
+                && let Some((real, landmark)) = self.dispatched.get(usize::from(id[ID_LENGTH - 1]))
             {
-                *id = *real;
+                (*id, of_ack) = (*real, Some(*landmark));
             }
         }
         if let Some(id) = content.get_mut(1..5) {
             id.copy_from_slice(&(self.asked.len() as u32).to_be_bytes());
         }
-        self.asked.push(landmark(&content));
+        self.asked.push(landmark(&content, of_ack));
         frame(&content)
     }
 
@@ -131,13 +145,17 @@ impl Client for OpenWireClient {
                 ("Response", Some(end)) => self.note_success(end[7]),
                 ("IntegerResponse", Some(end)) => self.note_success(end[3]),
                 ("MessageDispatch", _) => {
-                    // The first is the producer's.
-                    if let Some(id) = after_name(&frame)
-                        .and_then(after_name)
-                        .and_then(<[u8]>::first_chunk)
+                    // The message names its producer before its id does.
+                    if let Some((name, rest)) =
+                        producer(&frame).and_then(|(_, rest)| producer(rest))
+                        && let Some(id) = rest.first_chunk()
                     {
-                        reach("dispatch");
-                        self.dispatched.push(*id);
+                        let landmark = if name == ID_START {
+                            ACK_OF_OWN_ID
+                        } else {
+                            ACK_OF_SENDERS_ID
+                        };
+                        self.dispatched.push((*id, landmark));
                     }
                 }
                 _ => {}

@@ -8,7 +8,7 @@ use mqgate_codecs::openwire::{Body, BodyKind, primitive, reply};
 
 use super::ID_START;
 use crate::fuzz::connections::*;
-use crate::fuzz::{join, tagged};
+use crate::fuzz::{find, join, tagged};
 
 type Field = Vec<u8>;
 
@@ -62,10 +62,13 @@ fn step(code: u8, fields: Field) -> Field {
     fields![[SEND, code], int(0), [1], fields]
 }
 
-/// The bits of `way` choose WebLogic's adapter, failover, and another client.
+/// The bits of `way` choose WebLogic's adapter, failover with Nagle's algorithm, and another client.
 pub fn login(way: u8) -> Vec<Field> {
+    const NO_DELAY: &[u8] = b"TcpNoDelayEnabled\x01";
     let mut greeting = BytesMut::new();
     reply::wire_format(&mut greeting, Duration::from_secs(30), false);
+    let no_delay = find(&greeting, NO_DELAY).expect("the option") + NO_DELAY.len();
+    greeting[no_delay] = u8::from(way & 2 == 0);
     let id = ["ID:c", "ID:wl~c"][usize::from(way & 1)];
     let (id, client) = (format!("{id}{}", way >> 2), format!("client{}", way >> 2));
     let names = fields![text(&id), text(&client), text(PASSWORD), text(USER)];

@@ -1,4 +1,4 @@
-//! The small languages: selectors, MQSC, markup, character sets, patterns, ids and REST headers.
+//! The small languages: selectors, MQSC, markup, character sets, patterns and ids.
 
 use mqgate_codecs::ByteOrder;
 use mqgate_codecs::ccsid::Ccsid;
@@ -17,7 +17,7 @@ pub const TARGET: Target = Target {
     name: "texts",
     seeds,
     body,
-    landmarks: &["selector", "MQSC", "markup", "character set", "REST"],
+    landmarks: &["selector", "MQSC", "markup", "character set"],
 };
 
 const SELECTOR: u8 = 0;
@@ -25,7 +25,6 @@ const MQSC: u8 = 1;
 const MARKUP: u8 = 2;
 const CHARACTERS: u8 = 3;
 const WORDS: u8 = 4;
-const REST: u8 = 5;
 
 fn body(input: &[u8]) {
     let Some((tag, bytes)) = input.split_first() else {
@@ -38,7 +37,6 @@ fn body(input: &[u8]) {
         MARKUP => markup(text),
         CHARACTERS => characters(bytes),
         WORDS => words(text),
-        REST => crate::admin::fuzz::headers(bytes),
         _ => {}
     }
 }
@@ -161,14 +159,6 @@ fn seeds() -> Vec<Vec<u8>> {
             "$argon2id$v=19$m=19456,t=2,p=1$c2FsdHNhbHQ$AAAAAAAAAAAAAAAAAAAAAA",
         ),
         (WORDS, "a.{b}.{{c}}\n10 MiB"),
-        (
-            REST,
-            "ibm-mq-usr:a;1;integer,b;\"x,y\";string\nibm-mq-md-replyto:Q@QM\nibm-mq-md-expiry:5",
-        ),
-        (
-            REST,
-            "ibm-mq-md-correlationid:c\nibm-mq-md-priority:4\nibm-mq-md-persistence:persistent",
-        ),
     ];
     texts.map(|(tag, text)| tagged(tag, text)).into()
 }

@@ -28,7 +28,8 @@ mod units;
 mod view;
 
 #[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
-pub(crate) use self::rest::fuzz;
+#[path = "../../fuzz/targets/http.rs"]
+pub(crate) mod fuzz;
 
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -4,10 +4,6 @@ mod commands;
 mod headers;
 mod messages;
 
-#[cfg_attr(not(fuzzing), cfg(test), cfg(in_repository))]
-#[path = "../../../fuzz/targets/rest.rs"]
-pub(crate) mod fuzz;
-
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Path};
