@@ -42,6 +42,10 @@ final class Compare {
                     : own.median() / (isMoreBetter ? medians.max() : medians.min()).orElse(Double.NaN);
         }
 
+        boolean hasOtherRivals() {
+            return rivals.size() > ofRivals(figures).size();
+        }
+
         String shownRatio(Broker.Kind kind) {
             if (!figures.containsKey(kind)) {
                 return "-";
@@ -154,7 +158,12 @@ final class Compare {
                 + "ActiveMQ's client %s; %s.", method, Figures.format(options.warmUp()),
                 checksSyncs() ? "Each broker was seen to wait for its syncs." : "Syncs were not checked.",
                 ActiveMQConnectionMetaData.PROVIDER_VERSION, String.join("; ", descriptions));
+        if (options.scenarios().stream().anyMatch(Scenario::usesNagle)) {
+            Table.note("In a row with Nagle's algorithm, a rival counts with its better figure, with or without it.");
+        }
         if (options.chart().isPresent()) {
+            // A stalled rival's bar would overstate the lead.
+            panels.values().forEach(rows -> rows.removeIf(Row::hasOtherRivals));
             Files.writeString(options.chart().get(), Chart.draw(List.copyOf(results.keySet()), panels, method));
         }
     }
