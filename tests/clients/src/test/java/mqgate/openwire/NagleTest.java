@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.List;
 import java.util.stream.IntStream;
+import javax.jms.Connection;
 import javax.jms.DeliveryMode;
 import javax.jms.JMSException;
 import javax.jms.MessageConsumer;
@@ -30,9 +31,12 @@ class NagleTest extends WithOpenWire {
         return new String(relay.bytes(0, Relay.Direction.TO_CLIENT), ISO_8859_1).split(KEEP_ALIVE, -1).length - 1;
     }
 
+    private Connection connect(Relay relay, String... options) throws JMSException {
+        return clients.start(Clients.of(relay.port()).factory(options).createConnection());
+    }
+
     private void sendSingly(Relay relay, String... options) throws JMSException {
-        Session session = clients.start(Clients.of(relay.port()).factory(options).createConnection())
-                .createSession(false, Session.AUTO_ACKNOWLEDGE);
+        Session session = connect(relay, options).createSession(false, Session.AUTO_ACKNOWLEDGE);
         MessageProducer producer = session.createProducer(session.createQueue(Clients.name()));
         producer.setDeliveryMode(DeliveryMode.NON_PERSISTENT);
         MessageConsumer consumer = clients.session().createConsumer(producer.getDestination());
@@ -52,26 +56,30 @@ class NagleTest extends WithOpenWire {
     }
 
     @Test
-    void aClientWithItsDefaultsGetsNone() throws Exception {
+    void aClientWithItsDefaultsGetsKeepAlivesOnlyByTheClock() throws Exception {
         try (Relay relay = Relay.to(gateway.openWirePort())) {
             sendSingly(relay);
-            assertTrue(keepAlives(relay) < SENDS / 2);
+            assertTrue(keepAlives(relay) < SENDS / 10);
         }
     }
 
     @Test
     void receiptsBetweenAnswersAndDeliveriesDisturbNeither() throws Exception {
         String queue = Clients.name();
-        Session sender = clients.session(Session.SESSION_TRANSACTED, NAGLE);
         Session receiver = clients.session(Session.SESSION_TRANSACTED, NAGLE);
         MessageConsumer consumer = receiver.createConsumer(receiver.createQueue(queue));
-        for (int size = 1; size <= 100_000; size *= 10) {
-            String padding = "x".repeat(size);
-            List<String> texts = IntStream.range(0, 20).mapToObj(number -> number + padding).toList();
-            Jms.send(sender, queue, texts.toArray(String[]::new));
-            sender.commit();
-            assertEquals(texts, Jms.texts(Jms.receive(consumer, texts.size())));
-            receiver.commit();
+        try (Relay relay = Relay.to(gateway.openWirePort())) {
+            Session sender = connect(relay, NAGLE).createSession(true, Session.SESSION_TRANSACTED);
+            for (int size = 1; size <= 100_000; size *= 10) {
+                String padding = "x".repeat(size);
+                List<String> texts = IntStream.range(0, 20).mapToObj(number -> number + padding).toList();
+                int before = keepAlives(relay);
+                Jms.send(sender, queue, texts.toArray(String[]::new));
+                Await.until("the sends have a receipt", () -> keepAlives(relay) > before);
+                sender.commit();
+                assertEquals(texts, Jms.texts(Jms.receive(consumer, texts.size())));
+                receiver.commit();
+            }
         }
         assertEquals(List.of(), Jms.browse(clients.session(), queue));
     }
