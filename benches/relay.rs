@@ -4,6 +4,10 @@
 //! or delivers anything persistent. It records no acknowledgement, and has no recovery, checksums,
 //! limits, rights, selectors, rollback or redelivery, so it is no broker.
 
+#[expect(dead_code, reason = "the relay has only one kind of client")]
+#[path = "../src/naps.rs"]
+mod naps;
+
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::error::Error;
@@ -11,7 +15,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::FileExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, BytesMut};
 use mqgate_codecs::openwire::reply::{self, Recipient};
@@ -41,6 +45,8 @@ struct Connection {
     server_cache: ServerCache,
     is_closed: bool,
     owes_receipt: bool,
+    rhythm: naps::Rhythm,
+    was_written_to: bool,
     input: Vec<u8>,
     filled: usize,
     output: BytesMut,
@@ -75,7 +81,9 @@ fn main() -> Outcome<()> {
     loop {
         let mut sockets: Vec<_> = connections.iter().map(Connection::interest).collect();
         sockets.push(PollFd::new(&listener, PollFlags::IN));
+        naps::nap_if_worthwhile();
         poll(&mut sockets, None)?;
+        naps::note_waking();
         let is_ready: Vec<_> = sockets.iter().map(|it| !it.revents().is_empty()).collect();
         for (connection, _) in connections.iter_mut().zip(&is_ready).filter(|(_, it)| **it) {
             connection.is_closed = relay.read(connection).is_err();
@@ -115,6 +123,8 @@ impl Relay {
         connection.filled = unfinished.len();
         input.copy_within(unfinished, 0);
         connection.input = input;
+        let follows_write = std::mem::take(&mut connection.was_written_to);
+        connection.rhythm.end_read(follows_write, Instant::now());
         Ok(())
     }
 
@@ -141,6 +151,7 @@ impl Relay {
                 connection.consumers.retain(|it| it.id != id)
             }
             Command::Send(message, transaction) => {
+                connection.rhythm.note_send();
                 if message.persistent {
                     self.log.unwritten.extend_from_slice(frame);
                     self.log.must_sync |= transaction.is_none();
@@ -158,6 +169,7 @@ impl Relay {
                 }
             }
             Command::Ack(ack) if ack.kind == AckKind::Standard => {
+                connection.rhythm.note_acknowledged(ack.count);
                 let own = connection.consumers.iter_mut();
                 own.filter(|it| it.id == ack.consumer)
                     .for_each(|it| it.room += ack.count);
@@ -165,6 +177,7 @@ impl Relay {
             _ => {}
         }
         if header.wants_response {
+            connection.rhythm.note_wait();
             reply::response(&mut connection.output, header.id);
         }
         Ok(())
@@ -213,6 +226,8 @@ impl Connection {
             server_cache: ServerCache::default(),
             is_closed: false,
             owes_receipt: false,
+            rhythm: naps::Rhythm::default(),
+            was_written_to: false,
             input: vec![0; READ_SIZE],
             filled: 0,
             output: BytesMut::new(),
@@ -237,7 +252,7 @@ impl Connection {
 
     fn write(&mut self) -> io::Result<()> {
         if !self.output.is_empty() {
-            self.owes_receipt = false;
+            (self.owes_receipt, self.was_written_to) = (false, true);
             match self.socket.write(&self.output) {
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {}
                 written => self.output.advance(written?),

@@ -19,6 +19,7 @@ mod gateway;
 mod json;
 mod listeners;
 mod message;
+mod naps;
 mod record;
 mod salvage;
 mod security;

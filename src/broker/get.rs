@@ -77,7 +77,7 @@ pub enum Unit {
 }
 
 impl Delivery {
-    fn is_keyed(&self) -> bool {
+    pub fn is_keyed(&self) -> bool {
         self.unit.is_some() || !self.grouping.group_id.is_none()
     }
 }

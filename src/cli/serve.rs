@@ -14,6 +14,7 @@ use super::{Exit, Outcome, load_config, log, output};
 use crate::config::{Config, Flags, Listen};
 use crate::errands::Errands;
 use crate::gateway::{self, Reloads};
+use crate::naps;
 
 const DEV_CHANNEL: &str = "DEV.APP.SVRCONN";
 
@@ -46,6 +47,8 @@ pub(super) fn run(
     flags.prefers_free_ports = !command.is_empty();
     // Waking another core costs more than the work on a message, so one thread does nearly all.
     let runtime = tokio::runtime::Builder::new_current_thread()
+        .on_thread_park(naps::nap_if_worthwhile)
+        .on_thread_unpark(naps::note_waking)
         .enable_all()
         .build()?;
     let errands = Errands::default();

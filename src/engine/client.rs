@@ -12,6 +12,7 @@ use crate::broker::{
     Settlement,
 };
 use crate::message::{Address, Message, Timestamp};
+use crate::naps;
 
 /// Changes are handed to the broker at once and share syncs. None is known to be durable until
 /// [`Client::commit`] has returned. Dropping the client rolls back and releases what it holds, so
@@ -48,6 +49,8 @@ impl Client {
 
     /// Makes calls that have no method here. One that gives a [`Progress`] needs [`Self::change`].
     pub fn with<T>(&self, calls: impl FnOnce(&mut Broker, SessionId) -> T) -> T {
+        // A peer or an HTTP client is likely to wait for this task.
+        naps::ban_for_a_while();
         self.engine.with(|broker| calls(broker, self.session))
     }
 
@@ -111,7 +114,7 @@ impl Client {
         get: Get,
         patience: Option<Duration>,
     ) -> Result<Vec<Delivery>, Refusal> {
-        self.engine.with(|broker| broker.get(handle, get))?;
+        self.with(|broker, _| broker.get(handle, get))?;
         if let Some(patience) = patience {
             match tokio::time::timeout(patience, self.answer()).await {
                 Ok(answer) => return answer,
@@ -123,7 +126,7 @@ impl Client {
 
     /// Commits the transaction, and returns when that and every earlier call is durable.
     pub async fn commit(&mut self) -> Result<(), Refusal> {
-        let progress = self.engine.with(|broker| broker.commit(self.session))?;
+        let progress = self.with(|broker, session| broker.commit(session))?;
         self.finish(progress).await
     }
 

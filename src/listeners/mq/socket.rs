@@ -25,6 +25,7 @@ use crate::listeners::{
     FAREWELL_TIME, HANDSHAKE_TIME, NoSeat, Transport, TransportFault, Turn, Writer, bring_forward,
     make_room,
 };
+use crate::naps;
 use crate::security::{Remote, Stream};
 
 const READ_SIZE: usize = 16 * 1024;
@@ -215,6 +216,7 @@ async fn run(
                     return if channel.is_in_use() || !input.is_empty() { Err(Fault::Broken) } else { Ok(()) };
                 }
                 liveness.last_heard = Instant::now();
+                naps::ban_for_a_while();
                 channel.handle_input(&mut input)?;
             }
         }

@@ -140,6 +140,10 @@ impl Connection {
         delivery: &Delivery,
         settlement: Settlement,
     ) -> bool {
+        // The next message of its key may be held back until now.
+        if delivery.is_keyed() {
+            self.rhythm.note_wait();
+        }
         let settled = broker.settle(session, delivery, settlement);
         match &settled {
             Ok(progress) => self.output.wait_for(*progress, 0),

@@ -10,8 +10,8 @@ use foldhash::HashMap;
 use mqgate_codecs::jms::Xid;
 use mqgate_codecs::openwire::reply::{self, Exception};
 use mqgate_codecs::openwire::{
-    ClientCache, Command, Destination, Header, LENGTH_SIZE, Member, Removal, Request, ServerCache,
-    TransactionId, VERSION_MIN, WireFormat,
+    AckKind, ClientCache, Command, Destination, Header, LENGTH_SIZE, Member, Removal, Request,
+    ServerCache, TransactionId, VERSION_MIN, WireFormat,
 };
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -32,6 +32,7 @@ use super::transactions::Transaction;
 use crate::broker::{Broker, CallOn, Event, FaultCall, HandleId};
 use crate::engine::{self, Mailbox};
 use crate::listeners::NoSeat;
+use crate::naps::Rhythm;
 use crate::security::Remote;
 
 /// ActiveMQ's own default. A client may ask for less.
@@ -40,6 +41,8 @@ pub(super) const INACTIVITY_MAX: Duration = Duration::from_secs(30);
 const SMALL_FRAME_MAX: usize = 256 * 1024;
 /// So that a connection's dispatches are numbered above those of any that it replaces.
 const DISPATCHES_PER_MILLISECOND: i64 = 1 << 20;
+/// A consumer with less could work off all that it has during a nap.
+const STREAMING_PREFETCH_MIN: usize = 100;
 
 pub(super) enum Answer {
     Done,
@@ -67,6 +70,7 @@ pub(super) struct Connection {
     pub inactivity: Option<Duration>,
     /// With Nagle's algorithm, the client holds a write back until TCP has confirmed the one before.
     pub gathers_writes: bool,
+    pub rhythm: Rhythm,
     pub admission: Option<Admission>,
     pub client: Client,
     pub sessions: Sessions,
@@ -116,6 +120,7 @@ impl Connection {
             server_cache: ServerCache::default(),
             inactivity: None,
             gathers_writes: false,
+            rhythm: Rhythm::default(),
             admission: None,
             client: Client::default(),
             producers: Producers::default(),
@@ -215,11 +220,31 @@ impl Connection {
             if let Some(replay) = &mut self.client.replay {
                 replay.note(header, command);
             }
+            self.note_rhythm(header, command);
             self.output.begin_command();
             let outcome = self.perform(broker, header, command, length);
             self.answer(header, outcome);
         }
         Ok(true)
+    }
+
+    fn note_rhythm(&mut self, header: Header, command: &Command) {
+        let mut waits = header.wants_response;
+        match command {
+            Command::Send(..) => self.rhythm.note_send(),
+            Command::Pull { .. } => waits = true,
+            Command::Ack(ack) => {
+                if ack.kind != AckKind::Delivered {
+                    self.rhythm.note_acknowledged(ack.count);
+                }
+                let consumer = self.consumers.get(&ack.consumer);
+                waits |= consumer.is_some_and(|it| it.prefetch < STREAMING_PREFETCH_MIN);
+            }
+            _ => {}
+        }
+        if waits {
+            self.rhythm.note_wait();
+        }
     }
 
     fn negotiate(&mut self, broker: &Broker, offer: WireFormat) -> Result<(), Fault> {

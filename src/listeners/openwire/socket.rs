@@ -176,9 +176,11 @@ async fn run(
                 if is_cut || read? == 0 {
                     return if connection.is_logged_in() { Err(Fault::Broken) } else { Ok(()) };
                 }
+                let follows_write = liveness.last_sent > liveness.last_heard;
                 liveness.last_heard = Instant::now();
                 owes_receipt = connection.gathers_writes;
                 connection.handle_input(&mut input)?;
+                connection.rhythm.end_read(follows_write, liveness.last_heard.into_std());
             }
             // TCP confirms with the next bytes that go back, or else after 40 ms. A frame, unlike
             // TCP_QUICKACK, also makes a proxy confirm.
